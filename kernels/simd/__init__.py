@@ -1,0 +1,55 @@
+"""Explicit SIMD for Numba kernels: values that live in vector registers.
+
+LLVM vectorises a simple loop by itself, but it will not keep a block of sums in registers across
+an outer loop, it stays at 256 bits on 512-bit processors, and it gives up at libm's tanh. Here a
+kernel says what it wants. This is `out = 2 * x + 1`, a register at a time:
+
+    @jit
+    def double(x, out):
+        rows, width = x.shape
+        for row in range(rows):
+            for col in range(0, width, simd.lanes(x)):
+                left = width - col  # the last vector of a row may be partial
+                simd.store(out, (row, col), 2 * simd.load(x, (row, col), left) + 1, left)
+
+| In a compiled function                           | Gives                                             |
+| ------------------------------------------------ | ------------------------------------------------- |
+| `lanes(array)`                                   | how many of its elements fill one register        |
+| `load(array, index, count=None, registers=1)`    | a vector read along the last axis                 |
+| `store(array, index, vector, count=None)`        | writes one                                        |
+| `full(array, value, registers=1)`                | `value` in every lane, in the array's dtype       |
+| `+ - * /`, unary `-`, `fma(a, b, c)`             | lane by lane; a number stands for a full vector   |
+| `< <= > >= == !=`, `where(mask, a, b)`           | a mask, and a choice by it                        |
+| `maximum(a, b)`, `clip(x, low, high)`            | as NumPy's, NaN included                          |
+| `exp`, `sigmoid`, `tanh`                         | within a few roundings, in float32 and float64    |
+| `prefetch(array, index)`                         | starts fetching a cache line that is needed soon  |
+
+With `registers=4` one value spans four registers, so a block of sums is one variable. Keep the live
+values within `REGISTERS`. The same source compiles to AVX-512, AVX2, SSE or NEON.
+
+Numba keys its disk cache on the file that defines a kernel. A kernel that was compiled from an older
+copy of this package, or without NUMBA_BOUNDSCHECK, stays as it was until that cache is removed.
+"""
+
+from .maths import clip, exp, maximum, sigmoid, tanh
+from .memory import full, lanes, load, prefetch, store
+from .vector import REGISTER_BYTES, REGISTERS, Vector, fma, inline, where
+
+__all__ = [
+    "REGISTERS",
+    "REGISTER_BYTES",
+    "Vector",
+    "clip",
+    "exp",
+    "fma",
+    "full",
+    "inline",
+    "lanes",
+    "load",
+    "maximum",
+    "prefetch",
+    "sigmoid",
+    "store",
+    "tanh",
+    "where",
+]
