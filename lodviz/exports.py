@@ -1,0 +1,77 @@
+"""Results as files. docs/links.md describes both formats."""
+
+import csv
+import io
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import kernels as K
+
+
+def as_npz(results: Mapping[str, Any]) -> bytes:
+    """One array for each result, and `<name>.lod0`, `<name>.lod1` ... for a LoD tensor's offsets."""
+    arrays: dict[str, Any] = {}
+    for name, result in results.items():
+        arrays[name] = dense(result)
+        if isinstance(result, K.LoDTensor):
+            for level, offsets in enumerate(result.lod):
+                arrays[f"{name}.lod{level}"] = offsets
+    file = io.BytesIO()
+    np.savez_compressed(file, **arrays)
+    return file.getvalue()
+
+
+def as_csv(results: Mapping[str, Any], row_labels: Sequence[str] | None = None) -> bytes:
+    """One line for each row of each result. `row_labels` go with every LoD tensor that has that many rows."""
+    tables = {name: _as_rows(dense(result)) for name, result in results.items()}
+    width = max((table.shape[1] for table in tables.values()), default=0)
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(
+        ["result", "sequence", "row", *["label"] * bool(row_labels), *(f"c{i}" for i in range(width))]
+    )
+    for name, table in tables.items():
+        result = results[name]
+        sequences, labels = [""] * len(table), [""] * len(table)
+        if isinstance(result, K.LoDTensor):
+            sequences = result.lod.row_ids.tolist()
+            if row_labels and len(row_labels) == len(table):
+                labels = list(row_labels)
+        for row, values in enumerate(table.tolist()):
+            line = [name, sequences[row], row, *[labels[row]] * bool(row_labels), *values]
+            writer.writerow([*map(_inert, line), *[""] * (width - len(values))])
+    return text.getvalue().encode("utf-8-sig")  # without the mark, Excel reads UTF-8 as another encoding
+
+
+def as_tensor_file(tensor: K.LoDTensor) -> bytes:
+    """What `kernels.save` writes, so that `kernels.load` and Build's upload read it back."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "tensor.npz")
+        K.save(path, tensor)
+        return path.read_bytes()
+
+
+def dense(result: Any) -> np.ndarray:
+    """The numbers of a LoD tensor, a sparse matrix, an array or a plain number."""
+    if isinstance(result, K.LoDTensor):
+        return np.asarray(result.data)
+    array = result.toarray() if hasattr(result, "toarray") else np.asarray(result)
+    if array.dtype == object:
+        raise TypeError(
+            f"A result must be a tensor, an array or a number, but got a {type(result).__name__}."
+        )
+    return array
+
+
+def _as_rows(array: np.ndarray) -> np.ndarray:
+    array = np.atleast_1d(array)
+    return array.reshape(len(array), int(np.prod(array.shape[1:])))
+
+
+def _inert(cell: Any) -> Any:
+    """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell

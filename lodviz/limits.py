@@ -1,0 +1,40 @@
+"""Every limit the app sets. Each is checked before the memory or the time is taken.
+
+The limit on an unpacked .npz belongs to `kernels.load`.
+"""
+
+UPLOAD_MEGABYTES = 50  # Streamlit enforces it, from .streamlit/config.toml
+ROWS = 2_000_000
+SEQUENCES = 2_000_000
+CELLS = 16_000_000
+DEPTH = 8  # levels of a LoD
+
+TYPED_CHARACTERS = 100_000
+FORMULA_CHARACTERS = 1_000
+LINK_CHARACTERS = 8_000  # what common proxies accept in a request line
+RANDOM_CELLS = 1_000_000  # lower than CELLS, because a short link can ask for it
+EDITED_CELLS = 1_000
+
+BENCHMARK_CELLS = 32_000_000  # of the padded batch, the largest array a timing makes
+WAITING_JOBS = 40
+JOB_SECONDS = 600
+
+
+def check(what: str, size: int, limit: int, fix: str = "Use a smaller one.") -> None:
+    """Refuse a size past its limit.
+
+    >>> check("characters in the formula", 1200, FORMULA_CHARACTERS, "Shorten it.")
+    Traceback (most recent call last):
+    ValueError: Too many characters in the formula: 1,200, and the limit is 1,000. Shorten it.
+    """
+    if size > limit:
+        raise ValueError(f"Too many {what}: {size:,}, and the limit is {limit:,}. {fix}")
+
+
+def check_tensor(rows: int, width: int, levels: int = 1, sequences: int = 0) -> None:
+    """Refuse a tensor too large for the app. Call it with the sizes, before making the arrays."""
+    fix = "Use a part of the data here; `import kernels` has no such limit."
+    check("rows", rows, ROWS, fix)
+    check("sequences", sequences, SEQUENCES, fix)
+    check("values", rows * width, CELLS, fix)
+    check("levels of nesting", levels, DEPTH, "Merge some levels.")

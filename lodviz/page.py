@@ -1,0 +1,100 @@
+"""What a page declares and what it shows, with no Streamlit in sight."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+
+from lodviz import sources
+from lodviz.figure import Figure
+from lodviz.figure.run import Run
+from lodviz.scenario import Scenario
+from lodviz.settings import Setting
+
+
+@dataclass(frozen=True)
+class Prose:
+    """Our own Markdown, with $maths$. A visitor's text belongs in a plain str, which is shown literally."""
+
+    markdown: str
+
+
+@dataclass(frozen=True)
+class Code:
+    text: str
+    language: str = "python"
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns of equal length, by heading."""
+
+    columns: Mapping[str, Sequence[Any]]
+
+
+@dataclass(frozen=True)
+class Stats:
+    """A row of headline figures: label, then text."""
+
+    figures: Mapping[str, str]
+
+
+class View:
+    """What a page shows, top to bottom, and the run that its numbers came from.
+
+    A block is a `lodviz.figure.Figure`, a Plotly figure, a str, `Prose`, `Code`, `Table` or `Stats`;
+    a list of blocks is laid side by side, and None is skipped. The run is what Share exports as a script and
+    as results. It is that of the first `Figure.traced`, unless you give one: `run=Run(compute, arguments)`.
+    """
+
+    def __init__(self, *blocks: Any, run: Run | None = None) -> None:
+        self.blocks = [block for block in blocks if block is not None]
+        flat = [each for block in self.blocks for each in (block if isinstance(block, list) else [block])]
+        self.figures = [block for block in flat if isinstance(block, Figure)]
+        self.run = run or next((figure.run for figure in self.figures if figure.run), None)
+
+
+@dataclass(frozen=True)
+class Page:
+    """One page of the app.
+
+    name: its key in `lodviz.catalog.PAGES`, which also holds its title.
+    lede: one line of Markdown under the title.
+    view: makes what is shown. A ValueError or TypeError from it reaches the visitor word for word.
+    formula: LaTeX, or a function of the scenario that returns it.
+    functions: names of registered Functions, whose kernels "Source" shows.
+    wide: puts the controls in a row above the picture, where they would be in a column beside it.
+    uses_tensor: False for a page that ignores the visitor's tensor.
+    """
+
+    name: str
+    _: KW_ONLY
+    lede: str
+    view: Callable[[Scenario], View] = lambda scenario: View()
+    settings: Sequence[Setting] = ()
+    formula: str | Callable[[Scenario], str] = ""
+    functions: Sequence[str] = ()
+    wide: bool = False
+    uses_tensor: bool = True
+
+    def __post_init__(self) -> None:
+        earlier: list[str] = []
+        for setting in self.settings:
+            if setting.name in earlier:
+                raise ValueError(f"{self.name}: two settings are named {setting.name!r}.")
+            if setting.when and setting.when[0] not in earlier:
+                raise ValueError(
+                    f"{self.name}: {setting.name} depends on {setting.when[0]!r}, so it must follow it."
+                )
+            earlier.append(setting.name)
+
+    def scenario(self, source: sources.Source | None = None, /, **entries: Any) -> Scenario:
+        """The default scenario, or one with another tensor or other entries."""
+        return Scenario.of(source or sources.example(), self.settings, entries)
+
+    def render(self, scenario: Scenario) -> View:
+        with np.errstate(
+            all="ignore"
+        ):  # NaN and overflow show in the picture; they are no fault of the server's
+            return self.view(scenario)

@@ -1,0 +1,159 @@
+"""Write a run as a Python script: the real source of its function, then its arguments as literals."""
+
+import ast
+import dataclasses
+import inspect
+import math
+import symtable
+import sys
+from collections.abc import Mapping
+from types import FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+import kernels as K
+from lodviz.figure.run import Run
+
+_TEMPLATE = '''\
+"""{title}, exported from lodviz. Running this prints the numbers that the page showed."""
+
+from __future__ import annotations
+
+{imports}
+
+
+{definitions}
+
+
+results = {function}(
+{arguments})
+
+if __name__ == "__main__":
+    for name, result in (results if isinstance(results, dict) else {{"out": results}}).items():
+        print(f"{{name}}:", result, sep="\\n", end="\\n\\n")
+'''
+
+
+def script(title: str, run: Run) -> str:
+    """The script's text. Whatever a visitor typed appears in it only inside string literals."""
+    if "<" in run.f.__qualname__:
+        raise TypeError(
+            f"{run.f.__qualname__} cannot be written in a script. Define it at the top of a module."
+        )
+    writer = _Writer(run.f)
+    writer.define(run.f.__name__, run.f)
+    arguments = "".join(f"    {name}={writer.literal(value)},\n" for name, value in run.arguments.items())
+    return _TEMPLATE.format(
+        title=title,
+        imports="\n".join(sorted(writer.imports, key=lambda line: (line.startswith("from"), line))),
+        definitions="\n\n\n".join(writer.definitions),
+        function=run.f.__name__,
+        arguments=arguments,
+    )
+
+
+class _Writer:
+    """Copies what a function needs from its own module, and imports the rest."""
+
+    def __init__(self, function: Any) -> None:
+        self.imports = {"import kernels as K", "import numpy as np"}
+        self.definitions: list[str] = []
+        self._module = sys.modules[function.__module__]
+        self._source = inspect.getsource(self._module)
+        self._seen: set[str] = set()
+        self._statements = {
+            name: statement
+            for statement in ast.parse(self._source).body
+            for name in _names_bound_by(statement)
+        }
+
+    def define(self, name: str, value: Any) -> None:
+        if name in self._seen:
+            return
+        self._seen.add(name)
+        statement = self._statements.get(name)
+        if isinstance(value, ModuleType):
+            self.imports.add(_import_of(value, name))
+        elif isinstance(statement, ast.ImportFrom):
+            alias = next(alias for alias in statement.names if name == (alias.asname or alias.name))
+            self.imports.add(ast.unparse(ast.ImportFrom(statement.module, [alias], statement.level)))
+        elif statement is None:
+            self.imports.add(f"from {self._module.__name__} import {name}")
+        else:
+            first = min(node.lineno for node in (statement, *getattr(statement, "decorator_list", ())))
+            text = "\n".join(self._source.split("\n")[first - 1 : statement.end_lineno])
+            for needed in _globals_read_by(text):
+                if needed in vars(self._module):
+                    self.define(needed, getattr(self._module, needed))
+            if text not in self.definitions:
+                self.definitions.append(text)
+
+    def literal(self, value: Any) -> str:
+        """An expression that makes `value` again, exactly."""
+        if isinstance(value, np.generic):
+            return self.literal(value.item())
+        if isinstance(value, float) and not math.isfinite(value):
+            return repr(value).replace("nan", "np.nan").replace("inf", "np.inf")
+        if value is None or type(value) in (bool, int, float, str):
+            return repr(value)
+        if isinstance(value, K.LoDTensor):
+            return f"K.LoDTensor({self.literal(value.data)}, {value.lod.tolist()})"
+        if isinstance(value, K.LoD):
+            return f"K.LoD({value.tolist()})"
+        if isinstance(value, np.ndarray):
+            if value.size == 0:
+                return f"np.zeros({value.shape}, dtype={value.dtype.name!r})"
+            if value.ndim > 1 and value.size > 12:
+                rows = "".join(f"        {self.literal(row)},\n" for row in value.tolist())
+                return f"np.array([\n{rows}    ], dtype={value.dtype.name!r})"
+            return f"np.array({self.literal(value.tolist())}, dtype={value.dtype.name!r})"
+        if getattr(value, "format", None) in ("csr", "csc"):
+            self.imports.add("import scipy.sparse")
+            parts = self.literal((value.data, value.indices, value.indptr))
+            return f"scipy.sparse.{type(value).__name__}({parts}, shape={tuple(map(int, value.shape))})"
+        if type(value) in (list, tuple):
+            items = ", ".join(map(self.literal, value))
+            return f"[{items}]" if isinstance(value, list) else f"({items}{',' * (len(value) == 1)})"
+        if isinstance(value, Mapping):
+            return "{" + ", ".join(f"{self.literal(k)}: {self.literal(v)}" for k, v in value.items()) + "}"
+        if isinstance(value, FunctionType) and "<" not in value.__qualname__:
+            return self._name_of(value)
+        if dataclasses.is_dataclass(value):
+            fields = {each.name: getattr(value, each.name) for each in dataclasses.fields(value) if each.init}
+            return f"{self._name_of(type(value))}(**{self.literal(fields)})"
+        raise TypeError(
+            f"A {type(value).__name__} cannot be written in a script. Pass the text or the numbers that it "
+            "is made from, and make it inside the function."
+        )
+
+    def _name_of(self, thing: Any) -> str:
+        if thing.__module__ == self._module.__name__:
+            self.define(thing.__name__, thing)
+        else:
+            self.imports.add(f"from {thing.__module__} import {thing.__name__}")
+        return thing.__name__
+
+
+def _import_of(module: ModuleType, name: str) -> str:
+    return f"import {name}" if module.__name__ == name else f"import {module.__name__} as {name}"
+
+
+def _names_bound_by(statement: ast.stmt) -> list[str]:
+    if isinstance(statement, ast.FunctionDef | ast.ClassDef):
+        return [statement.name]
+    if isinstance(statement, ast.ImportFrom):
+        return [alias.asname or alias.name for alias in statement.names]
+    if isinstance(statement, ast.Assign | ast.AnnAssign):
+        targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
+        return [node.id for target in targets for node in ast.walk(target) if isinstance(node, ast.Name)]
+    return []
+
+
+def _globals_read_by(source: str) -> list[str]:
+    """The module-level names that some code reads, annotations aside."""
+    scopes = [symtable.symtable(f"from __future__ import annotations\n{source}", "<script>", "exec")]
+    for scope in scopes:
+        scopes.extend(scope.get_children())
+    symbols = [symbol for scope in scopes for symbol in scope.get_symbols()]
+    return [symbol.get_name() for symbol in symbols if symbol.is_global() and symbol.is_referenced()]

@@ -1,0 +1,45 @@
+r"""The Streamlit side of the app. Nothing outside this package imports Streamlit.
+
+How to add a page
+-----------------
+1. Its name (the URL), script and title are a line of `lodviz.catalog.PAGES`.
+2. lodviz/views/<name in lower case>.py declares it:
+
+    def compute(x: K.LoDTensor, filter: np.ndarray) -> dict[str, Any]:
+        # The maths, once. This very source, with the helpers and constants it uses, is the exported script.
+        return {"out": K.row_conv(x, filter)}
+
+    def view(scenario: Scenario) -> View:
+        panels = [Panel("x", row_labels=scenario.batch.row_labels), Panel("filter", role="weight"), "out"]
+        figure = Figure.traced(compute, {"x": scenario.tensor, "filter": scenario["filter"]}, [panels])
+        return View(figure, Prose("Our **Markdown**."), "A plain str is shown literally.")
+
+    PAGE = Page(
+        "Row_convolution",
+        lede="One line.",
+        formula=r"y_t = \sum_k w_k x_{t+k}",
+        settings=[Text("filter", "Filter", "1\n10", typed.matrix, lines=3)],  # kinds: lodviz/settings.py
+        view=view,
+        functions=["row_conv"],
+    )
+
+3. The script in pages/ is two imports and `show(PAGE)`.
+
+`show` adds the widgets, links, exports, kernel source, presenter mode and messages. A ValueError from `view`
+appears beside the field last changed, over the last good picture; `SettingError(name, message)` picks the
+field. `view` gets any tensor: nested, with empty sequences or no rows, NaN, of any width, thousands of rows
+long. Its default settings should suit them all. tests/app/test_every_page.py tries that, and runs the
+exported script; for a page's own tests, use the `visit` fixture of tests/app/conftest.py.
+
+For more than a view, `show(PAGE, below=function)` calls your Streamlit code with the scenario. There,
+`draw(View(...), key)` draws blocks, `lodviz.ui.jobs.run_job` runs heavy work, and a button with
+`on_click=go, args=[Link(...)]` opens any page with a tensor, settings and a cell to point at (`Link.url()`
+is the same as text). A visitor's text goes only in `problem`, `st.text` or `st.code`: the rest read Markdown.
+"""
+
+from lodviz.ui.blocks import draw
+from lodviz.ui.messages import problem
+from lodviz.ui.shell import show
+from lodviz.ui.visit import go
+
+__all__ = ["draw", "go", "problem", "show"]

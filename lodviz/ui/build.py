@@ -1,0 +1,101 @@
+"""The controls that make the visitor's tensor, on Build and on Start."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import streamlit as st
+
+from lodviz import catalog, sources
+from lodviz.scenario import Scenario
+from lodviz.settings import SettingError
+from lodviz.sources import KINDS, Source
+from lodviz.ui import fields, visit
+from lodviz.ui.messages import REFUSALS, problem
+
+_TYPED = ("lists", "lengths", "offsets")  # their values are edited where they were typed
+_EDITOR_ROWS, _EDITOR_COLUMNS = 200, 32
+
+
+def from_settings(kind: str, only: Sequence[str] | None = None) -> None:
+    """Draw the fields of one of `KINDS` and make the tensor. A refusal leaves the tensor as it was."""
+    owner, settings, now = f"{visit.SOURCE_KIND}.{kind}", KINDS[kind].settings, visit.current()
+    places = fields.draw(owner, [setting for setting in settings if only is None or setting.name in only])
+    entries = fields.entries(owner, settings)
+    try:
+        if (now.source.kind, now.source.entries) != (kind, entries):
+            now.source = Source.of(kind, **entries)
+    except REFUSALS as error:
+        with places.get(error.name if isinstance(error, SettingError) else "", next(iter(places.values()))):
+            problem(str(error))
+
+
+# Each way to make a tensor: its label, and what draws its controls and sets `visit.current().source`.
+SOURCES: dict[str, tuple[str, Callable[[], None]]] = {
+    kind: (KINDS[kind].label, partial(from_settings, kind)) for kind in KINDS
+}
+
+
+def source_controls() -> None:
+    if st.session_state.get(visit.SOURCE_KIND) is None:
+        st.session_state[visit.SOURCE_KIND] = visit.current().source.kind
+    kind = st.selectbox(
+        "Build from",
+        list(SOURCES),
+        format_func=lambda kind: SOURCES[kind][0],
+        key=visit.SOURCE_KIND,
+        persist_state="session",
+    )
+    SOURCES[kind][1]()
+
+
+def start_controls() -> None:
+    """Start lets a newcomer retype the small example, and leaves the other sources to Build."""
+    if visit.current().source.kind == "lists":
+        from_settings("lists", only=["lists"])
+    else:
+        st.page_link(catalog.PAGES["Build"].script, label="Edit your tensor", icon=":material/edit:")
+        st.button("Use the small example", on_click=visit.use, args=[sources.example()])
+
+
+def value_editor(scenario: Scenario) -> None:
+    """A table for changing values that were generated or read, and so have no text to edit."""
+    source = scenario.source
+    if source.kind in _TYPED or visit.current().presenter:
+        return
+    expander = st.expander("Edit the values", key="editing", on_change="rerun")
+    if not expander.open:  # the table needs pandas, which is slow to import
+        return
+    import pandas as pd
+
+    with expander:
+        values, first = scenario.tensor.data, 0
+        if len(values) > _EDITOR_ROWS:
+            first = st.number_input("From row", 0, len(values) - 1, step=_EDITOR_ROWS, width=200)
+        window = values[first : first + _EDITOR_ROWS, :_EDITOR_COLUMNS].astype(float)
+        if values.shape[1] > _EDITOR_COLUMNS:
+            st.caption(f"The first {_EDITOR_COLUMNS} of {values.shape[1]:,} columns.")
+        table = pd.DataFrame(window, index=range(first, first + len(window))).rename(columns=str)
+        # An editor replays its edits over whatever it is given, so each edit taken up needs a fresh one.
+        key = f"editor.{st.session_state.get('editor', 0)}"
+        st.data_editor(table, key=key, on_change=_take_edits, args=[key, first])
+        if refusal := st.session_state.pop("editor.refusal", ""):
+            problem(refusal)
+
+
+def _take_edits(key: str, first: int) -> None:
+    now = visit.current()
+    changes = [
+        (first + int(row), int(col), value)
+        for row, cells in st.session_state[key]["edited_rows"].items()
+        for col, value in cells.items()
+    ]
+    st.session_state["editor"] = st.session_state.get("editor", 0) + 1
+    try:
+        for row, col, value in changes:
+            if value is None:
+                raise ValueError(
+                    f"Row {row}, column {col} cannot be empty, so it was put back. Type a number."
+                )
+        now.source = now.source.edited([(row, col, float(value)) for row, col, value in changes])
+    except REFUSALS as error:
+        st.session_state["editor.refusal"] = str(error)

@@ -1,0 +1,49 @@
+"""What frames every page: the style sheet, the sidebar and the tensor's popover."""
+
+from importlib import resources
+from itertools import groupby
+
+import streamlit as st
+
+from lodviz import catalog, sources
+from lodviz.ui import visit
+
+_STYLE = (resources.files(__package__) / "style.css").read_text(encoding="utf-8")
+_PRESENTER_STYLE = """
+html { font-size: 20px !important; }
+[data-testid="stSidebar"], [data-testid="stExpandSidebarButton"] { display: none; }
+"""
+
+
+def frame(title: str, presenter: bool) -> None:
+    st.set_page_config(f"{title} · lodviz", "🧮", layout="wide", initial_sidebar_state=200)
+    st.html(f"<style>{_STYLE}{_PRESENTER_STYLE if presenter else ''}</style>")
+    with st.sidebar, st.container(gap=None, key="pages"):
+        for group, listings in groupby(catalog.present().values(), key=lambda listing: listing.group):
+            if group:
+                st.html(f'<p class="lodviz-group">{group}</p>')
+            for listing in listings:
+                st.page_link(listing.script, label=listing.label, width="stretch")
+
+
+def tensor_popover(source: sources.Source) -> None:
+    """Say which tensor is in use, and offer others."""
+    lod, (rows, width) = source.batch.tensor.lod, source.batch.tensor.shape
+    count = lod.sequences
+    label = f"{count:,} sequence{'s' * (count != 1)}, {rows:,} × {width:,}" + f", {len(lod)} levels" * (
+        len(lod) > 1
+    )
+    with (
+        st.popover(label, icon=":material/table_rows:", size="medium", key="tensor"),
+        st.container(gap="xsmall"),
+    ):
+        st.caption("Your tensor is the same on every page. Try another:")
+        for name, (example, _) in sources.EXAMPLES.items():
+            st.button(
+                example, f"example.{name}", on_click=_use_example, args=[name], width="stretch", size="medium"
+            )
+        st.page_link(catalog.PAGES["Build"].script, label="Build your own", icon=":material/edit:")
+
+
+def _use_example(name: str) -> None:
+    visit.use(sources.example(name))

@@ -1,0 +1,25 @@
+"""Show the source of the registered kernels."""
+
+from collections.abc import Sequence
+
+import streamlit as st
+
+import kernels as K
+from lodviz.ui.messages import guard
+
+_BACKENDS = {"reference": "Reference loops", "cpu": "CPU (Numba)", "gpu": "GPU (CUDA)"}
+
+
+@st.dialog("The kernel's source", width="large")
+def kernel_source(functions: Sequence[str]) -> None:
+    with guard():
+        name = functions[0]
+        if len(functions) > 1:
+            name = st.segmented_control("Function", functions, default=name, required=True) or name
+        sources = K.Function(name).sources()
+        for tab, files in zip(
+            st.tabs([_BACKENDS.get(backend, backend) for backend in sources]), sources.values()
+        ):
+            for file_name, text in files:
+                tab.text(file_name)
+                tab.code(text, "python" if file_name.endswith(".py") else "cpp", line_numbers=True)

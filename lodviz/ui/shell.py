@@ -1,0 +1,139 @@
+"""Run one page: address bar -> controls -> scenario -> view -> picture -> address bar."""
+
+import re
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
+from typing import Any
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from lodviz import catalog, warmup
+from lodviz.page import Page
+from lodviz.scenario import Scenario
+from lodviz.settings import SettingError
+from lodviz.ui import blocks, chrome, fields, lesson, visit
+from lodviz.ui.kernel_source import kernel_source
+from lodviz.ui.messages import guard, problem, wording
+from lodviz.ui.share import share
+from lodviz.ui.visit import Shown, Visit
+
+
+def show(
+    page: Page, *, controls: Callable[[], None] | None = None, below: Callable[[Scenario], None] | None = None
+) -> None:
+    """Draw a page. `controls` draws widgets ahead of the settings' own; `below` draws under the view."""
+    with guard():
+        now = visit.arrive(page)
+        title = catalog.PAGES[page.name].label
+        chrome.frame(title, now.presenter)
+
+        # The page is laid out first and filled in afterwards, since the top of it depends on the controls.
+        with st.container(gap="xsmall"):
+            with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="heading"):
+                st.title(title, anchor=False)
+                tools = st.container(
+                    horizontal=True, vertical_alignment="center", gap="xsmall", width="content"
+                )
+            st.markdown(page.lede)
+            notices = st.container(gap="xsmall")
+        side, main = _areas(page, has_controls=not now.presenter and bool(page.settings or controls))
+
+        places: dict[str, DeltaGenerator] = {}
+        if side:
+            with side, guard():
+                if controls:
+                    controls()
+                places = fields.draw(page.name, page.settings)
+        messages = main.container(gap="xsmall")
+        scenario = _update(now, page, places, messages)
+        shown = now.shown
+
+        with main, guard():
+            if shown:
+                formula = page.formula if isinstance(page.formula, str) else page.formula(shown.scenario)
+                if formula:
+                    st.container(key="formula").latex(formula)
+                blocks.draw(shown.view, f"{page.name}-view")
+                if below:
+                    below(shown.scenario)
+        with notices, guard():
+            if now.notice:
+                problem(now.notice)
+            if now.lesson:
+                lesson.banner(
+                    now.lesson, page.name, shown.scenario if shown else None, shown.view if shown else None
+                )
+        with tools:
+            _tools(now, page, scenario)
+        if not _under_test():
+            warmup.start()
+
+
+def _areas(page: Page, has_controls: bool) -> tuple[DeltaGenerator | None, DeltaGenerator]:
+    if not has_controls:
+        return None, st.container(key="picture")
+    if page.wide:
+        return st.container(horizontal=True, key="controls"), st.container(key="picture")
+    side, main = st.columns([1, 3.6], gap="medium")
+    return side.container(key="controls"), main.container(key="picture")
+
+
+def _update(
+    now: Visit, page: Page, places: Mapping[str, DeltaGenerator], messages: DeltaGenerator
+) -> Scenario | None:
+    """Bring `now.shown` up to date, or say why not. Return the scenario that the address should hold."""
+    before = now.shown if now.shown and now.shown.page == page.name else None
+    entries, scenario = fields.entries(page.name, page.settings), None
+    try:
+        scenario = page.scenario(now.source, **entries)
+        if before is None or before.scenario != scenario:
+            with nullcontext() if _under_test() else warmup.backend_for(scenario.tensor):
+                now.shown = Shown(page.name, scenario, page.render(scenario))
+            if before:
+                now.point, now.notice = None, ""
+        return scenario
+    except Exception as error:
+        # A picture of other settings is worth keeping. A picture of another tensor would mislead.
+        now.shown = before if before and before.scenario.source == now.source else None
+        with places.get(_at_fault(error, entries, now.shown), messages):
+            problem(wording(error))
+        with messages, st.container(horizontal=True, vertical_alignment="center"):
+            if now.shown:
+                st.caption("This is the last picture that worked.", width="content")
+            if page.settings:
+                st.button(
+                    "Reset the settings",
+                    "reset",
+                    on_click=fields.put,
+                    args=[page.name, page.settings, {}],
+                    size="small",
+                )
+        return now.shown.scenario if now.shown else scenario
+
+
+def _at_fault(error: Exception, entries: Mapping[str, Any], last_good: Shown | None) -> str:
+    """The setting that a message belongs beside: the one it names among those changed, or any of either."""
+    if isinstance(error, SettingError):
+        return error.name
+    changed = [name for name in entries if last_good and entries[name] != last_good.scenario.entries[name]]
+    named = [name for name in changed or entries if re.search(rf"\b{name}\b", str(error))]
+    return (named or changed or [""])[0]
+
+
+def _tools(now: Visit, page: Page, scenario: Scenario | None) -> None:
+    link, shortfall = visit.link_to(page, scenario) if scenario else (None, "")
+    if scenario:
+        visit.write_address(link)
+    if not now.presenter:
+        if page.uses_tensor:
+            chrome.tensor_popover(now.source)
+        if page.functions and st.button("Source", icon=":material/code:", size="medium"):
+            kernel_source(page.functions)
+        share(now.shown, link, shortfall)
+    st.toggle("Present", key=visit.PRESENTER, persist_state="session")
+
+
+def _under_test() -> bool:
+    """AppTest should meet the kernels that a warm server uses, and start no processes."""
+    return st.get_option("global.appTest")

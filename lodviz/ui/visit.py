@@ -1,0 +1,126 @@
+"""What one visitor carries from page to page, and how it is kept in step with the address bar."""
+
+from collections import deque
+from dataclasses import dataclass, field, replace
+
+import streamlit as st
+from streamlit.runtime.scriptrunner import get_script_run_ctx
+
+from lodviz import catalog, links, sources
+from lodviz.links import Link
+from lodviz.page import Page, View
+from lodviz.scenario import Scenario
+from lodviz.sources import Source
+from lodviz.ui import fields
+from lodviz.ui.messages import REFUSALS
+
+PRESENTER = "presenter"  # the key of the switch
+SOURCE_KIND = "x"  # the key of Build's list of sources; a source's own widgets are owned by "x.<kind>"
+
+
+@dataclass(frozen=True)
+class Shown:
+    """The last picture that worked. Only one is kept for a visitor."""
+
+    page: str
+    scenario: Scenario
+    view: View
+
+
+@dataclass
+class Visit:
+    source: Source = field(default_factory=sources.example)
+    lesson: str | None = None  # the lesson step; it stays from page to page until it is set to None
+    point: tuple[str, tuple[int, ...]] | None = None  # lasts until the picture changes
+    shown: Shown | None = None
+    page: str = ""
+    notice: str = ""
+    pending: Link | None = None
+    written: deque[dict[str, str]] = field(default_factory=lambda: deque(maxlen=4))
+
+    @property
+    def presenter(self) -> bool:
+        return st.session_state.get(PRESENTER, False)
+
+
+def current() -> Visit:
+    if "visit" not in st.session_state:
+        st.session_state["visit"] = Visit()
+    return st.session_state["visit"]
+
+
+def use(source: Source) -> None:
+    """Make this the visitor's tensor, and fill Build's fields with it. Call it from a callback."""
+    current().source = source
+    st.session_state[SOURCE_KIND] = source.kind
+    if source.kind in sources.KINDS:
+        fields.put(f"{SOURCE_KIND}.{source.kind}", sources.KINDS[source.kind].settings, source.entries)
+
+
+def go(link: Link) -> None:
+    """Show what a link describes, on this page or another. Use it as a widget's callback."""
+    current().pending = replace(link, presenter=link.presenter or current().presenter)
+
+
+def arrive(page: Page) -> Visit:
+    """Start a run: follow a `go`, or else a link in the address bar that we did not put there."""
+    visit = current()
+    if visit.pending and visit.pending.page != page.name:
+        st.switch_page(catalog.PAGES[visit.pending.page].script)
+    if visit.page != page.name:
+        visit.page, visit.point, visit.notice = page.name, None, ""
+        visit.written.clear()
+    query = links.ours(st.query_params.to_dict())
+    if visit.pending:
+        _follow(visit, page, visit.pending)
+    elif query and not _is_an_echo(visit, query):
+        try:
+            _follow(visit, page, links.read(page.name, query))
+        except REFUSALS as error:
+            _follow(visit, page, Link(page.name))
+            visit.notice = f"This link could not be read, so the page shows its default settings. {error}"
+    visit.written.append(query)
+    return visit
+
+
+def link_to(page: Page, scenario: Scenario) -> tuple[Link | None, str]:
+    """The fullest link to this view that fits in a URL, and why it falls short if it does."""
+    visit = current()
+    source = scenario.source if page.uses_tensor else None
+    whole = Link(page.name, source, scenario.entries, visit.point, visit.lesson, visit.presenter)
+    shortfall = ""
+    for link in (whole, replace(whole, source=None, tensor_left_out=True)):
+        try:
+            link.parameters()
+            return link, shortfall
+        except links.TooLargeForLink as error:
+            shortfall = str(error)
+    return None, shortfall
+
+
+def write_address(link: Link | None) -> None:
+    query = link.parameters() if link else {}
+    if query != links.ours(st.query_params.to_dict()):
+        current().written.append(query)
+        st.query_params.from_dict(query)
+
+
+def _is_an_echo(visit: Visit, query: dict[str, str]) -> bool:
+    # Each rerun brings the address as the browser last saw it, which after quick edits is out of date.
+    # Following that would undo the edits. The Back button brings such an address too, and must be followed.
+    context = get_script_run_ctx()
+    return query in visit.written and not (context and context.is_history_navigation)
+
+
+def _follow(visit: Visit, page: Page, link: Link) -> None:
+    if link.source is not None:
+        use(link.source)
+    fields.put(page.name, page.settings, link.settings)
+    st.session_state[PRESENTER] = link.presenter
+    visit.notice = ""
+    if link.tensor_left_out and visit.shown is None:
+        visit.notice = (
+            "This link's tensor was too large to travel in it, so you see the default one. "
+            "Ask for its file, and upload that on the Build page."
+        )
+    visit.point, visit.lesson, visit.pending, visit.shown = link.point, link.lesson, None, None

@@ -1,0 +1,60 @@
+"""Build: the visitor's tensor nested, flat and padded."""
+
+from typing import Any
+
+import numpy as np
+
+import kernels as K
+from kernels.offsets import brief
+from lodviz.figure import Figure, Panel
+from lodviz.figure.panel import Layout
+from lodviz.views import Page, Run, Scenario, Stats, View
+
+
+def measure(x: K.LoDTensor) -> dict[str, Any]:
+    """Count the rows that x stores, and those that padding every sequence to the longest would add."""
+    lengths = x.lod.lengths
+    padded_rows = len(lengths) * int(lengths.max(initial=0))
+    return {"x": x, "lengths": lengths, "padded_rows": padded_rows, "padding_rows": padded_rows - len(x.data)}
+
+
+def waste(run: Run) -> Stats:
+    padded, padding = run.results["padded_rows"], run.results["padding_rows"]
+    return Stats(
+        {
+            "Rows with a LoD": f"{padded - padding:,}",
+            "Rows when padded": f"{padded:,}",
+            "Wasted on padding": f"{padding:,} ({padding / max(padded, 1):.0%})",
+        }
+    )
+
+
+def panel(scenario: Scenario, layout: Layout, title: str) -> Panel:
+    batch = scenario.batch
+    return Panel(
+        "x", batch.tensor, title, layout=layout, row_labels=batch.row_labels, col_labels=batch.col_labels
+    )
+
+
+def view(scenario: Scenario) -> View:
+    run = Run(measure, {"x": scenario.tensor})
+    panels = [
+        panel(scenario, "nested", "Nested: as you think of it"),
+        panel(scenario, "flat", "Flat: as it is stored"),
+        panel(scenario, "padded", "Padded: the usual way"),
+    ]
+    return View(
+        waste(run), Figure([panels]), _levels(scenario.tensor.lod), scenario.batch.note or None, run=run
+    )
+
+
+def _levels(lod: K.LoD) -> str:
+    lines = [
+        f"Level {level} counts {'rows' if level == len(lod) - 1 else f'the sequences of level {level + 1}'}: "
+        f"offsets {brief(offsets)}, lengths {brief(np.diff(offsets))}"
+        for level, offsets in enumerate(lod)
+    ]
+    return "\n".join(lines)
+
+
+PAGE = Page("Build", lede="Make a tensor here, and every other page works on it.", view=view)

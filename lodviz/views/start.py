@@ -1,0 +1,36 @@
+"""Start: what a LoD tensor is, and why. No kernel runs here, so the first picture never waits for Numba."""
+
+from lodviz.figure import Figure
+from lodviz.views import Page, Prose, Run, Scenario, View
+from lodviz.views.build import measure, panel, waste
+
+NEXT = {
+    "Lessons": "New to this? Short steps, with exercises.",
+    "Build": "From lists, text, recordings or a file.",
+    "Row_convolution": "A window that stops at each boundary.",
+    "Recurrent_unrolling": "An RNN on a batch that shrinks.",
+    "Mistakes": "Right beside wrong, on your tensor.",
+}
+
+
+def view(scenario: Scenario) -> View:
+    run = Run(measure, {"x": scenario.tensor})
+    panels = [
+        panel(scenario, "padded", "Padded to the longest"),
+        panel(scenario, "flat", "LoD: rows and offsets"),
+    ]
+    why = Prose(
+        "**Padding** costs memory and time, and it leaks into the results wherever a mask is forgotten. "
+        "A **LoD tensor** keeps only the real rows, end to end. Its **offsets** say where each sequence "
+        "starts and ends, so an operator can stop there. LoD means *level of detail*: offsets can nest, "
+        "as words do in sentences and sentences in paragraphs."
+    )
+    return View(waste(run), Figure([panels]), why, run=run)
+
+
+PAGE = Page(
+    "Start",
+    lede="Sentences and recordings differ in length. To batch them, either pad them or keep their offsets.",
+    formula=r"\text{sequence } i = \text{rows}\big[\,\text{offsets}[i] : \text{offsets}[i+1]\,\big]",
+    view=view,
+)

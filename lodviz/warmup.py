@@ -1,0 +1,46 @@
+"""Have the fast kernels compiled before anyone waits for them.
+
+Compiling takes seconds and holds the GIL. So a low-priority process fills Numba's disk cache by rendering
+every page once, and then a thread here does the same, which only loads. Until then, small examples use the
+reference loops, which give the same numbers.
+"""
+
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
+
+import kernels as K
+from lodviz import catalog, jobs
+
+_SMALL = 500  # cells that the reference loops get through within a repaint
+_started = threading.Lock()
+_finished = threading.Event()
+
+
+def start() -> None:
+    """Begin, unless that has been done. Call it after a picture is on its way, so that it delays none."""
+    if _started.acquire(blocking=False):
+        threading.Thread(target=_warm, name="lodviz-warmup", daemon=True).start()
+
+
+def backend_for(tensor: K.LoDTensor) -> AbstractContextManager[object]:
+    """The backend that gives this tensor's picture soonest."""
+    return nullcontext() if _finished.is_set() or tensor.data.size > _SMALL else K.backend("reference")
+
+
+def render_every_page() -> Iterator[str]:
+    for name in catalog.present():
+        try:
+            page = catalog.load(name)
+            page.render(page.scenario())
+        except Exception:
+            logging.getLogger(__name__).exception("The page %s could not be warmed up", name)
+        yield name
+
+
+def _warm() -> None:
+    # A queue of its own, so that nobody's job waits behind this one.
+    jobs.Queue(patience=float("inf")).submit(render_every_page).ended.wait()
+    list(render_every_page())
+    _finished.set()

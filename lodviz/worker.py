@@ -1,0 +1,43 @@
+"""The process that runs one job of `lodviz.jobs`. The request comes on stdin; updates leave on stdout."""
+
+import os
+import pickle
+import signal
+import sys
+import threading
+import traceback
+from typing import Any
+
+
+def main() -> None:
+    if hasattr(os, "nice"):  # not on Windows
+        os.nice(10)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is for the server, whose end closes stdin
+    channel = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # a print in the job must not land among the pickles
+
+    def send(kind: str, content: Any) -> None:
+        channel.write(pickle.dumps((kind, content)))
+        channel.flush()
+
+    try:
+        function, arguments = pickle.load(sys.stdin.buffer)
+        threading.Thread(target=_exit_with_the_server, daemon=True).start()
+        for update in function(**arguments):
+            send("update", update)
+    except (ValueError, TypeError) as refusal:
+        send("failed", str(refusal))
+    except Exception as error:
+        traceback.print_exc()
+        send("failed", f"The job failed with {type(error).__name__}. The server's log has the details.")
+    else:
+        send("done", "")
+
+
+def _exit_with_the_server() -> None:
+    os.read(0, 1)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    main()

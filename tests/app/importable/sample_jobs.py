@@ -1,0 +1,25 @@
+"""Jobs for the tests, in a module that the worker process can import."""
+
+import os
+import time
+
+
+def count(to):
+    for number in range(to):
+        print("noise on stdout")
+        yield number
+
+
+def until_cancelled():
+    yield os.getpid()
+    time.sleep(600)
+
+
+def fail(error):
+    yield "so far"
+    raise error
+
+
+def crash():
+    os._exit(3)
+    yield

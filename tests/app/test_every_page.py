@@ -1,0 +1,112 @@
+"""What must hold on every page in pages/, including those added later."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import kernels as K
+from lodviz import catalog, exports, links
+from lodviz.links import Link
+from lodviz.script import script
+from lodviz.settings import Choice, Switch
+from lodviz.sources import Source, example
+from lodviz.ui.messages import FAULT
+
+PAGES = list(catalog.present())
+AWKWARD = {
+    "nested": lambda: example("nested"),
+    "three levels": lambda: Source.of("lists", lists="[[[[1, 2], []], []], [[[3]]]]"),
+    "words": lambda: Source.of("text", text="=1+1 <b>bold</b>. *Not* $x$ markdown!"),
+    "empty sequences": lambda: Source.of("lists", lists="[[], [1, 2], [], [3], []]"),
+    "only empty sequences": lambda: Source.of("lists", lists="[[], []]"),
+    "empty batch": lambda: Source.of("lists", lists="[]"),
+    "one row": lambda: Source.of("lists", lists="7"),
+    "wide": lambda: Source.of("random", width=40),
+    "recordings": lambda: example("recordings"),
+    "not finite": lambda: Source.of("lists", lists="[[1, nan, 3], [inf, -inf], [1e308]]"),
+}
+every_page = pytest.mark.parametrize("name", PAGES)
+
+
+def variants(page):
+    """The default entries, then each other choice and switch position in turn."""
+    yield {}
+    for setting in page.settings:
+        shown_by = dict([setting.when[:2]]) if setting.when else {}
+        if isinstance(setting, Choice):
+            yield from (
+                shown_by | {setting.name: option} for option in setting.options if option != setting.default
+            )
+        elif isinstance(setting, Switch):
+            yield shown_by | {setting.name: not setting.default}
+
+
+def test_every_script_in_pages_is_in_the_catalog():
+    scripts = {f"pages/{path.name}" for path in (Path(__file__).parents[2] / "pages").glob("*.py")}
+    assert scripts | {"app.py"} == {listing.script for listing in catalog.present().values()}
+    assert all(
+        name == "Start" or listing.script.endswith(f"_{name}.py") for name, listing in catalog.PAGES.items()
+    )
+
+
+@every_page
+def test_a_page_opens_cold_with_no_message_and_its_address_reproduces_it(visit, name):
+    first = visit(name)
+    assert first.problems() == []
+    assert catalog.load(name).name == first.visit.shown.page == name
+    second = visit(name, first.query)
+    assert second.problems() == []
+    assert second.visit.shown.scenario == first.visit.shown.scenario
+
+
+@every_page
+def test_an_awkward_tensor_gives_a_picture_or_a_refusal_and_never_a_fault(visit, name):
+    if not catalog.load(name).uses_tensor:
+        assert "x" not in visit(name).query
+        return
+    for label, make in AWKWARD.items():
+        tab = visit(Link(name, make()))
+        assert tab.visit.source == make()
+        assert not [message for message in tab.problems() if FAULT in message], label
+        # A refusal replaces the picture. A message as well as a picture means that drawing it failed.
+        assert bool(tab.visit.shown) != bool(tab.problems()), (label, tab.problems())
+        if label in ("nested", "empty sequences", "recordings"):
+            assert tab.problems() == [], label
+
+
+@every_page
+def test_every_choice_survives_a_link(name):
+    page = catalog.load(name)
+    for entries in variants(page):
+        scenario = page.scenario(**entries)
+        link = links.read(name, Link(name, scenario.source, scenario.entries).parameters())
+        assert page.scenario(link.source, **link.settings) == scenario
+
+
+@every_page
+def test_the_exported_script_and_files_hold_the_numbers_shown(name):
+    page = catalog.load(name)
+    for source, entries in [*((example(), entries) for entries in variants(page)), (example("text"), {})]:
+        run = page.render(page.scenario(source, **entries)).run
+        if run is None:
+            continue
+        namespace = {"__name__": __name__}
+        exec(script(name, run), namespace)
+        again = namespace["results"]
+        assert isinstance(again, dict), "the function that a page exports returns its results by name"
+        assert list(again) == list(run.results)
+        saved = np.load(io.BytesIO(exports.as_npz(run.results)))
+        table = exports.as_csv(run.results).decode("utf-8-sig")
+        for key, result in run.results.items():
+            np.testing.assert_array_equal(exports.dense(again[key]), exports.dense(result), strict=True)
+            np.testing.assert_array_equal(saved[key], exports.dense(result))
+            assert getattr(again[key], "lod", None) == getattr(result, "lod", None)
+            assert key in table or exports.dense(result).size == 0
+
+
+@every_page
+def test_the_functions_a_page_names_have_source_to_show(name):
+    for function in catalog.load(name).functions:
+        assert all(K.Function(function).sources().values())

@@ -1,0 +1,97 @@
+"""Links, page switches and downloads, in a real browser."""
+
+import re
+import runpy
+
+import pytest
+
+from lodviz import catalog
+from lodviz.links import Link
+from lodviz.sources import Source
+
+expect = pytest.importorskip("playwright.sync_api").expect
+pytestmark = pytest.mark.browser
+SLOW = 60_000  # milliseconds; the machine may be busy
+
+
+def shows(page, summary):
+    """Wait until the tensor's line says this."""
+    expect(page.get_by_role("button", name=summary)).to_be_visible(timeout=SLOW)
+
+
+def retype(page, text):
+    field = page.get_by_role("textbox", name="Sequences")
+    field.fill(text, timeout=SLOW)
+    field.press("Control+Enter")
+
+
+def switch_to(page, label):
+    page.get_by_test_id("stSidebar").get_by_role("link", name=label, exact=True).click()
+    expect(page.get_by_role("heading", name=label, exact=True)).to_be_visible(timeout=SLOW)
+
+
+@pytest.mark.parametrize("name", catalog.present())
+def test_a_cold_deep_link_opens_its_page_with_no_message_and_asks_no_other_host(page, app_url, name):
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(Link(name, Source.of("lists", lists="[[7, 8], [], [9]]")).url(app_url))
+    expect(page.get_by_role("button", name="Share")).to_be_visible(timeout=SLOW)
+    expect(page.get_by_role("heading", level=1)).to_have_text(catalog.PAGES[name].label)
+    if catalog.load(name).uses_tensor:
+        shows(page, "3 sequences, 3 × 1")
+    expect(page.locator(".lodviz-problem, [data-testid=stException]")).to_have_count(0)
+    expect(page.get_by_test_id("stSidebar").get_by_role("link").first).to_have_text("Start")
+    assert all(url.startswith((app_url, "data:", "blob:")) for url in requests)
+
+
+def test_the_tensor_follows_the_visitor_and_the_address_gives_it_to_another(page, browser, app_url):
+    page.goto(f"{app_url}/Build")
+    retype(page, "41 42\n43 44 45 46 47")
+    shows(page, "2 sequences, 7 × 1")
+    switch_to(page, "Start")
+    page.wait_for_url(re.compile("41"))
+    switch_to(page, "Build a tensor")
+    expect(page.get_by_role("textbox", name="Sequences")).to_have_value("41 42\n43 44 45 46 47")
+    page.wait_for_url(re.compile("Build.*41"))
+    with browser.new_context() as context:
+        other = context.new_page()
+        other.goto(page.url)
+        expect(other.locator("[data-cell]", has_text="47").first).to_be_visible(timeout=SLOW)
+        other.goto(app_url)
+        shows(other, "3 sequences, 6 × 1")
+
+
+def test_back_undoes_an_edit(page, app_url):
+    page.goto(f"{app_url}/Build")
+    retype(page, "41 42")
+    page.wait_for_url(re.compile("41"))
+    retype(page, "51 52 53")
+    page.wait_for_url(re.compile("51"))
+    shows(page, "1 sequence, 3 × 1")
+    page.go_back()
+    expect(page.get_by_role("textbox", name="Sequences")).to_have_value("41 42", timeout=SLOW)
+
+
+def test_bad_text_is_quoted_literally_and_the_picture_stays(page, app_url):
+    page.goto(f"{app_url}/Build")
+    retype(page, "1 *<b>x</b>*")
+    expect(page.locator(".lodviz-problem")).to_contain_text("'*<b>x</b>*' is not a number", timeout=SLOW)
+    expect(page.locator("[data-cell]").first).to_be_visible()
+
+
+def test_share_gives_the_address_and_a_script_that_runs(page, app_url, tmp_path):
+    page.goto(Link("Build", Source.of("lists", lists="1 2 3\n4")).url(app_url))
+    page.get_by_role("button", name="Share").click(timeout=SLOW)
+    expect(page.get_by_test_id("stPopoverBody").locator("code")).to_contain_text(f"{app_url}/Build?x=lists")
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Python script").click()
+    download.value.save_as(tmp_path / "view.py")
+    assert runpy.run_path(str(tmp_path / "view.py"))["results"]["padding_rows"] == 2
+
+
+@pytest.mark.parametrize("name", ["", "Build"])
+def test_the_first_picture_fits_the_screen(page, app_url, name):
+    page.goto(f"{app_url}/{name}")
+    expect(page.locator("[data-cell]").first).to_be_visible(timeout=SLOW)
+    for cell in page.locator("[data-cell]").all():
+        expect(cell).to_be_in_viewport(ratio=1)
