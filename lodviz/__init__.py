@@ -1,0 +1,30 @@
+"""See how variable-length batches work: `show` draws a tensor or an operator, `read` loads your data."""
+
+from . import _library  # isort: skip  (first: it warns if `import kernels` would find another package)
+
+import sys
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .notebook import show
+    from .readers import read
+
+__all__ = ["read", "show"]
+
+# Loaded on first use: the command starts without waiting for NumPy or pandas.
+_HOMES = {"read": ".readers", "show": ".notebook"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name], __name__), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
+
+if "IPython" in sys.modules and not _library.shadow():
+    import_module(".notebook", __name__).display_tensors_as_grids()

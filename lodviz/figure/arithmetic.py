@@ -1,0 +1,82 @@
+"""A trace's explanations of the drawn cells, flattened so that the browser can follow them alone."""
+
+from collections import deque
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import kernels as K
+
+from .cells import cell_key
+from .panel import Index
+from .run import Traced
+from .text import number, printable
+
+MAX_PARTS = 40_000
+DIGITS = 4
+
+Step = dict[str, Any]
+
+
+def gather(traced: Traced, drawn: Iterable[tuple[str, Index]]) -> dict[str, Step]:
+    """Cell key -> its step, for the drawn cells and then, nearest first, whatever they were made from.
+
+    A step has a `value` and one of: `parts`, its arithmetic; `input`; or `why` it is not explained.
+    A named cell also lists what it `reads` and what was `blocked`. An intermediate has a `label` instead.
+    """
+    if (trace := traced.trace) is None:
+        return {}
+    steps: dict[str, Step] = {}
+    waiting: deque[tuple[Step, K.Operand]] = deque()
+    # Every step of an RNN calls its results by the same names, so only the scalar tells two apart.
+    intermediates: dict[int, str] = {}
+
+    def key_of(name: str, index: Index) -> str:
+        return cell_key(name, traced.outward(name, index))
+
+    def keys_of(cells: Mapping[str, list[Index]]) -> list[str]:
+        return [key_of(name, index) for name, indices in cells.items() for index in indices]
+
+    def visit(operand: K.Operand, named: bool) -> str:
+        trusted = traced.spans is None or operand.name in traced.spans
+        if named and trusted:
+            key, label = key_of(operand.name, operand.cell), {}
+        else:
+            key = intermediates.setdefault(id(operand._scalar), f"#{len(intermediates)}")
+            label = {"label": _label(operand, excerpt=traced.spans is not None)}
+        if key not in steps:
+            steps[key] = {"value": number(operand.value, DIGITS), **label}
+            waiting.append((steps[key], operand))
+        return key
+
+    for name, index in drawn:
+        if name not in trace.tensors:
+            continue
+        if (inner := traced.inward(name, index)) is None:
+            steps[cell_key(name, index)] = {"why": traced.why_not}
+        else:
+            visit(trace.explain(name, inner), named=True)
+
+    budget = MAX_PARTS
+    while waiting:
+        step, operand = waiting.popleft()
+        if "label" not in step and operand.name not in trace.results:
+            step["input"] = True
+        elif budget <= 0:
+            step["why"] = "is not traced: this picture already carries as much arithmetic as it can."
+        else:
+            explanation = operand.explain()
+            step["parts"] = [
+                part if isinstance(part, str) else {"key": visit(part, trace._is_named(part._scalar))}
+                for part in explanation.parts
+            ]
+            if "label" not in step:
+                step["reads"], step["blocked"] = keys_of(explanation.reads), keys_of(explanation.blocked)
+            budget -= len(step["parts"]) + len(step.get("reads", ()))
+    return steps
+
+
+def _label(operand: K.Operand, excerpt: bool) -> str:
+    if operand.name == "intermediate":
+        return operand._scalar.op if operand._scalar.op.isalpha() else "part"
+    # In an excerpt its index counts the excerpt's rows, which would mislead.
+    return printable(operand.name) if excerpt else cell_key(operand.name, operand.cell)

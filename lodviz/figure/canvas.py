@@ -1,0 +1,89 @@
+"""A few SVG shapes. All text passes through `escape` here.
+
+Colours are attributes, not CSS, so a saved SVG opens in any editor. Fills are translucent and ink is
+`currentColor`, so one drawing suits a light page and a dark one.
+"""
+
+from .look import ink_on, sequence_colour, sequence_label
+from .text import escape, text_width
+
+INK = "currentColor"
+SOFT = 0.74  # The faintest ink that keeps small text above a contrast of 4.5.
+
+
+def element(tag: str, inside: str = "", **attributes: object) -> str:
+    """One element around markup. `font_size=2` gives font-size="2", and None leaves an attribute out."""
+    written = "".join(
+        f' {name.rstrip("_").replace("_", "-")}="{_attribute(value)}"'
+        for name, value in attributes.items()
+        if value is not None
+    )
+    return f"<{tag}{written}>{inside}</{tag}>"
+
+
+def _attribute(value: object) -> str:
+    return f"{round(value, 2):g}" if isinstance(value, int | float) else escape(value)
+
+
+def text(x: float, y: float, words: str, size: float = 13, anchor: str = "middle", **style: object) -> str:
+    """Words centred vertically on `y`."""
+    return element("text", escape(words), x=x, y=y + size * 0.35, font_size=size, text_anchor=anchor, **style)
+
+
+def hatching(x: float, y: float, width: float, height: float) -> str:
+    """Diagonal lines in a box. A <pattern> would need an id, and ids clash between figures on a page."""
+    strokes = []
+    for reach in range(6, int(width + height), 8):
+        across, down = min(reach, width), min(reach, height)
+        strokes.append(f"M{x + across:g} {y + reach - across:g}L{x + reach - down:g} {y + down:g}")
+    return element("path", d="".join(strokes), stroke=INK, stroke_opacity=0.3)
+
+
+def chip_width(seq: int) -> float:
+    return max(24.0, text_width(sequence_label(seq), 14) + 12)
+
+
+class Canvas:
+    """A drawing in three layers: backgrounds, cells, then lines and labels."""
+
+    def __init__(self) -> None:
+        self.under: list[str] = []
+        self.cells: list[str] = []
+        self.over: list[str] = []
+        self.width = 0.0
+        self.height = 0.0
+
+    def label(
+        self, x: float, y: float, words: str, size: float = 13, anchor: str = "middle", bold: bool = False
+    ) -> None:
+        style = {"font_weight": 700} if bold else {"fill_opacity": SOFT}
+        self.over.append(text(x, y, words, size, anchor, **style))
+
+    def stroke(self, path: str, width: float = 1.5, colour: str = INK, **style: object) -> None:
+        self.over.append(
+            element(
+                "path",
+                d=path,
+                fill="none",
+                stroke=colour,
+                stroke_width=width,
+                stroke_linecap="round",
+                **style,
+            )
+        )
+
+    def box(self, x: float, y: float, width: float, height: float, **style: object) -> None:
+        self.under.append(element("rect", x=x, y=y, width=width, height=height, **style))
+
+    def chip(self, x: float, y: float, seq: int, height: float = 22) -> None:
+        """A sequence's label on its colour, centred on (x, y)."""
+        colour, width = sequence_colour(seq), chip_width(seq)
+        self.over += [
+            element("rect", x=x - width / 2, y=y - height / 2, width=width, height=height, rx=6, fill=colour),
+            text(x, y, sequence_label(seq), 14, font_weight=700, fill=ink_on(colour)),
+        ]
+
+    def markup(self) -> str:
+        # Each cell's own label says what the decoration shows, so a screen reader skips the latter.
+        under, over = (element("g", "".join(layer), aria_hidden="true") for layer in (self.under, self.over))
+        return under + "".join(self.cells) + over

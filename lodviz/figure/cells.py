@@ -1,0 +1,136 @@
+"""Drawing the cells of one window: their numbers, colours and marks."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .canvas import INK, Canvas, element, hatching, text
+from .look import NEGATIVE, NEUTRAL, POSITIVE, sequence_colour, sequence_label
+from .panel import CellSet, Index
+from .table import Table
+from .text import number, printable, shorten, text_width
+from .window import Window
+
+HEIGHT = 32
+FONT = 17
+
+
+def cell_key(name: str, index: Index) -> str:
+    """A cell's `data-cell` attribute, and its name in the trace and the film: "x[2,0]"."""
+    return f"{printable(name)}[{','.join(map(str, index))}]"
+
+
+def select(cells: CellSet, among: Iterable[Index]) -> list[Index]:
+    """Those of `among` that a CellSet names."""
+    if cells is ...:
+        return list(among)
+    if isinstance(cells, np.ndarray) and cells.dtype == bool:
+        return [index for index in among if cells[index[: cells.ndim]]]
+    wanted = {tuple(cell) if isinstance(cell, Iterable) else (cell,) for cell in cells}
+    return [index for index in among if index in wanted or index[:1] in wanted]
+
+
+def largest(*arrays: NDArray[np.float64]) -> float:
+    """The largest finite size among the values, which the strongest colour stands for."""
+    return max(float(np.abs(values[np.isfinite(values)]).max(initial=0)) for values in arrays)
+
+
+def shade(value: float, limit: float, gradient: bool, seq: int | None) -> tuple[str, float]:
+    """A cell's colour and its opacity, kept low enough that the page's ink can be read on it."""
+    if math.isnan(value):
+        return NEUTRAL, 0.0
+    strength = min(abs(value) / limit, 1.0) if limit else float(value != 0)
+    if not gradient:
+        return NEUTRAL if seq is None else sequence_colour(seq), 0.14 + 0.3 * strength
+    if value == 0:
+        return NEUTRAL, 0.08
+    # The floor keeps the faintest gradient distinct from none at all.
+    return POSITIVE if value > 0 else NEGATIVE, 0.14 + 0.5 * strength
+
+
+class Cells:
+    """Draws the rows of a window wherever a layout asks for them."""
+
+    def __init__(self, table: Table, window: Window, limit: float) -> None:
+        self.table, self.window, self.limit = table, window, limit
+        values = table.values(window.rows, window.cols).tolist()
+        self._values = dict(zip(window.rows, values))
+        self.indices = [table.index(row, col) for row in window.rows for col in window.cols]
+        self.marked = set(select(table.panel.marked, self.indices))
+        widest = max((text_width(number(value), FONT) for row in values for value in row), default=0)
+        self.width, self.height, self.font = max(42, math.ceil(widest) + 12), HEIGHT, FONT
+        if table.panel.layout == "blocks":
+            self._shrink(widest)
+        elif table.panel.col_labels is not None:
+            names = [text_width(self.heading(col), 13) for col in window.cols]
+            self.width = max(self.width, math.ceil(max(names, default=0)) + 8)
+
+    def _shrink(self, widest: float) -> None:
+        side = max(10, min(HEIGHT, 420 // max(len(self.window.rows), len(self.window.cols), 1)))
+        font = min(FONT, side // 2 + 1, int(FONT * (side - 5) / max(widest, 1)))
+        self.width, self.height, self.font = side, side, font if font >= 11 else 0
+
+    @property
+    def row_width(self) -> int:
+        return self.width * max(len(self.window.cols), 1)
+
+    def heading(self, col: int) -> str:
+        return shorten(self.table.col_name(col), 10)
+
+    def draw_row(self, canvas: Canvas, row: int, x: float, y: float) -> None:
+        table, panel = self.table, self.table.panel
+        seq, padding = table.seq(row), table.is_padding(row)
+        about_row = [] if seq is None else [f"sequence {sequence_label(seq)}"]
+        about_row += ["padding"] * padding
+        about_row += [] if panel.row_labels is None else [shorten(table.row_name(row), 80)]
+        for place, (col, value) in enumerate(zip(self.window.cols, self._values[row])):
+            index, stored = table.index(row, col), table.is_stored(row, col)
+            about = about_row + ([] if panel.col_labels is None else [shorten(table.col_name(col), 80)])
+            about += [] if table.col_seq is None else [f"by sequence {sequence_label(table.col_seq[col])}"]
+            about += ["not stored"] * (not stored) + ["marked"] * (index in self.marked)
+            key = cell_key(panel.name, index)
+            face = self._face(value, seq, padding) if stored else self._tile(NEUTRAL, 0, faint=True)
+            canvas.cells.append(
+                element(
+                    "g",
+                    face + (self._mark() if index in self.marked else ""),
+                    data_cell=key,
+                    transform=f"translate({x + place * self.width:g} {y:g})",
+                    role="button",
+                    aria_label=f"{key} = {number(value, 6)}" + (f" ({', '.join(about)})" if about else ""),
+                )
+            )
+
+    def draw_padding(self, canvas: Canvas, x: float, y: float) -> None:
+        """A row that padding would add. It is no cell of the tensor, so it has no number."""
+        for place in range(len(self.window.cols)):
+            tile = self._tile(NEUTRAL, 0, faint=True) + hatching(1, 1, self.width - 2, self.height - 2)
+            where = f"translate({x + place * self.width:g} {y:g})"
+            canvas.under.append(element("g", tile, class_="padding", transform=where))
+
+    def _tile(self, colour: str, opacity: float, faint: bool = False) -> str:
+        outline = {"stroke": INK, "stroke_opacity": 0.16} if faint else {}
+        size = {"width": self.width - 2, "height": self.height - 2, "rx": self.height // 8}
+        return element("rect", x=1, y=1, **size, fill=colour, fill_opacity=opacity, **outline)
+
+    def _face(self, value: float, seq: int | None, padding: bool) -> str:
+        panel = self.table.panel
+        if panel.layout == "blocks" and value == 0:
+            return self._tile(NEUTRAL, 0.06)
+        coloured = None if panel.role == "weight" or padding else seq
+        colour, opacity = shade(value, self.limit, panel.role == "gradient", coloured)
+        # With no number to keep legible, a cell can use the colour's whole range.
+        face = self._tile(colour, opacity * (1 if self.font else 1.55), faint=math.isnan(value))
+        face += hatching(1, 1, self.width - 2, self.height - 2) if padding else ""
+        if self.font:
+            weight = None if math.isfinite(value) else 700
+            face += text(self.width / 2, self.height / 2, number(value), self.font, font_weight=weight)
+        return face
+
+    def _mark(self) -> str:
+        """A frame and a folded corner: shapes, so that they show without colour."""
+        right, bottom, corner = self.width - 2, self.height - 2, self.height * 0.34
+        frame = element("path", d=f"M2 2H{right}V{bottom}H2Z", fill="none", stroke=POSITIVE, stroke_width=2.5)
+        return frame + element("path", d=f"M{right + 1} 1v{corner:g}l{-corner:g} {-corner:g}Z", fill=INK)

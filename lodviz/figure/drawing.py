@@ -1,0 +1,134 @@
+"""Whole pictures, each an SVG of known size: a panel with its title and notes, a sign, the colour key."""
+
+import textwrap
+from dataclasses import dataclass
+
+import numpy as np
+
+from .blocks import draw_blocks
+from .canvas import SOFT, Canvas, element, text
+from .cards import draw_nested, draw_padded
+from .cells import Cells, shade
+from .flat import draw_flat
+from .look import sequence_label
+from .outline import MAX_LEVELS
+from .overview import draw_overview
+from .panel import Sign
+from .text import count, escape, number, shorten, text_width
+
+TITLE = 26
+NOTE_LINE = 17
+
+
+@dataclass(frozen=True)
+class Drawing:
+    markup: str
+    width: float
+    height: float
+    description: str
+    kind: str = "panel"
+
+
+def draw_panel(cells: Cells) -> Drawing:
+    table, panel = cells.table, cells.table.panel
+    if panel.layout == "blocks":
+        body = draw_blocks(cells)
+    elif panel.layout == "flat" or not table.levels:
+        body = draw_flat(cells)
+    else:
+        body = draw_nested(cells) if panel.layout == "nested" else draw_padded(cells)
+    cut = len(cells.indices) < table.n_rows * table.n_cols
+    overview = draw_overview(cells, body.height) if cut else Canvas()
+
+    title, shape = shorten(panel.title or panel.name, 70), " × ".join(f"{size:,}" for size in table.shape)
+    heading = element("tspan", escape(title), font_weight=700, font_size=17)
+    heading += element("tspan", escape(shape), dx=8, font_size=13, fill_opacity=SOFT)
+    notes = _notes(cells)
+    width = max(overview.width + body.width, text_width(title, 17.5) + text_width(shape, 13) + 14)
+    width = max(width, min(240, max((text_width(note, 13) + 4 for note in notes), default=0)))
+    lines = [line for note in notes for line in _wrap(note, width - 4)]
+    bottom = TITLE + max(body.height, overview.height)
+    words = element("text", heading, x=2, y=18) + "".join(
+        text(2, bottom + (place + 0.5) * NOTE_LINE, line, 13, "start", fill_opacity=SOFT)
+        for place, line in enumerate(lines)
+    )
+    markup = (
+        element("g", words, aria_hidden="true")
+        + element("g", overview.markup(), transform=f"translate(0 {TITLE})")
+        + element("g", body.markup(), transform=f"translate({overview.width:g} {TITLE})")
+    )
+    return Drawing(markup, width, bottom + len(lines) * NOTE_LINE, " ".join([f"{title}, {shape}.", *notes]))
+
+
+def _wrap(words: str, width: float) -> list[str]:
+    # Less a tenth, because some lines are all wide letters.
+    letters = int(0.9 * width * len(words) / max(text_width(words, 13), 1))
+    return [words] if text_width(words, 13) <= width else textwrap.wrap(words, max(letters, 8))
+
+
+def _notes(cells: Cells) -> list[str]:
+    """The panel's own note, then whatever a reader must know to read the picture."""
+    table, window = cells.table, cells.window
+    notes = [shorten(table.panel.note, 400)] if table.panel.note else []
+    depth = len(table.levels)
+    if window.seqs:
+        offsets = table.levels[-1]
+        lengths = np.diff(offsets) if table.lengths is None else table.lengths
+        padded = len(lengths) * int(np.diff(offsets).max())
+        notes.append(f"Hatched: {padded - int(lengths.sum()):,} of {count(padded, 'row')} are padding.")
+    elif depth > 1 and table.panel.layout == "flat":
+        outer = (
+            "Level 0 counts sequences of level 1" if depth == 2 else "Each level counts sequences of the next"
+        )
+        notes.append(f"{outer}. Only level {depth - 1} counts rows.")
+    if depth > MAX_LEVELS:
+        notes.append(f"The outer {depth - MAX_LEVELS:,} of {depth:,} levels are not drawn.")
+    if table.sparse:
+        notes.append(f"{table.sparse.upper()}: {table.array.nnz:,} stored, the rest blank.")
+    if not table.n_rows * table.n_cols:
+        notes.append("No rows." if table.n_cols else "No columns.")
+    return notes + _left_out(cells)
+
+
+def _left_out(cells: Cells) -> list[str]:
+    table, rows, cols, seqs = cells.table, cells.window.rows, cells.window.cols, cells.window.seqs
+    parts = []
+    if seqs and (len(rows) < table.n_rows or len(seqs) < len(table.levels[-1]) - 1):
+        steps = cells.window.steps
+        parts.append(
+            f"sequences {sequence_label(seqs[0])}–{sequence_label(seqs[-1])} of {len(table.levels[-1]) - 1:,}"
+        )
+        parts += [f"steps {steps[0]:,}–{steps[-1]:,}"] if steps else []
+    elif len(rows) < table.n_rows:
+        parts.append(f"rows {rows[0]:,}–{rows[-1]:,} of {table.n_rows:,}")
+    if len(cols) < table.n_cols:
+        parts.append(f"columns {cols[0]:,}–{cols[-1]:,} of {table.n_cols:,}")
+    if not parts:
+        return []
+    hidden = table.n_rows * table.n_cols - len(cells.indices)
+    return [f"Showing {' and '.join(parts)}: {count(hidden, 'number')} left out."]
+
+
+def draw_sign(sign: Sign) -> Drawing:
+    symbol, label = shorten(sign.symbol, 12), shorten(sign.label, 24)
+    width = max(text_width(symbol, 26), text_width(label, 13)) + 4
+    markup = text(width / 2, 88, symbol, 26, fill_opacity=SOFT) + text(
+        width / 2, 112, label, fill_opacity=SOFT
+    )
+    return Drawing(markup, width, 122, label or symbol, "sign")
+
+
+def draw_scale(limit: float) -> Drawing:
+    """The key to the one scale that all of a figure's gradients share."""
+    low, high = number(-limit), number(limit)
+    x = text_width(f"gradient {low}", 13) + 8
+    markup = text(x - 6, 10, f"gradient {low}", 13, "end", fill_opacity=SOFT)
+    for step in range(9):
+        colour, opacity = shade(step - 4, 4, True, None)
+        markup += element(
+            "rect", x=x + step * 12, y=3, width=11, height=14, rx=2, fill=colour, fill_opacity=opacity
+        )
+    markup += text(x + 113, 10, high, 13, "start", fill_opacity=SOFT)
+    return Drawing(
+        markup, x + 117 + text_width(high, 13), 20, f"Gradient colours run from {low} to {high}.", "scale"
+    )

@@ -1,0 +1,64 @@
+"""What a figure is made of: panels, and the signs between them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from types import EllipsisType
+from typing import Any, Literal, get_args
+
+Role = Literal["value", "weight", "gradient"]
+Layout = Literal["flat", "nested", "padded", "blocks"]
+Index = tuple[int, ...]
+# Cells of one tensor: `...` for all, a boolean mask, or a list of indices and whole row numbers.
+CellSet = Iterable[Any] | EllipsisType
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """One tensor and how to draw it.
+
+    name: matches the tensor's name in the trace and in frames. Two panels may show one name.
+    tensor: a LoDTensor, an array, the result of `K.unpack`, or a CSR or CSC matrix. `Figure.traced` fills in None.
+    role: a "value" takes its sequence's colour, a "weight" is grey, a "gradient" uses the diverging scale.
+    layout: "flat" is the rows as stored; "nested" and "padded" put sequences side by side; "blocks" has
+        small cells and boundaries wherever `row_seq` or `col_seq` changes, for a Jacobian.
+    row_labels, col_labels: words in place of row and column numbers.
+    marked: cells to flag, such as those where a wrong result differs from the right one.
+    note: a sentence under the panel.
+    row_seq: the sequence each row belongs to, when the LoD does not say (time-major or sorted rows).
+        "each" means one row a sequence, in order: pooled results, boot and final states.
+    col_seq: the same for the columns of a "blocks" panel.
+    row_groups, col_groups: label -> size, in order, such as {"step 0": 3, "step 1": 2} or gates.
+    lengths: makes a (sequences, longest, ...) array a padded batch whose padding shows its values.
+    """
+
+    name: str
+    tensor: Any = None
+    title: str | None = None
+    role: Role = "value"
+    layout: Layout = "flat"
+    row_labels: Sequence[object] | None = None
+    col_labels: Sequence[object] | None = None
+    marked: CellSet = ()
+    note: str | None = None
+    row_seq: Any = None
+    col_seq: Any = None
+    row_groups: Mapping[str, int] | None = None
+    col_groups: Mapping[str, int] | None = None
+    lengths: Any = None
+
+    def __post_init__(self) -> None:
+        for argument, value, allowed in (("role", self.role, Role), ("layout", self.layout, Layout)):
+            if value not in get_args(allowed):
+                raise ValueError(f"Panel: {argument} must be one of {get_args(allowed)}, got {value!r}.")
+
+    @property
+    def per_sequence(self) -> bool:
+        return isinstance(self.row_seq, str) and self.row_seq == "each"
+
+
+@dataclass(frozen=True)
+class Sign:
+    """A symbol between two panels, such as "→", with an optional word under it."""
+
+    symbol: str = "→"
+    label: str = ""

@@ -1,0 +1,106 @@
+const MAX_FEEDS = 12;
+
+/** The strip under the picture: a pinned cell's arithmetic, and one line about the cell under the pointer. */
+class Inspector {
+  constructor(view) {
+    this.view = view;
+    this.pinned = make("div", { class: "pinned", tabindex: -1, role: "group", "aria-label": "Arithmetic", "aria-live": "polite" });
+    this.line = make("div", { class: "line" });
+    this.element = make("div", { class: "inspector" }, this.pinned, this.line);
+  }
+
+  /** What a cell's own label says: its key, value and sequence. */
+  #about(key) {
+    const step = this.view.graph.step(key);
+    return this.view.stage.first(key)?.getAttribute("aria-label") ?? `${this.#label(key)} = ${step.value}`;
+  }
+
+  #label(key) {
+    return this.view.graph.step(key).label ?? key;
+  }
+
+  /** The text between operands. A part such as "[next sequence]" is what a boundary kept out. */
+  #words(text) {
+    const pieces = text.split(/(\[[^\]]*\])/);
+    return pieces.map((piece, at) => make("span", { class: at % 2 ? "kept-out" : "words" }, piece));
+  }
+
+  preview(key) {
+    const { graph, data, path } = this.view;
+    const { parts, value } = graph.step(key);
+    this.line.classList.toggle("hint", !key);
+    if (!key) {
+      const pinned = "Click a number in the sum to follow it. Escape closes.";
+      this.line.replaceChildren(path.length && data.traced ? pinned : data.hint);
+    } else if (parts) {
+      const sum = parts.flatMap((part) => (part.key ? make("b", {}, graph.step(part.key).value) : this.#words(part)));
+      const copied = graph.copied(key);
+      this.line.replaceChildren(`${key} = `, ...(copied ? [this.#label(copied)] : sum), " = ", make("b", {}, value));
+    } else {
+      const feeds = graph.feeds(key).length;
+      this.line.replaceChildren(this.#about(key), feeds ? ` feeds ${feeds} ${feeds > 1 ? "cells" : "cell"}` : "");
+    }
+  }
+
+  #operand(key) {
+    const { view } = this;
+    const value = view.graph.step(key).value;
+    const light = (on) => () => view.stage.all([key]).forEach((cell) => cell.classList.toggle("pulse", on));
+    const follow = () => {
+      light(false)();
+      view.pin([...view.path, key]);
+      this.pinned.focus({ preventScroll: true });
+    };
+    const events = { click: follow, pointerenter: light(true), pointerleave: light(false), focus: light(true), blur: light(false) };
+    const button = make(
+      "button",
+      { type: "button", class: "operand", "data-operand": key, "aria-label": `${value} ${this.#label(key)}`, ...events },
+      make("b", {}, value),
+      make("small", {}, this.#label(key)),
+    );
+    const tile = view.stage.first(key)?.firstElementChild;
+    if (tile) button.style.setProperty("--tile", tile.getAttribute("fill"));
+    else button.classList.add("undrawn");
+    return button;
+  }
+
+  #sum(key) {
+    const { graph, data } = this.view;
+    const step = graph.step(key);
+    if (step.parts) {
+      const parts = step.parts.flatMap((part) => (part.key ? this.#operand(part.key) : this.#words(part)));
+      const result = make("span", { class: "result" }, "= ", make("b", {}, step.value));
+      return [make("span", { class: "subject" }, `${this.#label(key)} =`), ...parts, result];
+    }
+    const feeds = graph.feeds(key).filter((fed) => this.view.stage.has(fed));
+    const said = [step.input ? "is given, not computed." : (step.why ?? (data.traced ? "" : data.hint))];
+    if (feeds.length) said.push("It feeds");
+    else if (step.input) said.push("It feeds nothing shown here.");
+    const more = feeds.length > MAX_FEEDS ? `and ${feeds.length - MAX_FEEDS} more` : "";
+    return [
+      make("span", { class: "subject" }, this.#about(key)),
+      make("span", { class: "prose" }, said.join(" ")),
+      ...feeds.slice(0, MAX_FEEDS).map((fed) => this.#operand(fed)),
+      make("span", { class: "prose" }, more),
+    ];
+  }
+
+  showPinned() {
+    const { view } = this;
+    const { path } = view;
+    this.element.classList.toggle("open", path.length > 0);
+    if (!path.length) return this.pinned.replaceChildren();
+    const back = () => {
+      view.pin(path.slice(0, -1));
+      this.pinned.focus({ preventScroll: true });
+    };
+    const trail = (path.length > 4 ? ["…"] : []).concat(path.slice(-4).map((key) => this.#label(key)));
+    this.pinned.replaceChildren(
+      ...(path.length > 1
+        ? [make("div", { class: "trail" }, make("button", { type: "button", class: "back", click: back }, "← Back"), trail.join(" › "))]
+        : []),
+      make("div", { class: "sum" }, ...this.#sum(path.at(-1))),
+      iconButton("Close", "M3 4.4 4.4 3 8 6.6 11.6 3 13 4.4 9.4 8 13 11.6 11.6 13 8 9.4 4.4 13 3 11.6 6.6 8Z", () => view.close()),
+    );
+  }
+}

@@ -1,0 +1,106 @@
+const PLAY = "M4 2l10 6-10 6Z";
+const PAUSE = "M3 2h4v12H3ZM9 2h4v12H9Z";
+
+/** The film's controls. One place past the last frame is the complete picture, where it opens. */
+class Player {
+  constructor(view) {
+    this.view = view;
+    this.frames = view.data.frames;
+    this.at = this.frames.length;
+    this.timer = null;
+    this.toggle = iconButton("Play", PLAY, () => (this.timer ? this.pause() : this.play()));
+    this.toggle.classList.add("play");
+    const input = () => this.seek(Number(this.slider.value));
+    this.slider = make("input", { type: "range", min: 0, max: this.at, "aria-label": "Step", input });
+    this.count = make("span", { class: "count" });
+    this.caption = make("div", { class: "caption", "aria-live": "polite" });
+    const controls = make(
+      "div",
+      { class: "controls" },
+      iconButton("Previous step", "M3 3h2v10H3ZM13 3v10L6 8Z", () => this.step(-1)),
+      this.toggle,
+      iconButton("Next step", "M11 3h2v10h-2ZM3 3v10l7-5Z", () => this.step(1)),
+      this.slider,
+      this.count,
+    );
+    this.element = make("div", { class: "player", role: "group", "aria-label": "Step by step" }, controls, this.caption);
+    this.#label();
+  }
+
+  get frame() {
+    return this.frames[this.at];
+  }
+
+  /** The frame's own cells, with what the trace says they read and what has yet to be made. */
+  scene() {
+    const { graph } = this.view;
+    const { makes, focus, blocked, hidden, moves } = this.frame;
+    const made = new Set(this.frames.slice(0, this.at + 1).flatMap((frame) => frame.makes));
+    const later = this.frames.slice(this.at + 1).flatMap((frame) => frame.makes.filter((key) => !made.has(key)));
+    const reads = makes.flatMap((key) => graph.reads(key));
+    const copies = makes.filter((key) => graph.copied(key)).map((key) => [graph.copied(key), key]);
+    const links = moves.length ? moves : copies;
+    return {
+      target: makes,
+      focus: [...focus, ...reads, ...links.flat()],
+      window: links.length ? focus : [...focus, ...reads],
+      blocked: [...blocked, ...makes.flatMap((key) => graph.step(key).blocked ?? [])],
+      hidden: [...hidden, ...later],
+      links,
+      dim: makes.length + focus.length + links.length > 0,
+    };
+  }
+
+  step(by) {
+    const places = this.frames.length + 1;
+    this.seek((this.at + by + places) % places);
+  }
+
+  seek(at) {
+    this.pause();
+    this.#go(at);
+  }
+
+  #go(at) {
+    const forward = at === (this.at + 1) % (this.frames.length + 1);
+    this.at = at;
+    this.#label();
+    this.view.hovered = null;
+    this.view.pin([]);
+    this.view.stage.fly(forward && this.frame ? this.scene().links : []);
+  }
+
+  play() {
+    this.#go(this.frame ? this.at + 1 : 0);
+    if (!this.frame || !this.element.isConnected) return this.pause();
+    // A frame stays long enough for its caption to be read.
+    this.timer = setTimeout(() => this.play(), 1000 + 18 * this.frame.caption.length);
+    this.#face("Pause", PAUSE);
+  }
+
+  pause() {
+    clearTimeout(this.timer);
+    this.timer = null;
+    this.#face("Play", PLAY);
+  }
+
+  #face(label, path) {
+    this.toggle.setAttribute("aria-label", label);
+    this.toggle.title = label;
+    this.toggle.querySelector("path").setAttribute("d", path);
+  }
+
+  restore(at) {
+    this.at = Math.min(at, this.frames.length);
+    this.#label();
+  }
+
+  #label() {
+    const total = this.frames.length;
+    this.slider.value = this.at;
+    this.slider.setAttribute("aria-valuetext", this.frame ? `Step ${this.at + 1} of ${total}` : "The complete picture");
+    this.count.textContent = this.frame ? `${this.at + 1} / ${total}` : "all";
+    this.caption.textContent = this.frame?.caption ?? "Press play to watch it step by step.";
+    this.caption.classList.toggle("hint", !this.frame);
+  }
+}

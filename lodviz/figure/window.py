@@ -1,0 +1,68 @@
+"""Which part of each tensor is drawn. Every bound on a figure's size starts here."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .table import Table, locate
+
+MAX_ROWS = 24
+MAX_COLS = 16
+MAX_BLOCK_SIDE = 48
+MAX_PADDED_SEQUENCES = 12
+# Once a tensor must be cut anyway, a smaller window leaves room for its neighbours and the overview.
+CUT_ROWS = 12
+CUT_COLS = 6
+
+
+@dataclass(frozen=True)
+class Window:
+    """The rows and columns drawn. A padded panel draws the same `steps` of each of `seqs`."""
+
+    rows: list[int]
+    cols: range
+    seqs: range = range(0)
+    steps: range = range(0)
+
+
+def capacity(table: Table) -> tuple[int, int]:
+    """How many rows and columns fit."""
+    if table.panel.layout == "blocks":
+        return min(table.n_rows, MAX_BLOCK_SIDE), min(table.n_cols, MAX_BLOCK_SIDE)
+    return (
+        table.n_rows if table.n_rows <= MAX_ROWS else CUT_ROWS,
+        table.n_cols if table.n_cols <= MAX_COLS else CUT_COLS,
+    )
+
+
+def _span(first: int, size: int, total: int) -> range:
+    first = max(0, min(first, total - size))
+    return range(first, min(first + size, total))
+
+
+def place(table: Table, first_row: int, first_col: int) -> Window:
+    n_rows, n_cols = capacity(table)
+    rows, cols = _span(first_row, n_rows, table.n_rows), _span(first_col, n_cols, table.n_cols)
+    if table.panel.layout != "padded" or not table.levels:
+        return Window(list(rows), cols)
+    offsets = table.levels[-1]
+    n_seqs, longest = len(offsets) - 1, int(np.diff(offsets).max(initial=0))
+    row = min(first_row, table.n_rows - 1)
+    seq = locate(offsets, row) if row > 0 else 0
+    seqs = _span(seq, MAX_PADDED_SEQUENCES if len(cols) <= 2 else MAX_PADDED_SEQUENCES // 2, n_seqs)
+    steps = _span(row - int(offsets[seq]), longest if longest <= MAX_ROWS else CUT_ROWS, longest)
+    starts, ends = offsets[seqs.start : seqs.stop].tolist(), offsets[seqs.start + 1 : seqs.stop + 1].tolist()
+    shown = [start + step for start, end in zip(starts, ends) for step in steps if start + step < end]
+    return Window(shown, cols, seqs, steps)
+
+
+def place_all(tables: list[Table], first_row: int, first_col: int) -> list[Window]:
+    """Move every window together: a one-row-a-sequence panel follows the sequences the tallest shows."""
+    lead = max(tables, key=lambda table: (bool(table.levels), table.n_rows), default=None)
+    first_seq = first_row
+    if lead is not None and lead.n_rows:
+        first_seq = lead.seq(_span(first_row, capacity(lead)[0], lead.n_rows).start) or 0
+    return [
+        place(table, first_seq if table.panel.per_sequence and table is not lead else first_row, first_col)
+        for table in tables
+    ]
