@@ -1,0 +1,80 @@
+"""Ragged tensors and their kernels, on the CPU and the GPU.
+
+>>> import kernels as K
+>>> x = K.LoDTensor.from_sequences([[1.0, 2.0, 3.0], [4.0, 5.0]])
+>>> K.row_conv(x, [1.0, 10.0]).tolist()
+[[21.0, 32.0, 3.0], [54.0, 5.0]]
+"""
+
+from .autodiff import vjp
+from .buffer import ADD_TO, ASSIGN_TO, ArgType, BufferArg
+from .calls import Call, call_log
+from .device import GpuError, gpu_status
+from .explain import Explanation, Operand, Trace, explain, trace
+from .function import Function, backend, functions
+from .gradcheck import gradcheck
+from .lod import LoD, LoDTensor
+from .ops.arithmetic import concatenate, exp, log, relu, sigmoid, sqrt, tanh
+from .ops.context_projection.op import context_projection, sequence_conv
+from .ops.dynamic_rnn import dynamic_rnn
+from .ops.lod_reset import lod_append, lod_reset
+from .ops.mul.op import mul
+from .ops.recurrent.op import gru, lstm, rnn
+from .ops.row_conv.op import row_conv
+from .ops.sequence_expand import sequence_expand
+from .ops.sequence_pad import sequence_pad, sequence_unpad
+from .ops.sequence_pool.op import sequence_pool
+from .ops.sequence_reverse import sequence_reverse
+from .ops.sequence_softmax.op import sequence_softmax
+from .ops.unpack import Packed, pack, unpack
+from .scalars import TooLargeToExplain
+
+__all__ = [
+    "ADD_TO",
+    "ASSIGN_TO",
+    "ArgType",
+    "BufferArg",
+    "Call",
+    "Explanation",
+    "Function",
+    "GpuError",
+    "LoD",
+    "LoDTensor",
+    "Operand",
+    "Packed",
+    "TooLargeToExplain",
+    "Trace",
+    "backend",
+    "call_log",
+    "concatenate",
+    "context_projection",
+    "dynamic_rnn",
+    "exp",
+    "explain",
+    "functions",
+    "gpu_status",
+    "gradcheck",
+    "gru",
+    "lod_append",
+    "lod_reset",
+    "log",
+    "lstm",
+    "mul",
+    "pack",
+    "relu",
+    "rnn",
+    "row_conv",
+    "sequence_conv",
+    "sequence_expand",
+    "sequence_pad",
+    "sequence_pool",
+    "sequence_reverse",
+    "sequence_softmax",
+    "sequence_unpad",
+    "sigmoid",
+    "sqrt",
+    "tanh",
+    "trace",
+    "unpack",
+    "vjp",
+]

@@ -1,0 +1,89 @@
+"""Context projection, which lays each row's neighbours side by side, and the convolution built on it."""
+
+from typing import Any
+
+from ...arrays import as_integer
+from ...autodiff import apply
+from ...device import Array
+from ...function import Function
+from ...lod import LoDTensor, wrap
+from ...registry import Arg, Setting, Signature, register, register_gradient
+from ...tensors import as_matrix, floats, require_lod
+from ..mul.op import mul
+
+# Far beyond any real window, and small enough that row + context_start cannot overflow.
+MAX_REACH = 2**31 - 1
+
+
+def padding_rows(context_length: int, context_start: int) -> tuple[int, int]:
+    """How far a window reaches before a sequence's first row, and after its last."""
+    return max(0, -context_start), max(0, context_start + context_length - 1)
+
+
+def _between(lowest: int) -> Setting:
+    def check(where: str, name: str, value: Any) -> int:
+        if not lowest <= as_integer(where, name, value) <= MAX_REACH:
+            raise ValueError(f"{where}: {name} must be from {lowest} to {MAX_REACH}, got {value}.")
+        return int(value)
+
+    return Setting(check)
+
+
+CONTEXT_PROJECTION = register(
+    Signature(
+        "context_projection",
+        __package__,
+        "forward",
+        inputs=(Arg("x", "rows width", "sequence"), Arg("padding", "padding_rows width", optional=True)),
+        outputs=(Arg("out", "rows context_length*width", "sequence"),),
+        settings={"context_length": _between(1), "context_start": _between(-MAX_REACH)},
+        sizes=lambda context_length, context_start: {
+            "context_length": context_length,
+            "padding_rows": sum(padding_rows(context_length, context_start)),
+        },
+    )
+)
+register_gradient(CONTEXT_PROJECTION, reads=())
+
+
+def context_projection(
+    x: LoDTensor, context_length: int, context_start: int, padding: Array = None
+) -> LoDTensor:
+    """Give each row a window of its own sequence's rows, side by side.
+
+        block `tap` of out[row] = x[row + context_start + tap]
+
+    x is (rows, width) and the result (rows, context_length * width). Outside its sequence a window
+    sees zeros, or rows of `padding`: first the max(0, -context_start) rows that stand before every
+    sequence, then the max(0, context_start + context_length - 1) that stand after it.
+
+    >>> x = LoDTensor([[1.0], [2.0], [3.0]], [[0, 2, 3]])
+    >>> context_projection(x, 3, -1, padding=[[-7.0], [-9.0]]).data.tolist()
+    [[-7.0, 1.0, 2.0], [1.0, 2.0, -9.0], [-7.0, 3.0, -9.0]]
+    """
+    function = Function("context_projection", context_length=context_length, context_start=context_start)
+    x, padding = floats(function.name, x=require_lod(function.name, "x", x), padding=padding)
+    [out] = apply(function, as_matrix(x), None if padding is None else as_matrix(padding))
+    return wrap(out, x.lod)
+
+
+def sequence_conv(
+    x: LoDTensor, filter: Array, context_length: int, context_start: int, padding: Array = None
+) -> LoDTensor:
+    """A convolution along each sequence: context_projection(x, ...) @ filter.
+
+    filter is (context_length * width, outputs). Unlike row_conv, it mixes columns too.
+
+    >>> x = LoDTensor([[1.0], [2.0], [3.0]], [[0, 2, 3]])
+    >>> sequence_conv(x, [[100.0], [10.0], [1.0]], 3, -1).data.ravel().tolist()
+    [12.0, 120.0, 30.0]
+    """
+    op = "sequence_conv"
+    x, filter, padding = floats(op, x=require_lod(op, "x", x), filter=filter, padding=padding)
+    height = _between(1).check(op, "context_length", context_length) * as_matrix(x).shape[1]
+    if filter is None or len(filter.shape) != 2 or filter.shape[0] != height:
+        raise ValueError(
+            f"{op}: filter has shape {getattr(filter, 'shape', None)}, "
+            f"but must be (context_length*width, outputs) = ({height}, any)."
+        )
+    return mul(context_projection(x, context_length, context_start, padding), filter)

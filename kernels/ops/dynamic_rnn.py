@@ -1,0 +1,129 @@
+"""Unrolling any step function over a ragged batch.
+
+Sort, step through a batch that only ever shrinks, restore the order. Each piece is itself
+differentiable, so back-propagation through time needs no code of its own.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from ..arrays import as_array, as_flag
+from ..device import Array, common_device, reports_gpu_errors
+from ..lod import LoD, LoDTensor, wrap
+from ..tape import Traced, value_of
+from ..tensors import data_of, floats, require_lod
+from .arithmetic import concatenate
+from .gather.op import gather
+from .unpack import schedule
+
+
+@reports_gpu_errors
+def dynamic_rnn(
+    step: Callable[[Any, Any], Any], inputs: Any, boot: Any, reverse: bool = False
+) -> tuple[Any, Any]:
+    """Run `step(x_t, state) -> (y_t, new_state)` along every sequence; return (outputs, final).
+
+    inputs, boot, y_t and new_state are each one tensor or a tuple. boot and final have one row
+    a sequence, in the caller's order; an empty sequence's final state is its boot state. The
+    outputs keep the inputs' LoD, with reverse too. If no sequence has a row, step is called once
+    with no rows, to learn the outputs' width.
+
+    >>> def step(x, h):
+    ...     h = 2 * h + x
+    ...     return h, h
+    >>> outputs, final = dynamic_rnn(step, LoDTensor([1.0, 2, 3, 4, 5], [[0, 3, 5]]), [0, 0])
+    >>> outputs.tolist(), final.tolist()
+    ([[1.0, 4.0, 11.0], [4.0, 13.0]], [11.0, 13.0])
+    """
+    if not callable(step):
+        raise TypeError(f"dynamic_rnn: step must be a function, got {type(step).__name__}.")
+    inputs = tuple(inputs) if isinstance(inputs, list) else inputs
+    lod = _shared_lod(_several(inputs))
+    moves = schedule(lod, as_flag("dynamic_rnn", "reverse", reverse))
+    packed = [gather(x.data, moves.to_steps) for x in _several(inputs)]
+    states = [gather(state, moves.sort) for state in _boot_states(_several(boot), _several(inputs)[0])]
+
+    outputs: list[list[Array]] = []
+    finished: list[list[Array]] = []
+    start, running = 0, lod.sequences
+    for index, size in enumerate(lod.batch_sizes.tolist() or [0]):
+        if size < running:
+            # The shortest sequences are at the bottom, so those that have ended are cut off there.
+            finished.append([state[size:] for state in states])
+            states, running = [state[:size] for state in states], size
+        result = step(_as_given([x[start : start + size] for x in packed], inputs), _as_given(states, boot))
+        if not isinstance(result, (tuple, list)) or len(result) != 2:
+            raise TypeError("dynamic_rnn: the step function must return a pair, (y_t, new_state).")
+        y, new_states = (_step_result(part, index, size) for part in result)
+        _same_shapes("state", new_states, states, index)
+        _same_shapes("output", y, outputs[0] if outputs else y, index)
+        # Copied, since a step that says `h += x` would otherwise rewrite its earlier outputs.
+        outputs.append([array if type(array) is Traced else array.copy() for array in y])
+        states, start = new_states, start + size
+
+    out = [wrap(gather(concatenate(steps), moves.from_steps), lod) for steps in zip(*outputs)]
+    final = [
+        wrap(gather(concatenate(cuts), moves.unsort), lod.outer) for cuts in zip(states, *finished[::-1])
+    ]
+    return _as_given(out, result[0]), _as_given(final, boot)
+
+
+def _several(value: Any) -> tuple[Any, ...]:
+    return value if isinstance(value, tuple) else (value,)
+
+
+def _as_given(tensors: list[Any], given: Any) -> Any:
+    return tuple(tensors) if isinstance(given, tuple) else tensors[0]
+
+
+def _shared_lod(inputs: tuple[Any, ...]) -> LoD:
+    if not inputs:
+        raise ValueError("dynamic_rnn: inputs is empty. It needs at least one LoDTensor.")
+    first, *others = (require_lod("dynamic_rnn", "each input", x).lod for x in inputs)
+    for position, lod in enumerate(others, 1):
+        if lod != first:
+            raise ValueError(
+                f"dynamic_rnn: input {position} has the LoD {lod}, but input 0 has {first}. "
+                "Inputs are stepped together, so they must share one LoD."
+            )
+    common_device("dynamic_rnn", {f"input {i}": value_of(x.data) for i, x in enumerate(inputs)})
+    return first
+
+
+def _boot_states(boot: tuple[Any, ...], x: LoDTensor) -> list[Array]:
+    states = []
+    for state in boot:
+        if state is None:
+            raise TypeError(
+                "dynamic_rnn: boot is None. Give one row of zeros a sequence, or () for no state."
+            )
+        # No rows of x: only its dtype and device are wanted, for a boot state given as a list.
+        state = data_of(floats("dynamic_rnn", inputs=value_of(x.data)[:0], boot=state)[1])
+        if state.shape[:1] != (x.lod.sequences,):
+            raise ValueError(
+                f"dynamic_rnn: boot has shape {state.shape}, but there are {x.lod.sequences} sequences. "
+                "It needs one row for each, empty ones included."
+            )
+        states.append(state)
+    return states
+
+
+def _step_result(part: Any, index: int, size: int) -> list[Array]:
+    arrays = [as_array("dynamic_rnn", "the step function's result", item) for item in _several(part)]
+    for array in arrays:
+        if array.shape[:1] != (size,):
+            rows = f"{len(array)} rows" if array.ndim else "a single number"
+            raise ValueError(
+                f"dynamic_rnn: at step {index}, the step function returned {rows}, "
+                f"but {size} sequences are still running."
+            )
+    return arrays
+
+
+def _same_shapes(what: str, new: list[Array], old: list[Array], index: int) -> None:
+    now, before = ([array.shape[1:] for array in arrays] for arrays in (new, old))
+    if now != before:
+        raise ValueError(
+            f"dynamic_rnn: at step {index}, the rows of each {what} have the shapes {now}, "
+            f"but before they had {before}. They must be the same at every step."
+        )

@@ -1,0 +1,92 @@
+"""Moving rows. Unpacking, reversing, expanding and padding are all one gather with another map."""
+
+from typing import Any
+
+import numpy as np
+
+from ...arrays import as_real
+from ...autodiff import apply
+from ...device import Array
+from ...function import Function
+from ...lod import Immutable
+from ...offsets import frozen, whole_numbers
+from ...registry import Arg, Setting, Signature, register, register_gradient
+from ...tensors import as_matrix, shaped_like
+
+FILL = -1
+
+
+class RowMap(Immutable):
+    """For each row of a result, the one of `sources` rows that it copies, or FILL for none."""
+
+    __slots__ = ("_index", "_sources")
+
+    def __init__(self, index: Any, sources: int) -> None:
+        self._index, self._sources = frozen(whole_numbers("RowMap", "index", index)), sources
+        if len(self._index) and not FILL <= self._index.min() <= self._index.max() < sources:
+            raise ValueError(f"RowMap: every index must be {FILL} or one of the {sources} source rows.")
+        self._cache = {}
+
+    @property
+    def index(self) -> np.ndarray:
+        return self._index
+
+    @property
+    def sources(self) -> int:
+        return self._sources
+
+    # The inverse map is itself ragged, since a source row may be copied any number of times:
+    # source `row` went to copies[copy_offsets[row] : copy_offsets[row + 1]].
+
+    @property
+    def copies(self) -> np.ndarray:
+        def build() -> np.ndarray:
+            used = np.flatnonzero(self.index != FILL)
+            return frozen(used[np.argsort(self.index[used], kind="stable")])
+
+        return self.cached("copies", build)
+
+    @property
+    def copy_offsets(self) -> np.ndarray:
+        def build() -> np.ndarray:
+            counts = np.bincount(self.index[self.index != FILL], minlength=self.sources)
+            return frozen(np.r_[0, counts.cumsum()])
+
+        return self.cached("copy_offsets", build)
+
+    def __repr__(self) -> str:
+        return f"RowMap({self.sources} rows to {len(self.index)})"
+
+
+def _as_row_map(where: str, name: str, value: Any) -> RowMap:
+    if type(value) is not RowMap:
+        raise TypeError(f"{where}: {name} must be a RowMap, got {type(value).__name__}.")
+    return value
+
+
+def _as_fill(where: str, name: str, value: Any) -> float:
+    # An integer stays one: a float64 cannot hold every int64.
+    return int(value) if isinstance(value, (int, np.integer)) else as_real(where, name, value)
+
+
+GATHER = register(
+    Signature(
+        "gather",
+        __package__,
+        "forward",
+        inputs=(Arg("x", "sources width"),),
+        outputs=(Arg("out", "targets width"),),
+        settings={"row_map": Setting(_as_row_map), "fill": Setting(_as_fill, 0)},
+        sizes=lambda row_map, fill: {"sources": row_map.sources, "targets": len(row_map.index)},
+        any_dtype=True,
+    )
+)
+register_gradient(GATHER, reads=(), any_dtype=False)
+
+
+def gather(x: Array, row_map: RowMap, fill: float = 0) -> Array:
+    """out[row] = x[row_map.index[row]]. No arithmetic is done, so integers stay integers."""
+    if not x.dtype.isnative:
+        x = x.astype(x.dtype.newbyteorder("="))
+    [out] = apply(Function("gather", row_map=row_map, fill=fill), as_matrix(x))
+    return shaped_like(out, x)

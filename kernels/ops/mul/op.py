@@ -1,0 +1,118 @@
+"""The matrix product, dense or with one sparse matrix."""
+
+from typing import Any
+
+from ...arrays import as_flag, as_real
+from ...autodiff import export, output_for, untraced
+from ...buffer import ADD_TO, ASSIGN_TO, BufferArg
+from ...device import Array, module_of, reports_gpu_errors
+from ...function import Function
+from ...lod import LoDTensor, wrap
+from ...registry import Arg, Setting, Signature, register
+from ...sparse import SparseMatrix, as_sparse, is_sparse
+from ...tape import Gradient, record
+from ...tensors import Tensor, data_of, floats, like
+
+
+def _product_shape(a: Tensor, b: Tensor, trans_a: bool, trans_b: bool) -> tuple[int, int]:
+    for name, operand in (("a", a), ("b", b)):
+        if operand is None or len(operand.shape) != 2:
+            raise ValueError(f"mul: {name} must be a matrix, got shape {getattr(operand, 'shape', None)}.")
+    rows, inner = a.shape[::-1] if trans_a else a.shape
+    other, cols = b.shape[::-1] if trans_b else b.shape
+    if inner != other:
+        raise ValueError(
+            f"mul: a{' transposed' * trans_a} has shape {(rows, inner)} and b{' transposed' * trans_b} has "
+            f"shape {(other, cols)}. The first's {inner} columns must equal the second's {other} rows."
+        )
+    return rows, cols
+
+
+def _check(
+    a: Tensor, b: Tensor, out: Tensor = None, *, trans_a: bool, trans_b: bool, **scales: float
+) -> None:
+    shape = _product_shape(a, b, trans_a, trans_b)
+    if out is not None and out.shape != shape:
+        raise ValueError(f"mul: the product has shape {shape}, but the matrix it goes into has {out.shape}.")
+    if (type(a) is SparseMatrix) + (type(b) is SparseMatrix) + (type(out) is SparseMatrix) > 1:
+        raise TypeError("mul: only one of a, b and the result may be sparse. Use .toarray() on the others.")
+
+
+register(
+    Signature(
+        "mul",
+        __package__,
+        "forward",
+        inputs=(Arg("a", "a_rows a_cols", "dense or sparse"), Arg("b", "b_rows b_cols", "dense or sparse")),
+        outputs=(Arg("out", "out_rows out_cols", "dense or sparse"),),
+        settings={
+            "scale_ab": Setting(as_real, 1.0),
+            "scale_t": Setting(as_real, 1.0),  # only with ADD_TO; as in BLAS, 0 means out is not read
+            "trans_a": Setting(as_flag, False),
+            "trans_b": Setting(as_flag, False),
+        },
+        check=_check,
+    )
+)
+
+
+@reports_gpu_errors
+def mul(
+    a: Tensor,
+    b: Tensor,
+    c: Tensor = None,
+    scale_ab: float = 1.0,
+    scale_t: float = 1.0,
+    trans_a: bool = False,
+    trans_b: bool = False,
+) -> Any:
+    """A new matrix, scale_t * c + scale_ab * (a @ b), after transposing a and b as asked.
+
+    One of a, b and c may be CSR or CSC. If c is, only its stored entries are computed. If a is
+    a LoDTensor and is not transposed, the result keeps its LoD.
+
+    >>> mul([[1.0, 2.0]], [[3.0], [4.0]], c=[[100.0]], scale_ab=2.0, scale_t=0.5).tolist()
+    [[72.0]]
+    """
+    function = Function("mul", scale_ab=scale_ab, scale_t=scale_t, trans_a=trans_a, trans_b=trans_b)
+    a = as_sparse("mul", "a", a) if is_sparse(a) else a
+    b = as_sparse("mul", "b", b) if is_sparse(b) else b
+    c = as_sparse("mul", "c", c).without_duplicates() if is_sparse(c) else c
+    a, b, c = floats("mul", a=a, b=b, c=c)
+    lod = a.lod if type(a) is LoDTensor and not trans_a else None
+    if type(c) is LoDTensor:
+        if lod is not None and lod != c.lod:
+            raise ValueError(f"mul: a has the LoD {lod}, but c has {c.lod}.")
+        lod = c.lod
+
+    left, right, start = untraced(a), untraced(b), untraced(c)
+    if c is None:
+        shape = _product_shape(a, b, trans_a, trans_b)
+        out = module_of(data_of(left)).empty(shape, left.dtype)
+    else:
+        out = like(start, data_of(start).copy())
+    function.calc([BufferArg(left), BufferArg(right)], [BufferArg(out, ASSIGN_TO if c is None else ADD_TO)])
+
+    def backward(
+        grad: Array, grad_a: Gradient | None, grad_b: Gradient | None, grad_c: Gradient | None
+    ) -> None:
+        # A product's gradients are products too, so this Function is its own backward rule.
+        def product(target: BufferArg | None, p: Tensor, trans_p: bool, q: Tensor, trans_q: bool) -> None:
+            if target is not None:
+                rule = Function("mul", scale_ab=scale_ab, trans_a=trans_p, trans_b=trans_q)
+                rule.calc([BufferArg(p), BufferArg(q)], [target])
+
+        grad_out = like(start, grad)
+        if trans_a:
+            product(output_for(grad_a, left), right, trans_b, grad_out, True)
+        else:
+            product(output_for(grad_a, left), grad_out, False, right, not trans_b)
+        if trans_b:
+            product(output_for(grad_b, right), grad_out, True, left, trans_a)
+        else:
+            product(output_for(grad_b, right), left, not trans_a, grad_out, False)
+        if grad_c is not None:
+            grad_c.add(grad if scale_t == 1 else grad * float(scale_t))
+
+    [result] = record([data_of(a), data_of(b), data_of(c)], [data_of(out)], backward)
+    return export(out.with_data(result)) if type(out) is SparseMatrix else wrap(result, lod)

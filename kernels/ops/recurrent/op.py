@@ -1,0 +1,114 @@
+"""RNN, GRU and LSTM over a ragged batch, each as one kernel. The weights are PyTorch's, unchanged.
+
+Below, a = w_ih @ x[row] + b_ih and b = w_hh @ h + b_hh, each cut into one block a gate.
+"""
+
+from typing import Any
+
+from ...arrays import as_flag
+from ...autodiff import apply
+from ...device import Array
+from ...function import Function
+from ...lod import LoDTensor, wrap
+from ...registry import Arg, Setting, Signature, register, register_gradient
+from ...tensors import Tensor, as_matrix, floats, require_lod
+
+GATES = {"rnn": 1, "gru": 3, "lstm": 4}
+STATES = {"rnn": "h", "gru": "h", "lstm": "hc"}
+# The blocks of `gates`, which the forward pass saves row by row for the backward one.
+SAVED = {"rnn": (), "gru": ("r", "z", "n", "b_n"), "lstm": ("i", "f", "g", "o", "c")}
+
+
+def _declare(cell: str) -> None:
+    height = "hidden" if cell == "rnn" else f"{GATES[cell]}*hidden"
+    saved = (
+        (Arg("gates", f"rows {len(SAVED[cell])}*hidden", "sequence", optional=True),) if SAVED[cell] else ()
+    )
+    boot = tuple(Arg(f"{state}0", "sequences hidden", optional=True) for state in STATES[cell])
+    forward = Signature(
+        cell,
+        __package__,
+        "forward",
+        inputs=(
+            Arg("x", "rows width", "sequence"),
+            Arg("w_ih", f"{height} width"),
+            Arg("w_hh", f"{height} hidden"),
+            Arg("b_ih", height),
+            Arg("b_hh", height),
+            *boot,
+        ),
+        outputs=(
+            Arg("out", "rows hidden", "sequence"),
+            *(Arg(f"{state}_n", "sequences hidden") for state in STATES[cell]),
+            *saved,
+        ),
+        settings={"reverse": Setting(as_flag, False)},
+        constants={"cell": cell},
+    )
+    reads = ("x", "w_ih", "w_hh", *(arg.name for arg in boot), "out", *(arg.name for arg in saved))
+    register_gradient(register(forward), reads)
+
+
+for _cell in GATES:
+    _declare(_cell)
+
+
+def _unroll(cell: str, reverse: bool, x: LoDTensor, **others: Tensor) -> Any:
+    x, *tensors = floats(cell, x=require_lod(cell, "x", x), **others)
+    out, *finals = apply(Function(cell, reverse=reverse), as_matrix(x), *tensors)
+    outer = x.lod.outer
+    return wrap(out, x.lod), *[wrap(final, outer) for final in finals[: len(STATES[cell])]]
+
+
+def rnn(
+    x: LoDTensor, w_ih: Array, w_hh: Array, b_ih: Array, b_hh: Array, h0: Tensor = None, reverse: bool = False
+) -> tuple[LoDTensor, Tensor]:
+    """A plain recurrent layer, h = tanh(a + b). Returns (out, h_n).
+
+    x is (rows, width), w_ih (hidden, width), w_hh (hidden, hidden) and each bias (hidden,).
+    h0 and h_n have one row a sequence; h0 defaults to zeros. With reverse, each sequence is
+    walked from its last row, and out[row] still belongs to x[row].
+
+    >>> x = LoDTensor([[0.5], [0.0], [0.0]], [[0, 2, 3]])
+    >>> out, h_n = rnn(x, [[1.0]], [[1.0]], [0.0], [0.0])
+    >>> out.data.ravel().round(2).tolist()
+    [0.46, 0.43, 0.0]
+    """
+    return _unroll("rnn", reverse, x, w_ih=w_ih, w_hh=w_hh, b_ih=b_ih, b_hh=b_hh, h0=h0)
+
+
+def gru(
+    x: LoDTensor, w_ih: Array, w_hh: Array, b_ih: Array, b_hh: Array, h0: Tensor = None, reverse: bool = False
+) -> tuple[LoDTensor, Tensor]:
+    """A gated recurrent unit. As `rnn`, with weights three blocks high: r, z, n.
+
+        r, z = sigmoid(a + b);  n = tanh(a_n + r * b_n);  h = (1 - z) * n + z * h
+
+    With no weights z is one half, so the state halves at each step:
+
+    >>> x, w, b = LoDTensor([[1.0], [1.0]], [[0, 2]]), [[0.0]] * 3, [0.0] * 3
+    >>> gru(x, w, w, b, b, h0=[[8.0]])[0].tolist()
+    [[[4.0], [2.0]]]
+    """
+    return _unroll("gru", reverse, x, w_ih=w_ih, w_hh=w_hh, b_ih=b_ih, b_hh=b_hh, h0=h0)
+
+
+def lstm(
+    x: LoDTensor,
+    w_ih: Array,
+    w_hh: Array,
+    b_ih: Array,
+    b_hh: Array,
+    h0: Tensor = None,
+    c0: Tensor = None,
+    reverse: bool = False,
+) -> tuple[LoDTensor, Tensor, Tensor]:
+    """Long short-term memory. As `rnn`, with weights four blocks high. Returns (out, h_n, c_n).
+
+        i, f, g, o = a + b;  c = sigmoid(f) * c + sigmoid(i) * tanh(g);  h = sigmoid(o) * tanh(c)
+
+    >>> x, w, b = LoDTensor([[1.0], [1.0]], [[0, 2]]), [[0.0]] * 4, [0.0] * 4
+    >>> lstm(x, w, w, b, b, c0=[[8.0]])[2].tolist()
+    [[2.0]]
+    """
+    return _unroll("lstm", reverse, x, w_ih=w_ih, w_hh=w_hh, b_ih=b_ih, b_hh=b_hh, h0=h0, c0=c0)

@@ -1,0 +1,45 @@
+"""Row convolution: each row looks a few rows ahead, inside its own sequence."""
+
+from ...autodiff import apply
+from ...device import Array
+from ...function import Function
+from ...lod import LoDTensor, wrap
+from ...registry import Arg, Signature, register, register_gradient
+from ...tensors import Tensor, as_matrix, floats, require_lod, shaped_like
+
+
+def _has_a_tap(x: Tensor, filter: Tensor, *others: Tensor) -> None:
+    if filter.shape[0] == 0:
+        raise ValueError(
+            "row_conv: filter has no rows. Its first row weighs the current step, so it needs one."
+        )
+
+
+ROW_CONV = register(
+    Signature(
+        "row_conv",
+        __package__,
+        "forward",
+        inputs=(Arg("x", "rows width", "sequence"), Arg("filter", "future_context width")),
+        outputs=(Arg("out", "rows width", "sequence"),),
+        check=_has_a_tap,
+    )
+)
+register_gradient(ROW_CONV, reads=("x", "filter"))
+
+
+def row_conv(x: LoDTensor, filter: Array) -> LoDTensor:
+    """Mix each row with the rows after it, never crossing into the next sequence.
+
+        out[row] = sum over tap of filter[tap] * x[row + tap]
+
+    x is (rows, width) and filter is (future_context, width), where future_context counts the
+    current row too. The result keeps x's LoD.
+
+    >>> x = LoDTensor([[1.0], [2.0], [3.0], [4.0], [5.0]], lod=[[0, 3, 5]])
+    >>> row_conv(x, [[1.0], [10.0]]).data.ravel().tolist()
+    [21.0, 32.0, 3.0, 54.0, 5.0]
+    """
+    x, filter = floats("row_conv", x=require_lod("row_conv", "x", x), filter=filter)
+    [out] = apply(Function("row_conv"), as_matrix(x), as_matrix(filter))
+    return wrap(shaped_like(out, x), x.lod)

@@ -1,0 +1,45 @@
+"""Pooling: one row for each sequence."""
+
+from typing import Any
+
+from ...autodiff import apply
+from ...function import Function
+from ...lod import LoDTensor, wrap
+from ...registry import Arg, Setting, Signature, register, register_gradient
+from ...tensors import Tensor, as_matrix, floats, require_lod, shaped_like
+
+MODES = ("sum", "mean", "sqrt", "max", "first", "last")
+
+
+def _as_mode(where: str, name: str, value: Any) -> str:
+    if not isinstance(value, str) or value not in MODES:
+        raise ValueError(f"{where}: {name} must be one of {', '.join(MODES)}, got {value!r:.80}.")
+    return value
+
+
+SEQUENCE_POOL = register(
+    Signature(
+        "sequence_pool",
+        __package__,
+        "forward",
+        inputs=(Arg("x", "rows width", "sequence"),),
+        outputs=(Arg("out", "sequences width"),),
+        settings={"mode": Setting(_as_mode)},
+    )
+)
+register_gradient(SEQUENCE_POOL, reads=("x", "out"))
+
+
+def sequence_pool(x: LoDTensor, mode: str) -> Tensor:
+    """Reduce each innermost sequence to one row, column by column.
+
+    mode is "sum", "mean", "sqrt" (the sum over the root of the length), "max", "first" or "last".
+    An empty sequence gives zeros. Among equal maxima the earliest takes the gradient. The result
+    keeps x's outer levels, and is a plain array if there are none.
+
+    >>> sequence_pool(LoDTensor([1.0, 2, 3, 4, 5], [[0, 3, 3, 5]]), "mean").tolist()
+    [2.0, 0.0, 4.5]
+    """
+    [x] = floats("sequence_pool", x=require_lod("sequence_pool", "x", x))
+    [out] = apply(Function("sequence_pool", mode=mode), as_matrix(x))
+    return wrap(shaped_like(out, x), x.lod.outer)
