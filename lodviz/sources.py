@@ -225,7 +225,7 @@ KINDS: dict[str, Kind] = {
         _at_random,
     ),
     "recordings": Kind(
-        "Japanese Vowels recordings",
+        "Vowel recordings",
         (
             Choice(
                 "split",

@@ -18,7 +18,7 @@ html { font-size: 20px !important; }
 def frame(title: str, presenter: bool) -> None:
     st.set_page_config(f"{title} · lodviz", "🧮", layout="wide", initial_sidebar_state=200)
     st.html(f"<style>{_STYLE}{_PRESENTER_STYLE if presenter else ''}</style>")
-    with st.sidebar, st.container(gap=None, key="pages"):
+    with st.sidebar, st.container(key="pages"):
         for group, listings in groupby(catalog.present().values(), key=lambda listing: listing.group):
             if group:
                 st.html(f'<p class="lodviz-group">{group}</p>')

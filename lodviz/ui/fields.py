@@ -49,7 +49,7 @@ def _widget(setting: Setting, **common: Any) -> None:
         case Text(lines=1):
             st.text_input(label, autocomplete="off", **common)
         case Text():
-            st.text_area(label, height=50 + 21 * setting.lines, **common)
+            st.text_area(label, height=54 + 19 * setting.lines, **common)
         case Whole():
             (st.slider if setting.slider else st.number_input)(label, setting.low, setting.high, **common)
         case Real():

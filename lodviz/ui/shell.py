@@ -35,7 +35,8 @@ def show(
                 tools = st.container(
                     horizontal=True, vertical_alignment="center", gap="xsmall", width="content"
                 )
-            st.markdown(page.lede)
+            lede = st.container(horizontal=True, vertical_alignment="center", gap="medium", key="lede")
+            lede.markdown(page.lede, width="content")
             notices = st.container(gap="xsmall")
         side, main = _areas(page, has_controls=not now.presenter and bool(page.settings or controls))
 
@@ -52,8 +53,8 @@ def show(
         with main, guard():
             if shown:
                 formula = page.formula if isinstance(page.formula, str) else page.formula(shown.scenario)
-                if formula:
-                    st.container(key="formula").latex(formula)
+                if formula:  # text style keeps a sum's limits beside it, and the picture higher up
+                    lede.latex(rf"\textstyle {formula}", width="content")
                 blocks.draw(shown.view, f"{page.name}-view")
                 if below:
                     below(shown.scenario)

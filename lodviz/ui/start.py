@@ -13,8 +13,8 @@ def where_next(scenario: Scenario) -> None:
     stops = [(present[name], words) for name, words in NEXT.items() if name in present]
     if visit.current().presenter:
         return
-    with st.container(horizontal=True, gap="xsmall"):
+    with st.container(gap="xsmall"):
         for listing, words in stops:
-            with st.container(border=True, gap=None, width=186, height="stretch"):
-                st.page_link(listing.script, label=f"**{listing.label}**")
-                st.caption(words)
+            st.page_link(
+                listing.script, label=f"**{listing.label}**: {words}", icon=":material/arrow_forward:"
+            )

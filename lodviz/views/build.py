@@ -15,7 +15,12 @@ def measure(x: K.LoDTensor) -> dict[str, Any]:
     """Count the rows that x stores, and those that padding every sequence to the longest would add."""
     lengths = x.lod.lengths
     padded_rows = len(lengths) * int(lengths.max(initial=0))
-    return {"x": x, "lengths": lengths, "padded_rows": padded_rows, "padding_rows": padded_rows - len(x.data)}
+    return {
+        "flat": x,
+        "lengths": lengths,
+        "padded_rows": padded_rows,
+        "padding_rows": padded_rows - len(x.data),
+    }
 
 
 def waste(run: Run) -> Stats:

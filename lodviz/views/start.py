@@ -2,14 +2,14 @@
 
 from lodviz.figure import Figure
 from lodviz.views import Page, Prose, Run, Scenario, View
-from lodviz.views.build import measure, panel, waste
+from lodviz.views.build import measure, panel
 
 NEXT = {
-    "Lessons": "New to this? Short steps, with exercises.",
-    "Build": "From lists, text, recordings or a file.",
-    "Row_convolution": "A window that stops at each boundary.",
-    "Recurrent_unrolling": "An RNN on a batch that shrinks.",
-    "Mistakes": "Right beside wrong, on your tensor.",
+    "Lessons": "short steps, with exercises",
+    "Build": "from lists, text or recordings",
+    "Row_convolution": "a window that stops at a boundary",
+    "Recurrent_unrolling": "a batch that shrinks",
+    "Mistakes": "right beside wrong",
 }
 
 
@@ -25,7 +25,7 @@ def view(scenario: Scenario) -> View:
         "starts and ends, so an operator can stop there. LoD means *level of detail*: offsets can nest, "
         "as words do in sentences and sentences in paragraphs."
     )
-    return View(waste(run), Figure([panels]), why, run=run)
+    return View(Figure([panels]), why, run=run)
 
 
 PAGE = Page(

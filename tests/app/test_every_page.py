@@ -66,8 +66,9 @@ def test_an_awkward_tensor_gives_a_picture_or_a_refusal_and_never_a_fault(visit,
     if not catalog.load(name).uses_tensor:
         assert "x" not in visit(name).query
         return
+    tab = visit(name)
     for label, make in AWKWARD.items():
-        tab = visit(Link(name, make()))
+        tab.open(name, Link(name, make()).parameters())
         assert tab.visit.source == make()
         assert not [message for message in tab.problems() if FAULT in message], label
         # A refusal replaces the picture. A message as well as a picture means that drawing it failed.

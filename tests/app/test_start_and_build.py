@@ -92,4 +92,4 @@ def test_a_stale_address_does_not_undo_an_edit(visit):
 
 def test_a_links_edited_values_are_kept_by_build(visit):
     source = example("text").edited([(0, 0, 42.0)])
-    assert visit(Link("Build", source)).run().results["x"].data[0, 0] == 42
+    assert visit(Link("Build", source)).run().results["flat"].data[0, 0] == 42
