@@ -28,8 +28,8 @@ opens on one cell's arithmetic, at presenter size.
 | time-major rows                  | Panel("packed", K.unpack(x)); or by hand, row_seq= and row_groups= |
 | gates or context blocks          | col_groups={"r": 2, "z": 2, "n": 2}; row_groups for w_ih           |
 | wrong beside right               | Panel("wrong", wrong, marked=~np.isclose(wrong.data, right.data))  |
-| a Jacobian                       | Panel("J", J, role="gradient", layout="blocks", row_seq=, col_seq=) |
-| a Plotly chart in the same look  | style_chart(chart), sequence_colour(seq), sequence_label(seq), DIVERGING |
+| a Jacobian                       | role="gradient", layout="blocks", with row_seq= and col_seq=       |
+| a Plotly chart in the same look  | style_chart, sequence_colour, sequence_label, DIVERGING            |
 
 Wherever cells are named, give a list of index tuples and whole row numbers, a boolean mask, or `...`.
 

@@ -43,7 +43,7 @@ def shade(value: float, limit: float, gradient: bool, seq: int | None) -> tuple[
         return NEUTRAL, 0.0
     strength = min(abs(value) / limit, 1.0) if limit else float(value != 0)
     if not gradient:
-        return NEUTRAL if seq is None else sequence_colour(seq), 0.14 + 0.3 * strength
+        return NEUTRAL if seq is None else sequence_colour(seq), 0.2 + 0.28 * strength
     if value == 0:
         return NEUTRAL, 0.08
     # The floor keeps the faintest gradient distinct from none at all.
@@ -60,7 +60,7 @@ class Cells:
         self.indices = [table.index(row, col) for row in window.rows for col in window.cols]
         self.marked = set(select(table.panel.marked, self.indices))
         widest = max((text_width(number(value), FONT) for row in values for value in row), default=0)
-        self.width, self.height, self.font = max(42, math.ceil(widest) + 12), HEIGHT, FONT
+        self.width, self.height, self.font = max(42, math.ceil(widest * 1.08) + 14), HEIGHT, FONT
         if table.panel.layout == "blocks":
             self._shrink(widest)
         elif table.panel.col_labels is not None:
@@ -97,6 +97,7 @@ class Cells:
                     "g",
                     face + (self._mark() if index in self.marked else ""),
                     data_cell=key,
+                    data_row=str(row),
                     transform=f"translate({x + place * self.width:g} {y:g})",
                     role="button",
                     aria_label=f"{key} = {number(value, 6)}" + (f" ({', '.join(about)})" if about else ""),

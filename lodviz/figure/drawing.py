@@ -41,10 +41,11 @@ def draw_panel(cells: Cells) -> Drawing:
     overview = draw_overview(cells, body.height) if cut else Canvas()
 
     title, shape = shorten(panel.title or panel.name, 70), " × ".join(f"{size:,}" for size in table.shape)
+    shape = count(table.shape[0], "number") if len(table.shape) == 1 else shape
     heading = element("tspan", escape(title), font_weight=700, font_size=17)
     heading += element("tspan", escape(shape), dx=8, font_size=13, fill_opacity=SOFT)
     notes = _notes(cells)
-    width = max(overview.width + body.width, text_width(title, 17.5) + text_width(shape, 13) + 14)
+    width = max(overview.width + body.width, text_width(title, 20) + text_width(shape, 13) + 14)
     width = max(width, min(240, max((text_width(note, 13) + 4 for note in notes), default=0)))
     lines = [line for note in notes for line in _wrap(note, width - 4)]
     bottom = TITLE + max(body.height, overview.height)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby, islice
+from itertools import islice
 from typing import Any
 
 from .arithmetic import Step
@@ -107,16 +107,16 @@ def _describe(name: str, row: int, seq: int | None, made: list[Step]) -> str:
 
 def _rows(keys: list[str]) -> str:
     """'x rows 1–2 and filter row 0', from cell keys."""
-    places = sorted(
-        {(name, index[:-1].partition(",")[0]) for name, _, index in (k.rpartition("[") for k in keys)}
-    )
+    named: dict[str, set[str]] = {}
+    for name, _, index in (key.rpartition("[") for key in keys):
+        named.setdefault(name, set()).add(index[:-1].partition(",")[0])
     phrases = []
-    for name, members in groupby(places, lambda place: place[0]):
-        rows = sorted(int(row) for _, row in members if row)
+    for name, firsts in named.items():
+        rows = sorted(int(row) for row in firsts if row)
         if len(rows) <= 1:
             phrases.append(f"{name} row {rows[0]}" if rows else name)
         elif rows[-1] - rows[0] + 1 == len(rows):
             phrases.append(f"{name} rows {rows[0]}–{rows[-1]}")
         else:
             phrases.append(f"{count(len(rows), 'row')} of {name}")
-    return " and ".join(phrases)
+    return " and ".join(filter(None, [", ".join(phrases[:-1]), *phrases[-1:]]))

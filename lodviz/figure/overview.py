@@ -23,7 +23,7 @@ def draw_overview(cells: Cells, height: float) -> Canvas:
         for x, value in enumerate(values):
             colour, opacity = shade(value, cells.limit, gradient, None)
             # With no numbers on top, the shades can use their whole range.
-            tone = (colour, opacity * 1.5) if gradient else (INK, opacity * 2.6 - 0.3)
+            tone = (colour, opacity * 1.5) if gradient else (INK, opacity * 2.8 - 0.48)
             patches[tone[0], round(tone[1], 1)].append(f"M{x} {y}h1v1h-1z")
         if striped:
             stripe = len(values) / 8

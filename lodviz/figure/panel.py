@@ -17,7 +17,7 @@ class Panel:
     """One tensor and how to draw it.
 
     name: matches the tensor's name in the trace and in frames. Two panels may show one name.
-    tensor: a LoDTensor, an array, the result of `K.unpack`, or a CSR or CSC matrix. `Figure.traced` fills in None.
+    tensor: a LoDTensor, an array, a `K.Packed` or a CSR or CSC matrix. `Figure.traced` fills in None.
     role: a "value" takes its sequence's colour, a "weight" is grey, a "gradient" uses the diverging scale.
     layout: "flat" is the rows as stored; "nested" and "padded" put sequences side by side; "blocks" has
         small cells and boundaries wherever `row_seq` or `col_seq` changes, for a Jacobian.

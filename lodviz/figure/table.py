@@ -62,18 +62,13 @@ class Table:
         if panel.lengths is not None:
             row_axes = 2
             self._pad(np.asarray(panel.lengths, np.int64))
-        elif self.shape and (
-            self.levels or row_seq is not None or (len(self.shape) == 1 and self._rows_are_named())
-        ):
+        elif self.shape and (self.levels or row_seq is not None or len(self.shape) == 1):
             row_axes = 1
         self._row_shape, self._col_shape = self.shape[:row_axes], self.shape[row_axes:]
         self.n_rows, self.n_cols = math.prod(self._row_shape), math.prod(self._col_shape)
         self.row_seq = np.arange(self.n_rows) if panel.per_sequence else _ints(row_seq)
         self.col_seq = _ints(panel.col_seq)
         self._check_sizes()
-
-    def _rows_are_named(self) -> bool:
-        return self.panel.row_labels is not None or self.row_groups is not None
 
     def _pad(self, lengths: Ints) -> None:
         if len(self.shape) < 2 or lengths.shape != self.shape[:1]:

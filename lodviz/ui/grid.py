@@ -1,4 +1,4 @@
-"""A Figure in Streamlit. Hovering, clicking and playing stay in the browser; only moving the window reruns."""
+"""A Figure in Streamlit. Only moving the window reruns Python; everything else stays in the browser."""
 
 import streamlit as st
 
@@ -9,23 +9,20 @@ _grid = st.components.v2.component(
     css=page.stylesheet(),
     js=page.script() + "\nexport default ({ parentElement, data }) => draw(parentElement, data);\n",
 )
+_SLIDERS = {"first_row": "First row shown", "first_col": "First column shown"}
 
 
 @st.fragment
 def show_figure(figure: Figure, key: str) -> None:
     """Draw a figure, under sliders that move the window if a tensor is too large to show whole."""
-    last_row, last_col = figure.window_range
-    axes = [("first_row", "First row shown", last_row), ("first_col", "First column shown", last_col)]
-    movable = [axis for axis in axes if axis[2]]
+    movable = {name: last for name, last in zip(_SLIDERS, figure.window_range) if last}
     # Always present, so that the grid keeps its place, and with it its state, when sliders come and go.
     sliders = st.empty()
     if movable:
-        window = {
-            # The range is in the key because a remembered position means nothing on another tensor.
-            name: column.slider(
-                label, 0, last, min(max(getattr(figure, name), 0), last), key=f"{key}-{name}-{last}"
-            )
-            for column, (name, label, last) in zip(sliders.columns(len(movable)), movable)
-        }
+        window = {}
+        for column, (name, last) in zip(sliders.columns(len(movable)), movable.items()):
+            start = min(max(getattr(figure, name), 0), last)
+            # A remembered position means nothing on another tensor, so the range is part of the key.
+            window[name] = column.slider(_SLIDERS[name], 0, last, start, key=f"{key}-{name}-{start}-{last}")
         figure = figure.replace(**window)
     _grid(key=key, data=figure.payload)

@@ -70,7 +70,8 @@ class Inspector {
     if (step.parts) {
       const parts = step.parts.flatMap((part) => (part.key ? this.#operand(part.key) : this.#words(part)));
       const result = make("span", { class: "result" }, "= ", make("b", {}, step.value));
-      return [make("span", { class: "subject" }, `${this.#label(key)} =`), ...parts, result];
+      // An intermediate is named in the trail, and "tanh = tanh(…)" would only confuse.
+      return [...(step.label ? [] : [make("span", { class: "subject" }, `${key} =`)]), ...parts, result];
     }
     const feeds = graph.feeds(key).filter((fed) => this.view.stage.has(fed));
     const said = [step.input ? "is given, not computed." : (step.why ?? (data.traced ? "" : data.hint))];

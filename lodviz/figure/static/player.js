@@ -47,6 +47,7 @@ class Player {
       blocked: [...blocked, ...makes.flatMap((key) => graph.step(key).blocked ?? [])],
       hidden: [...hidden, ...later],
       links,
+      maxLinks: 24,
       dim: makes.length + focus.length + links.length > 0,
     };
   }

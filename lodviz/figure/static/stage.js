@@ -1,4 +1,3 @@
-const MAX_LINKS = 16;
 const FLIGHT_MS = 750;
 const STATES = ["target", "read", "fed", "blocked", "focus", "hidden"];
 
@@ -27,7 +26,8 @@ class Stage {
     return keys.flatMap((key) => this.cells.get(key) ?? []);
   }
 
-  /** `scene` has a list of keys for any of STATES, `links` as pairs of keys, and `window` as keys. */
+  /** `scene` has a list of keys for any of STATES, `window` as keys, and `links` as pairs of
+   * keys, which are left out if they would be more than `maxLinks` lines. */
   show(scene) {
     for (const cell of this.lit) cell.classList.remove(...STATES);
     this.lit = STATES.flatMap((state) => {
@@ -36,28 +36,32 @@ class Stage {
       return cells;
     });
     this.element.classList.toggle("spotlit", Boolean(scene.dim));
-    const links = this.#measure(scene.links ?? []);
+    const links = this.#measure(scene.links ?? [], scene.maxLinks);
     const crosses = this.all(scene.blocked).map((cell) => this.#cross(place(cell, this.element)));
-    this.lines.replaceChildren(...(links.length <= MAX_LINKS ? links.map((ends) => this.#link(...ends)) : []), ...crosses);
+    this.lines.replaceChildren(...links.map((ends) => this.#link(...ends)), ...crosses);
     this.#frame(this.all(scene.window));
   }
 
-  /** One link for each pair of rows, the shortest, so that a wide row does not become a bundle. */
-  #measure(pairs) {
+  /** One link for each pair of rows, between their ends, so that it strikes through no neighbour. */
+  #measure(pairs, most) {
     const best = new Map();
     const panels = [...this.element.querySelectorAll(".panel")];
-    const gap = ([from, to]) => Math.abs(from.x - to.x);
     for (const pair of pairs.filter((keys) => keys.every((key) => this.has(key)))) {
       const cells = pair.map((key) => this.first(key));
-      const ends = cells.map((cell) => place(cell, this.element));
-      const rows = cells.map((cell, end) => [panels.indexOf(cell.closest(".panel")), Math.round(ends[end].y)]).join();
-      if (!best.has(rows) || gap(ends) < gap(best.get(rows))) best.set(rows, ends);
+      const rows = cells.map((cell) => `${panels.indexOf(cell.closest(".panel"))} ${cell.dataset.row}`).join();
+      if (!best.has(rows)) best.set(rows, cells);
     }
-    return [...best.values()];
+    return best.size > most ? [] : [...best.values()].map((cells) => cells.map((cell) => this.#row(cell)));
+  }
+
+  #row(cell) {
+    const row = cell.parentElement.querySelectorAll(`[data-row="${cell.dataset.row}"]`);
+    const [first, last] = [row[0], row[row.length - 1]].map((end) => place(end, this.element));
+    return { x: (first.x + last.x) / 2, y: first.y, width: last.left + last.width - first.left };
   }
 
   #link(from, to) {
-    const beside = Math.abs(to.x - from.x) > from.width * 1.2;
+    const beside = Math.abs(to.x - from.x) > (from.width + to.width) / 2 + 12;
     const leave = beside ? Math.sign(to.x - from.x) : 1;
     // Cells in one column are joined by a loop on their right.
     const arrive = beside ? -leave : 1;

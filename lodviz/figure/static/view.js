@@ -105,7 +105,8 @@ class View {
     const target = stage.has(key) ? key : this.path.findLast((earlier) => stage.has(earlier));
     const [read, fed] = [graph.reads(key), stage.has(key) ? graph.feeds(key) : []];
     const links = read.length ? read.map((source) => [source, target]) : fed.map((reader) => [target, reader]);
-    return { target: [target], read, fed, blocked: graph.blocked(key), links, dim: read.length + fed.length > 0 };
+    const blocked = graph.blocked(key);
+    return { target: [target], read, fed, blocked, links, maxLinks: 8, dim: links.length > 0 };
   }
 
   paint() {
