@@ -159,6 +159,7 @@ def _cotangent_for(out: Tensor, cotangent: Any) -> Array:
             f"pullback: the cotangent has the LoD {cotangent.lod}, but the result has {out.lod}."
         )
     target = data_of(out)
+    grad: Tensor
     if is_sparse(cotangent):
         grad = as_sparse("pullback", "the cotangent", cotangent)
     else:

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import as_array, float_dtype
+from .arrays import FLOAT64, as_array, float_dtype
 from .autodiff import export
 from .device import to_device
 from .formula import format_number, spell_out
@@ -127,7 +127,10 @@ class Trace:
         scalars, named = np.empty(data.size, object), {}
         for position, (cell, number) in enumerate(zip(cells, data.flat)):
             scalar = lift(number)
-            if self._is_named(scalar):  # the same memory under a second name, as after lod_reset
+            original = scalar.original(self._is_named)
+            if not self._is_named(original):
+                scalar = original  # an RNN's next step reads this, not the copy in `out`
+            elif original is scalar:  # the same memory under a second name, as after lod_reset
                 scalar = Scalar(scalar.value, "copy", (scalar,))
             self._names[id(scalar)] = (name, cell)
             scalars[position] = named[cell] = scalar
@@ -139,7 +142,9 @@ class Trace:
         return id(scalar) in self._names
 
     def _operand(self, scalar: Scalar) -> Operand:
-        name, cell = self._names.get(id(scalar)) or scalar.note or ("intermediate", ())
+        name, cell = (
+            self._names.get(id(scalar)) or (scalar.op != "blocked" and scalar.note) or ("intermediate", ())
+        )
         return Operand(name, cell, float(scalar), self, scalar)
 
     def _search(
@@ -189,7 +194,7 @@ def trace(f: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Trace:
     """Run `f` once so that any cell of its results can be explained. For small tensors: it is slow.
 
     Tensors are named after f's parameters. f returns a tensor, a tuple, or a dict of named tensors,
-    and may call `vjp`, so gradients are explained like anything else.
+    in the order they are computed. It may call `vjp`, so gradients are explained like anything else.
 
     >>> import kernels as K
     >>> def gradient(x, filter):
@@ -201,7 +206,7 @@ def trace(f: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Trace:
     run = Trace()
     given = [*zip(_argument_names(f), args), *kwargs.items()]
     typed = [data_of(value).dtype for _, value in given if is_tensor(value) and not is_sparse(value)]
-    dtype = np.result_type(*[float_dtype("explain", "an argument", d) for d in typed] or [np.float64])
+    dtype = np.result_type(*[float_dtype("explain", "an argument", d) for d in typed] or [FLOAT64])
 
     def symbolic(name: str, value: Any) -> Any:
         if isinstance(value, tuple) and any(map(is_tensor, value)):

@@ -20,9 +20,7 @@ def spell_out(top: Scalar, is_named: Callable[[Scalar], bool], operand: Callable
     """Text and `operand(scalar)` items, for the named scalars and for parts too long to show."""
 
     def original(scalar: Scalar) -> Scalar:
-        while scalar.op == "copy" and not is_named(scalar):
-            scalar = scalar.operands[0]
-        return scalar
+        return scalar.original(is_named)
 
     def is_long(scalar: Scalar) -> bool:
         pending = [scalar]
@@ -35,7 +33,8 @@ def spell_out(top: Scalar, is_named: Callable[[Scalar], bool], operand: Callable
         return bool(pending)
 
     def terms(scalar: Scalar) -> list[Scalar]:
-        pending, found = list(scalar.operands), []
+        pending = list(scalar.operands)
+        found: list[Scalar] = []
         while pending:
             term = original(pending.pop())
             if term.op == "+" and not is_named(term) and len(found) + len(pending) < MAX_TERMS:

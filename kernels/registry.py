@@ -18,7 +18,7 @@ import importlib
 import inspect
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 BACKENDS = ("reference", "cpu", "gpu")
@@ -74,7 +74,7 @@ def register_gradient(forward: Signature, reads: tuple[str, ...], **changes: Any
     """Declare "<name>_grad": from what it `reads` and the outputs' gradients to the inputs'."""
     known = {arg.name: arg for arg in forward.inputs + forward.outputs}
     results = [arg for arg in forward.outputs if not arg.optional]
-    fields = vars(forward) | {
+    fields: dict[str, Any] = {
         "name": f"{forward.name}_grad",
         "entry": "backward",
         "inputs": (
@@ -86,7 +86,7 @@ def register_gradient(forward: Signature, reads: tuple[str, ...], **changes: Any
         ),
         "outputs": tuple(arg.gradient() for arg in forward.inputs),
     }
-    return register(Signature(**fields | changes))
+    return register(replace(forward, **fields | changes))
 
 
 @functools.cache

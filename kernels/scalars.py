@@ -61,6 +61,13 @@ class Scalar:
     __rtruediv__ = _operator("/", lambda a, b: a / b, swapped=True)
     __pow__ = _operator("^", lambda a, b: a**b)
 
+    def original(self, stop: Callable[[Scalar], bool] = lambda scalar: False) -> Scalar:
+        """The scalar that this one is a copy of, looking no further back than `stop`."""
+        scalar = self
+        while scalar.op == "copy" and not stop(scalar):
+            scalar = scalar.operands[0]
+        return scalar
+
     def __neg__(self) -> Scalar:
         return Scalar(-self.value, "negative", (self,))
 
@@ -116,10 +123,8 @@ def isnan(x: Any) -> bool:
 def note_outputs(name: str, array: np.ndarray) -> None:
     """Remember which kernel output holds each value, to name it in an explanation."""
     for cell, scalar in np.ndenumerate(array):
-        while isinstance(scalar, Scalar) and scalar.op == "copy":
-            scalar = scalar.operands[0]
-        if isinstance(scalar, Scalar) and scalar.note is None:
-            scalar.note = (name, cell)
+        if isinstance(scalar, Scalar) and (original := scalar.original()).note is None:
+            original.note = (name, cell)
 
 
 class Blocked(NamedTuple):

@@ -17,6 +17,7 @@ def lod_reset(x: Any, y: Any = None, target_lod: Any = None) -> LoDTensor:
     [[1, 2, 3, 4], [5, 6]]
     """
     data = rows_of("lod_reset", x)
+    target: Any
     if isinstance(y, LoDTensor):
         name, target = "the LoD of y", y.lod
     elif y is not None:

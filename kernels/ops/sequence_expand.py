@@ -46,7 +46,7 @@ def sequence_expand(x: Tensor, y: LoDTensor, ref_level: int = -1) -> Tensor:
         return LoD([*outer, copies.offsets]), RowMap(rows, len(data))
 
     # Only the latest is kept: one x may meet any number of different ys.
-    latest = x.lod.cached("expanded", dict)
+    latest: dict[tuple[LoD, int], tuple[LoD, RowMap]] = x.lod.cached("expanded", dict)
     plan = latest.get(key := (lod, ref_level)) or build()
     latest.clear()
     latest[key] = plan
