@@ -4,7 +4,7 @@ LLVM vectorises a simple loop by itself, but it will not keep a block of sums in
 an outer loop, it stays at 256 bits on 512-bit processors, and it gives up at libm's tanh. Here a
 kernel says what it wants. This is `out = 2 * x + 1`, a register at a time:
 
-    @jit
+    @simd.kernel
     def double(x, out):
         rows, width = x.shape
         for row in range(rows):
@@ -23,33 +23,42 @@ kernel says what it wants. This is `out = 2 * x + 1`, a register at a time:
 | `maximum(a, b)`, `clip(x, low, high)`            | as NumPy's, NaN included                          |
 | `exp`, `sigmoid`, `tanh`                         | within a few roundings, in float32 and float64    |
 | `prefetch(array, index)`                         | starts fetching a cache line that is needed soon  |
+| `transpose_block(a, at, b, to, rows, cols)`      | copies a square of `lanes` rows, transposed       |
+| `aligned_zeros(array, shape)`                    | a new array that starts on a cache line           |
 
 With `registers=4` one value spans four registers, so a block of sums is one variable. Keep the live
 values within `REGISTERS`. The same source compiles to AVX-512, AVX2, SSE or NEON.
 
-Numba keys its disk cache on the file that defines a kernel. A kernel that was compiled from an older
-copy of this package, or without NUMBA_BOUNDSCHECK, stays as it was until that cache is removed.
+Decorate a kernel with `kernel` rather than `jit`, so that its disk cache notices edits to this package,
+and the functions it calls with `inline` or `helper`.
 """
 
+from .compiling import helper, inline, kernel, never_inline
 from .maths import clip, exp, maximum, sigmoid, tanh
-from .memory import full, lanes, load, prefetch, store
-from .vector import REGISTER_BYTES, REGISTERS, Vector, fma, inline, where
+from .memory import CACHE_LINE, aligned_zeros, full, lanes, load, prefetch, store, transpose_block
+from .vector import REGISTER_BYTES, REGISTERS, Vector, fma, where
 
 __all__ = [
+    "CACHE_LINE",
     "REGISTERS",
     "REGISTER_BYTES",
     "Vector",
+    "aligned_zeros",
     "clip",
     "exp",
     "fma",
     "full",
+    "helper",
     "inline",
+    "kernel",
     "lanes",
     "load",
     "maximum",
+    "never_inline",
     "prefetch",
     "sigmoid",
     "store",
     "tanh",
+    "transpose_block",
     "where",
 ]

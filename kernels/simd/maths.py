@@ -6,7 +6,8 @@ All three write x as n * ln(2) + r, with n whole and |r| <= ln(2) / 2. Then exp(
 
 import math
 
-from .vector import Vector, fma, inline, is_single, power_of_two, where
+from .compiling import inline
+from .vector import Vector, fma, is_single, power_of_two, where
 
 LOG2_E = 1 / math.log(2)
 # ln(2) in two parts. The first has so few bits that n times it is exact.
@@ -61,7 +62,10 @@ def exp(x: Vector) -> Vector:
 
 @inline
 def sigmoid(x: Vector) -> Vector:
-    return 1 / (1 + exp(-x))
+    """1 / (1 + exp(-x)). No tiny exp(-x) matters here, so one power of two is enough."""
+    overflow = 89.0 if is_single(x) else 710.0  # here 2 ** n is infinity, and the answer 0
+    n, rest = _reduce(clip(-x, -40.0, overflow))
+    return 1 / fma(1 + rest, power_of_two(n), 1)
 
 
 @inline

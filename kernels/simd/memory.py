@@ -13,6 +13,7 @@ from numba.extending import intrinsic
 
 from .vector import REGISTER_BYTES, VectorType, call_llvm, llvm_suffix, splat
 
+CACHE_LINE = 64
 # AVX-512 masks a load or store for free. Elsewhere it is worth a branch to mask only a row's tail.
 _MASKS_ARE_FREE = REGISTER_BYTES == 64
 
@@ -31,43 +32,94 @@ def _constant(registers: Any) -> Any:
     return registers
 
 
-def _locate(context: Any, builder: Any, signature: Any, args: Any) -> tuple[Any, list[Any], list[Any]]:
-    """The address of args[0][args[1]], with that index and the array's shape."""
-    kind, index_kind = signature.args[:2]
-    if isinstance(index_kind, types.BaseTuple):
-        parts = list(zip(cgutils.unpack_tuple(builder, args[1]), index_kind))
-    else:
-        parts = [(args[1], index_kind)]
-    if len(parts) != kind.ndim:
-        raise errors.TypingError(f"simd: {kind} needs one index for each axis, got {len(parts)}.")
-    index = [context.cast(builder, value, part, types.intp) for value, part in parts]
-    array = context.make_array(kind)(context, builder, args[0])
-    address = cgutils.get_item_pointer(context, builder, kind, array, index)
-    return address, index, cgutils.unpack_tuple(builder, array.shape)
-
-
-def _access(context: Any, builder: Any, signature: Any, args: Any, vector: VectorType, count_at: int) -> Any:
-    """The vector's address and, if a count was given, whether it is whole and its mask."""
-    address, index, shape = _locate(context, builder, signature, args)
-    count = lanes = cgutils.intp_t(vector.lanes)
-    is_whole = mask = None
-    if isinstance(signature.args[count_at], types.Integer):
-        count = context.cast(builder, args[count_at], signature.args[count_at], types.intp)
-        is_whole = builder.icmp_signed(">=", count, lanes)
-        count = builder.select(is_whole, lanes, count)
-        numbers = ir.Constant(ir.VectorType(cgutils.int32_t, vector.lanes), list(range(vector.lanes)))
-        limit = splat(builder, builder.trunc(count, cgutils.int32_t), vector.lanes)
-        mask = builder.icmp_signed("<", numbers, limit)
-    if context.enable_boundscheck:
-        with builder.if_then(builder.icmp_signed(">", count, count.type(0))):
-            last = builder.add(index[-1], builder.sub(count, count.type(1)))
-            for position, size in zip([*index, last], [*shape, shape[-1]]):
-                cgutils.do_boundscheck(context, builder, position, size)
-    return builder.bitcast(address, context.get_value_type(vector).as_pointer()), is_whole, mask
-
-
 def _count_kind(count: Any) -> Any:
     return types.intp if isinstance(count, types.Integer) else types.none
+
+
+def _integers(context: Any, builder: Any, kind: Any, value: Any) -> list[Any]:
+    """An index or a shape, given as one integer or a tuple of them."""
+    if not isinstance(kind, types.BaseTuple):
+        return [context.cast(builder, value, kind, types.intp)]
+    parts = zip(cgutils.unpack_tuple(builder, value), kind)
+    return [context.cast(builder, part, part_kind, types.intp) for part, part_kind in parts]
+
+
+def _lane_numbers(numbers: Any) -> Any:
+    return ir.Constant(ir.VectorType(cgutils.int32_t, len(numbers)), list(numbers))
+
+
+class _Place:
+    """Emits the code that reads or writes at array[index], from an intrinsic's (type, value) pairs."""
+
+    def __init__(self, context: Any, builder: Any, array: tuple[Any, Any], index: tuple[Any, Any]) -> None:
+        self.context, self.builder, self.kind = context, builder, array[0]
+        self.array = context.make_array(self.kind)(context, builder, array[1])
+        self.index = _integers(context, builder, *index)
+        self.align = self.kind.dtype.bitwidth // 8
+        if len(self.index) != self.kind.ndim:
+            raise errors.TypingError(f"simd: {self.kind} needs one index an axis, got {len(self.index)}.")
+
+    def address(self, pointee: Any) -> Any:
+        element = cgutils.get_item_pointer(self.context, self.builder, self.kind, self.array, self.index)
+        return self.builder.bitcast(element, pointee.as_pointer())
+
+    def next_row(self) -> None:
+        self.index[0] = self.builder.add(self.index[0], cgutils.intp_t(1))
+
+    def load(self, vector: VectorType, count: Any) -> Any:
+        builder, zeros = self.builder, ir.Constant(self.context.get_value_type(vector), None)
+        address, result = self.address(zeros.type), cgutils.alloca_once(builder, zeros.type)
+        for mask in self._cases(vector, count):
+            if mask is None:
+                builder.store(builder.load(address, align=self.align), result)
+            else:
+                name = f"llvm.masked.load.{llvm_suffix(vector)}.p0"
+                args = [address, cgutils.int32_t(self.align), mask, zeros]
+                builder.store(call_llvm(builder, name, zeros.type, args), result)
+        return builder.load(result)
+
+    def store(self, vector: VectorType, value: Any, count: Any) -> None:
+        address = self.address(value.type)
+        for mask in self._cases(vector, count):
+            if mask is None:
+                self.builder.store(value, address, align=self.align)
+            else:
+                name = f"llvm.masked.store.{llvm_suffix(vector)}.p0"
+                args = [value, address, cgutils.int32_t(self.align), mask]
+                call_llvm(self.builder, name, ir.VoidType(), args)
+
+    def _cases(self, vector: VectorType, count: Any) -> Any:
+        """Yields once inside each branch that is needed: None for a whole vector, else its mask."""
+        builder, lanes = self.builder, cgutils.intp_t(vector.lanes)
+        if count is None:
+            self._check_bounds(lanes)
+            yield None
+            return
+        is_whole = builder.icmp_signed(">=", count, lanes)
+        count = builder.select(is_whole, lanes, count)
+        self._check_bounds(count)
+        limit = splat(builder, builder.trunc(count, cgutils.int32_t), vector.lanes)
+        mask = builder.icmp_signed("<", _lane_numbers(range(vector.lanes)), limit)
+        if _MASKS_ARE_FREE:
+            yield mask
+            return
+        with builder.if_else(is_whole, likely=True) as (whole, partial):
+            with whole:
+                yield None
+            with partial:
+                yield mask
+
+    def _check_bounds(self, count: Any) -> None:
+        if self.context.enable_boundscheck:
+            builder, shape = self.builder, cgutils.unpack_tuple(self.builder, self.array.shape)
+            with builder.if_then(builder.icmp_signed(">", count, count.type(0))):
+                last = builder.add(self.index[-1], builder.sub(count, count.type(1)))
+                for position, size in zip([*self.index, last], [*shape, shape[-1]]):
+                    cgutils.do_boundscheck(self.context, builder, position, size)
+
+
+def _place(context: Any, builder: Any, signature: Any, args: Any, first: int = 0) -> _Place:
+    return _Place(context, builder, *list(zip(signature.args, args))[first : first + 2])
 
 
 @intrinsic
@@ -92,30 +144,15 @@ def full(typing: Any, array: Any, value: Any, registers: Any = 1) -> Any:
 @intrinsic(prefer_literal=True)
 def load(typing: Any, array: Any, index: Any, count: Any = None, registers: Any = 1) -> Any:
     """The elements from `index` onwards. Lanes past `count` are zero, and their memory is not read."""
-    registers = _constant(registers)
-    vector, align = _vector_of(array, registers.literal_value), array.dtype.bitwidth // 8
+    registers, count = _constant(registers), _count_kind(count)
+    vector = _vector_of(array, registers.literal_value)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address, is_whole, mask = _access(context, builder, signature, args, vector, 2)
-        zeros = ir.Constant(context.get_value_type(vector), None)
+        return _place(context, builder, signature, args).load(
+            vector, None if count == types.none else args[2]
+        )
 
-        def masked() -> Any:
-            name = f"llvm.masked.load.{llvm_suffix(vector)}.p0"
-            return call_llvm(builder, name, zeros.type, [address, cgutils.int32_t(align), mask, zeros])
-
-        if mask is None:
-            return builder.load(address, align=align)
-        if _MASKS_ARE_FREE:
-            return masked()
-        result = cgutils.alloca_once(builder, zeros.type)
-        with builder.if_else(is_whole, likely=True) as (whole, partial):
-            with whole:
-                builder.store(builder.load(address, align=align), result)
-            with partial:
-                builder.store(masked(), result)
-        return builder.load(result)
-
-    return vector(array, types.unliteral(index), _count_kind(count), registers), emit
+    return vector(array, types.unliteral(index), count, registers), emit
 
 
 @intrinsic
@@ -123,27 +160,44 @@ def store(typing: Any, array: Any, index: Any, vector: Any, count: Any = None) -
     """Write `vector` from `index` onwards, or only its first `count` lanes."""
     if not (isinstance(vector, VectorType) and vector.dtype == _vector_of(array).dtype and array.mutable):
         raise errors.TypingError(f"simd: cannot store {vector} in {array}.")
-    align = array.dtype.bitwidth // 8
+    count = _count_kind(count)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address, is_whole, mask = _access(context, builder, signature, args, vector, 3)
+        _place(context, builder, signature, args).store(
+            vector, args[2], None if count == types.none else args[3]
+        )
 
-        def masked() -> None:
-            name = f"llvm.masked.store.{llvm_suffix(vector)}.p0"
-            call_llvm(builder, name, ir.VoidType(), [args[2], address, cgutils.int32_t(align), mask])
+    return types.void(array, index, vector, count), emit
 
-        if mask is None:
-            builder.store(args[2], address, align=align)
-        elif _MASKS_ARE_FREE:
-            masked()
-        else:
-            with builder.if_else(is_whole, likely=True) as (whole, partial):
-                with whole:
-                    builder.store(args[2], address, align=align)
-                with partial:
-                    masked()
 
-    return types.void(array, index, vector, _count_kind(count)), emit
+@intrinsic
+def transpose_block(typing: Any, source: Any, index: Any, target: Any, to: Any, rows: Any, cols: Any) -> Any:
+    """target[to + (j, i)] = source[index + (i, j)] for i < rows and j < cols, both cut to `lanes`."""
+    vector = _vector_of(source)
+    if _vector_of(target) != vector or not target.mutable:
+        raise errors.TypingError(f"simd: cannot store {vector} in {target}.")
+    size, half = vector.lanes, vector.lanes // 2
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        reader, writer = (_place(context, builder, signature, args, first) for first in (0, 2))
+        height, width = args[4:]
+
+        def if_within(line: int, limit: Any, count: Any) -> Any:
+            return builder.select(builder.icmp_signed(">", limit, limit.type(line)), count, count.type(0))
+
+        lines = []
+        for line in range(size):
+            lines.append(reader.load(vector, if_within(line, height, width)))
+            reader.next_row()
+        # Interleaving the top half of the lines with the bottom half, log2(size) times, transposes them.
+        riffles = [_lane_numbers([at + i // 2 + i % 2 * size for i in range(size)]) for at in (0, half)]
+        for _ in range(half.bit_length()):
+            lines = [builder.shuffle_vector(*pair, r) for pair in zip(lines, lines[half:]) for r in riffles]
+        for line, value in enumerate(lines):
+            writer.store(vector, value, if_within(line, width, height))
+            writer.next_row()
+
+    return types.void(source, index, target, to, types.intp, types.intp), emit
 
 
 @intrinsic
@@ -151,8 +205,31 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
     """Start moving the element's cache line into the L2 cache. An index out of range is harmless."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address = builder.bitcast(_locate(context, builder, signature, args)[0], cgutils.voidptr_t)
+        address = _place(context, builder, signature, args).address(cgutils.int8_t)
         for_reading, into_l2, data_cache = map(cgutils.int32_t, (0, 2, 1))
         call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), [address, for_reading, into_l2, data_cache])
 
     return types.void(array, index), emit
+
+
+@intrinsic
+def aligned_zeros(typing: Any, like: Any, shape: Any) -> Any:
+    """np.zeros(shape, like.dtype), starting on a cache line so that no register's load straddles two."""
+    kind = types.Array(like.dtype, len(shape) if isinstance(shape, types.BaseTuple) else 1, "C")
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        sizes = _integers(context, builder, signature.args[1], args[1])
+        strides = [cgutils.intp_t(like.dtype.bitwidth // 8)]
+        for size in reversed(sizes):
+            strides.insert(0, builder.mul(strides[0], size))
+        nbytes, *strides = strides
+        meminfo = context.nrt.meminfo_alloc_aligned(builder, nbytes, CACHE_LINE)
+        array = context.make_array(kind)(context, builder)
+        data = builder.bitcast(context.nrt.meminfo_data(builder, meminfo), array.data.type)
+        cgutils.memset(builder, data, nbytes, 0)
+        context.populate_array(
+            array, data=data, shape=sizes, strides=strides, itemsize=strides[-1], meminfo=meminfo
+        )
+        return array._getvalue()
+
+    return kind(like, shape), emit

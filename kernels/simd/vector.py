@@ -8,7 +8,7 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.core.registry import cpu_target
-from numba.extending import intrinsic, lower_builtin, models, register_jitable, register_model, type_callable
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 Vector: TypeAlias = Any  # for annotations: vectors exist only inside compiled code
 
@@ -24,9 +24,6 @@ def _register_file() -> tuple[int, int]:
 
 
 REGISTER_BYTES, REGISTERS = _register_file()
-
-# Marks a helper that is compiled into its callers. It cannot allocate, and so counts no references.
-inline = register_jitable(forceinline=True, fastmath={"contract"}, error_model="numpy", _nrt=False)
 
 
 class VectorType(types.Type):

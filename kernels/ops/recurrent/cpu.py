@@ -1,0 +1,177 @@
+"""RNN, GRU and LSTM for the CPU. What changed from the reference, and why:
+
+- Many sequences take each step together, so that the weights are read once for all of them.
+  Each thread carries its own sequences through every step and waits for no other (cpu_schedule.py).
+- What does not depend on the previous step is done for several steps at once: `a` going forward,
+  and going backward grad_x and the weights' gradients.
+- The weights are laid out once for a product that keeps its sums in registers (cpu_product.py).
+  A bias is one more row of weights, met by a column of ones.
+- The gates are computed a register at a time (cpu_cells.py).
+- Each thread sums the weights' gradients by itself. The sums are added in a fixed order, so a call
+  gives the same bits every time.
+
+`slot` is a sequence's place in its batch, `at` a row's place in its chunk, and `row` its place in x.
+"""
+
+import numpy as np
+
+from ... import simd
+from ...device import Array
+from ...lod import LoD
+from ...parallel import run_shares
+from .cpu_cells import CELLS, GRU, LSTM, row_backward, row_forward
+from .cpu_product import pack, pack_transposed, product, scratch, transpose
+from .cpu_schedule import BATCH_SEQUENCES, CHUNK_ROWS, share_bounds, time_major
+
+
+def forward(
+    cell: str, reverse: bool, lod: LoD,
+    x: Array, w_ih: Array, w_hh: Array, b_ih: Array, b_hh: Array, h0: Array, c0: Array,
+    out: Array, h_n: Array, c_n: Array, gates: Array,
+) -> None:  # fmt: skip
+    w_ih, w_hh, b_ih, b_hh, *arrays = _one_type(x, w_ih, w_hh, b_ih, b_hh, x, h0, c0, out, h_n, c_n, gates)
+    layer = CELLS[cell], reverse, len(w_hh), pack_transposed(w_ih, b_ih), pack_transposed(w_hh, b_hh)
+    bounds = share_bounds(lod, w_ih.size + w_hh.size)
+    run_shares(forward_share, bounds, layer, lod.offsets, lod.order, tuple(arrays))
+
+
+@simd.kernel
+def forward_share(layer: tuple, offsets: Array, order: Array, arrays: tuple, first: int, last: int) -> None:
+    """Take the sequences order[first:last] through all their steps."""
+    simd.never_inline()
+    cell, reverse, height, w_ih, w_hh = layer
+    x, h0, c0, out, h_n, c_n, gates = arrays
+    width, hidden = x.shape[1], out.shape[1]
+    slots, room = min(last - first, BATCH_SEQUENCES), min(len(x), CHUNK_ROWS)
+    inputs, a = scratch(room, width + 1, x), scratch(room, height, x)
+    h, c, b = scratch(slots, hidden + 1, x), scratch(slots, hidden, x), scratch(slots, height, x)
+    for at in range(room):
+        inputs[at, width] = 1
+    for slot in range(slots):
+        h[slot, hidden] = 1
+
+    for rank in range(first, last, BATCH_SEQUENCES):
+        batch = order[rank : min(rank + BATCH_SEQUENCES, last)]
+        rows, steps, chunks = time_major(offsets, batch, reverse)
+        for slot in range(len(batch)):
+            _copy_row(h0, batch[slot], 0, h, slot, hidden)
+            _copy_row(c0, batch[slot], 0, c, slot, hidden)
+        for chunk in range(len(chunks) - 1):
+            start, end = steps[chunks[chunk]], steps[chunks[chunk + 1]]
+            for at in range(end - start):
+                _copy_row(x, rows[start + at], 0, inputs, at, width)
+            product(inputs, w_ih, a, (end - start, width + 1, height), False, 0)
+            for step in range(chunks[chunk], chunks[chunk + 1]):
+                running = steps[step + 1] - steps[step]
+                product(h, w_hh, b, (running, hidden + 1, height), False, step)
+                for slot in range(running):
+                    at, row = steps[step] + slot - start, rows[steps[step] + slot]
+                    row_forward(cell, (a, b, h, c), out, gates, slot, at, row)
+        # A sequence's slot is not touched after its last step, so it still holds the final state.
+        for slot in range(len(batch)):
+            _copy_row(h, slot, 0, h_n, batch[slot], hidden)
+            _copy_row(c, slot, 0, c_n, batch[slot], hidden)
+
+
+def backward(
+    cell: str, reverse: bool, lod: LoD,
+    x: Array, w_ih: Array, w_hh: Array, h0: Array, c0: Array, out: Array, gates: Array,
+    grad_out: Array, grad_h_n: Array, grad_c_n: Array,
+    grad_x: Array, grad_w_ih: Array, grad_w_hh: Array, grad_b_ih: Array, grad_b_hh: Array,
+    grad_h0: Array, grad_c0: Array,
+) -> None:  # fmt: skip
+    w_ih, w_hh, *arrays = _one_type(
+        x, w_ih, w_hh, x, h0, c0, out, gates, grad_out, grad_h_n, grad_c_n, grad_x, grad_h0, grad_c0
+    )
+    height = len(w_hh)
+    learns = not (grad_w_ih is grad_w_hh is grad_b_ih is grad_b_hh is None)
+    layer = CELLS[cell], reverse, learns, height, pack(w_ih), pack(w_hh)
+    bounds = share_bounds(lod, (2 if learns else 1) * (w_ih.size + w_hh.size))
+    shares = run_shares(backward_share, bounds, layer, lod.offsets, lod.order, tuple(arrays))
+    for (total, *others), grad_w, grad_b in zip(zip(*shares), (grad_w_ih, grad_w_hh), (grad_b_ih, grad_b_hh)):
+        for other in others:
+            with np.errstate(all="ignore"):  # overflow and NaN are as quiet as in the compiled code
+                total += other
+        if grad_w is not None:
+            transpose(total, grad_w, len(total) - 1, height)
+        if grad_b is not None:
+            grad_b[:] = total[-1, :height]
+
+
+@simd.kernel
+def backward_share(layer: tuple, offsets: Array, order: Array, arrays: tuple, first: int, last: int) -> tuple:
+    """Take order[first:last] back through their steps. Returns their share of the weights' gradients.
+
+    Each of the two is transposed, with its bias's gradient as the last row.
+    """
+    simd.never_inline()
+    cell, reverse, learns, height, w_ih, w_hh = layer
+    x, h0, c0, out, gates, grad_out, grad_h_n, grad_c_n, grad_x, grad_h0, grad_c0 = arrays
+    width, hidden = x.shape[1], out.shape[1]
+    slots, room = min(last - first, BATCH_SEQUENCES), min(len(x), CHUNK_ROWS)
+    inputs, h_prev, c_prev = scratch(room, width, x), scratch(room, hidden, x), scratch(room, hidden, x)
+    inputs_t, h_prev_t = scratch(width + 1, room, x), scratch(hidden + 1, room, x)
+    grad_ih, grad_hh = scratch(width + 1, height, x), scratch(hidden + 1, height, x)
+    grad_h, grad_c = scratch(slots, hidden, x), scratch(slots, hidden, x)
+    grad_a = scratch(room, height, x)
+    grad_b = scratch(room, height, x) if cell == GRU else grad_a
+    work = h_prev, c_prev, grad_a, grad_b, grad_h, grad_c
+    for at in range(room):
+        inputs_t[width, at] = h_prev_t[hidden, at] = 1
+
+    for rank in range(first, last, BATCH_SEQUENCES):
+        batch = order[rank : min(rank + BATCH_SEQUENCES, last)]
+        rows, steps, chunks = time_major(offsets, batch, reverse)
+        # A slot waits with these until the walk back reaches its sequence's last step.
+        for slot in range(len(batch)):
+            _copy_row(grad_h_n, batch[slot], 0, grad_h, slot, hidden)
+            _copy_row(grad_c_n, batch[slot], 0, grad_c, slot, hidden)
+        for chunk in range(len(chunks) - 2, -1, -1):
+            start, end = steps[chunks[chunk]], steps[chunks[chunk + 1]]
+            for step in range(chunks[chunk + 1] - 1, chunks[chunk] - 1, -1):
+                running = steps[step + 1] - steps[step]
+                for slot in range(running):
+                    at, row = steps[step] + slot - start, rows[steps[step] + slot]
+                    previous = batch[slot] if step == 0 else row + 1 if reverse else row - 1
+                    _copy_row(out if step else h0, previous, 0, h_prev, at, hidden)
+                    if cell == LSTM:
+                        _copy_row(
+                            gates if step else c0, previous, 4 * hidden if step else 0, c_prev, at, hidden
+                        )
+                    row_backward(cell, work, out, gates, grad_out, slot, at, row)
+                through = grad_b[steps[step] - start :]
+                product(through, w_hh, grad_h, (running, height, hidden), cell == GRU, step)
+            count = end - start
+            if learns:
+                for at in range(count):
+                    _copy_row(x, rows[start + at], 0, inputs, at, width)
+                transpose(inputs, inputs_t, count, width)
+                transpose(h_prev, h_prev_t, count, hidden)
+                product(h_prev_t, grad_b, grad_hh, (hidden + 1, count, height), True, chunk)
+                product(inputs_t, grad_a, grad_ih, (width + 1, count, height), True, chunk)
+            if len(grad_x):
+                product(grad_a, w_ih, inputs, (count, height, width), False, 0)
+                for at in range(count):
+                    _copy_row(inputs, at, 0, grad_x, rows[start + at], width)
+        for slot in range(len(batch)):
+            _copy_row(grad_h, slot, 0, grad_h0, batch[slot], hidden)
+            _copy_row(grad_c, slot, 0, grad_c0, batch[slot], hidden)
+    return grad_ih, grad_hh
+
+
+def _one_type(like: Array, *arrays: Array) -> list[Array]:
+    """Numba would compile a kernel afresh for each mix of None, read-only and writable arrays.
+
+    So a read-only array is copied, and one that was left out becomes an array with no rows.
+    """
+    absent = np.empty((0, 0), like.dtype)
+    return [absent if array is None else array if array.flags.writeable else array.copy() for array in arrays]
+
+
+@simd.inline
+def _copy_row(source: Array, row: int, first: int, target: Array, to: int, count: int) -> None:
+    """target[to, :count] = source[row, first:][:count]. No source means zeros; no target, no copy."""
+    for col in range(0, count if len(target) else 0, simd.lanes(target)):
+        left = count - col
+        values = simd.load(source, (row, first + col), left) if len(source) else simd.full(target, 0)
+        simd.store(target, (to, col), values, left)

@@ -1,0 +1,148 @@
+"""The matrix product behind every step, written out instead of calling BLAS.
+
+A step multiplies a few rows by the same weights as the step before. BLAS would copy those weights
+into its own layout at every call, and wake threads that compete with ours. Here they are laid out
+once, in panels of four registers' width, and each thread multiplies by itself.
+
+A tile of the result, 6 rows by one panel, stays in registers while it is summed: each weight that
+is loaded serves six rows. Every cell is summed in the same order whatever tile it falls in, so a
+sequence's result does not depend on the rest of its batch.
+"""
+
+from ... import simd
+from ...device import Array
+
+TILE_ROWS = 6
+# Six rows of sums and one of weights must fit in the registers.
+PANEL_REGISTERS = 4 if simd.REGISTERS >= 32 else 2
+
+
+@simd.inline
+def _panels(cols: int, like: Array) -> tuple[int, int]:
+    """A panel's width, and how many panels cover `cols`."""
+    panel = PANEL_REGISTERS * simd.lanes(like)
+    return panel, (cols + panel - 1) // panel
+
+
+@simd.helper
+def scratch(rows: int, cols: int, like: Array) -> Array:
+    """Zeros with room for whole panels. One more line a row keeps a column out of a single cache set."""
+    panel, panels = _panels(cols, like)
+    return simd.aligned_zeros(like, (rows, panels * panel + simd.CACHE_LINE // like.itemsize))
+
+
+@simd.kernel
+def pack(w: Array) -> Array:
+    """`w` cut into panels of columns, stacked so that each one is read straight through."""
+    depth, cols = w.shape
+    panel, panels = _panels(cols, w)
+    packed = simd.aligned_zeros(w, (panels * depth, panel))
+    for k in range(depth):
+        for index in range(panels):
+            weights = simd.load(w, (k, index * panel), cols - index * panel, PANEL_REGISTERS)
+            simd.store(packed, (index * depth + k, 0), weights)
+    return packed
+
+
+@simd.kernel
+def pack_transposed(w: Array, bias: Array) -> Array:
+    """As `pack`, for w.T with `bias` as one more row. An input that ends in 1 then picks it up."""
+    cols, depth = w.shape
+    panel, panels = _panels(cols, w)
+    packed = simd.aligned_zeros(w, (panels * (depth + 1), panel))
+    for col in range(0, cols, simd.lanes(w)):
+        top = col // panel * (depth + 1)
+        for k in range(0, depth, simd.lanes(w)):
+            simd.transpose_block(w, (col, k), packed, (top + k, col % panel), cols - col, depth - k)
+        simd.store(packed, (top + depth, col % panel), simd.load(bias, col, cols - col))
+    return packed
+
+
+@simd.kernel
+def transpose(source: Array, target: Array, rows: int, cols: int) -> None:
+    """target[:cols, :rows] = source[:rows, :cols].T"""
+    simd.never_inline()
+    for row in range(0, rows, simd.lanes(source)):
+        for col in range(0, cols, simd.lanes(source)):
+            simd.transpose_block(source, (row, col), target, (col, row), rows - row, cols - col)
+
+
+@simd.inline
+def _put(out: Array, row: int, col: int, sums: simd.Vector, add: bool) -> None:
+    if add:
+        sums += simd.load(out, (row, col), None, PANEL_REGISTERS)
+    simd.store(out, (row, col), sums)
+
+
+@simd.inline
+def _tile(height: int, a: Array, b: Array, out: Array, place: tuple, add: bool) -> None:
+    """`height` is a constant wherever this is inlined, so its tests vanish from the loop."""
+    row, col, depth, b_row, b_col, ahead_row, ahead_col = place
+    sum0 = sum1 = sum2 = sum3 = sum4 = sum5 = simd.full(out, 0, PANEL_REGISTERS)
+    for k in range(depth):
+        weights = simd.load(b, (b_row + k, b_col), None, PANEL_REGISTERS)
+        simd.prefetch(b, (ahead_row + k, ahead_col))
+        sum0 += a[row, k] * weights
+        if height > 1:
+            sum1 += a[row + 1, k] * weights
+        if height > 2:
+            sum2 += a[row + 2, k] * weights
+        if height > 3:
+            sum3 += a[row + 3, k] * weights
+        if height > 4:
+            sum4 += a[row + 4, k] * weights
+        if height > 5:
+            sum5 += a[row + 5, k] * weights
+    _put(out, row, col, sum0, add)
+    if height > 1:
+        _put(out, row + 1, col, sum1, add)
+    if height > 2:
+        _put(out, row + 2, col, sum2, add)
+    if height > 3:
+        _put(out, row + 3, col, sum3, add)
+    if height > 4:
+        _put(out, row + 4, col, sum4, add)
+    if height > 5:
+        _put(out, row + 5, col, sum5, add)
+
+
+@simd.helper
+def product(a: Array, b: Array, out: Array, sizes: tuple[int, int, int], add: bool, turn: int) -> None:
+    """out[:rows, :cols] = a[:rows, :depth] @ b, or += with `add`, where sizes = (rows, depth, cols).
+
+    `out` comes from `scratch`, and its last panel is written whole. `b` comes from `scratch` or `pack`.
+    An odd `turn` takes the panels last to first: when the weights do not quite fit in the cache, the
+    ones that the previous step read last are then still there.
+    """
+    simd.never_inline()
+    rows, depth, cols = sizes
+    panel, panels = _panels(cols, out)
+    line = simd.CACHE_LINE // out.itemsize
+    down, across = (depth, 0) if b.shape[1] == panel else (0, panel)  # from one panel of b to the next
+    index, move = (panels - 1, -1) if turn % 2 else (0, 1)
+    for _ in range(panels):
+        row = part = 0
+        while row < rows:
+            # Seven rows are better cut 4 + 3 than 6 + 1: one row alone cannot keep the multipliers busy.
+            left = rows - row
+            height = TILE_ROWS if left >= 2 * TILE_ROWS else left if left <= TILE_ROWS else (left + 1) // 2
+            # While this panel is worked on, each tile fetches a part of the next into the cache.
+            ahead = (index + move) * down, (index + move) * across + part
+            place = row, index * panel, depth, index * down, index * across, ahead[0], ahead[1]
+            for below in range(height if add else 0):
+                for col in range(index * panel, (index + 1) * panel, line):
+                    simd.prefetch(out, (row + below, col))
+            if height == 6:
+                _tile(6, a, b, out, place, add)
+            elif height == 5:
+                _tile(5, a, b, out, place, add)
+            elif height == 4:
+                _tile(4, a, b, out, place, add)
+            elif height == 3:
+                _tile(3, a, b, out, place, add)
+            elif height == 2:
+                _tile(2, a, b, out, place, add)
+            else:
+                _tile(1, a, b, out, place, add)
+            row, part = row + height, (part + line) % panel
+        index += move

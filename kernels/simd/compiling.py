@@ -1,0 +1,44 @@
+"""Decorators for a kernel that is spread over several functions and files."""
+
+import functools
+import hashlib
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core import types
+from numba.extending import intrinsic, register_jitable
+
+from ..parallel import jit
+
+# For functions that only kernels call. An `inline` one is copied into each caller; it cannot
+# allocate, and so spends nothing on counting references.
+helper = register_jitable(forceinline=False, fastmath={"contract"}, error_model="numpy")
+inline = register_jitable(forceinline=True, fastmath={"contract"}, error_model="numpy", _nrt=False)
+
+
+@functools.cache
+def _digest(folder: Path, pattern: str) -> str:
+    return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(folder.glob(pattern)))).hexdigest()
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """`jit`, for a kernel that calls code in this package or in the cpu*.py files beside its own.
+
+    Numba checks its disk cache against the kernel's own file alone. It would go on running old
+    machine code after an edit to a helper, or unchecked code under NUMBA_BOUNDSCHECK=1.
+    """
+    compiled = jit(function)
+    if index := getattr(compiled._cache, "_cache_file", None):  # absent when there is nowhere to cache
+        beside = _digest(Path(inspect.getfile(function)).parent, "cpu*.py")
+        here = _digest(Path(__file__).parent, "*.py")
+        index._source_stamp = index._source_stamp, beside, here, bool(numba.config.BOUNDSCHECK)
+    return compiled
+
+
+@intrinsic
+def never_inline(typing: Any) -> Any:
+    """Keeps the function that calls this in one copy: a large one compiles faster so."""
+    return types.void(), lambda context, builder, *_: builder.function.attributes.add("noinline")
