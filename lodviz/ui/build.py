@@ -36,14 +36,10 @@ SOURCES: dict[str, tuple[str, Callable[[], None]]] = {
 
 
 def source_controls() -> None:
-    if st.session_state.get(visit.SOURCE_KIND) is None:
-        st.session_state[visit.SOURCE_KIND] = visit.current().source.kind
-    kind = st.selectbox(
-        "Build from",
-        list(SOURCES),
-        format_func=lambda kind: SOURCES[kind][0],
-        key=visit.SOURCE_KIND,
-        persist_state="session",
+    kind = fields.store().get(visit.SOURCE_KIND, visit.current().source.kind)
+    labels = {kind: label for kind, (label, _) in SOURCES.items()}
+    st.selectbox(
+        "Build from", list(labels), format_func=labels.__getitem__, **fields.bound(visit.SOURCE_KIND, kind)
     )
     SOURCES[kind][1]()
 

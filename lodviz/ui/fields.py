@@ -9,17 +9,29 @@ from streamlit.delta_generator import DeltaGenerator
 from lodviz.settings import Choice, Choices, Real, Setting, Switch, Text, Whole
 
 
+def store() -> dict[str, Any]:
+    """Every entry of this visit, by its widget's key.
+
+    `persist_state` alone would not do: it drops a value that is set while the widget's page is not showing.
+    """
+    return st.session_state.setdefault("entries", {})
+
+
 def entries(owner: str, settings: Sequence[Setting]) -> dict[str, Any]:
     """What the widgets hold, whether or not they are drawn."""
-    return {each.name: st.session_state.get(f"{owner}.{each.name}", each.default) for each in settings}
+    return {each.name: store().get(f"{owner}.{each.name}", each.default) for each in settings}
 
 
 def put(owner: str, settings: Sequence[Setting], given: Mapping[str, Any]) -> None:
     """Set every widget, to its default where not given. Call it before drawing, or from a callback."""
-    for setting in settings:
-        st.session_state[f"{owner}.{setting.name}"] = _for_widget(
-            setting, given.get(setting.name, setting.default)
-        )
+    store().update({f"{owner}.{each.name}": given.get(each.name, each.default) for each in settings})
+
+
+def bound(key: str, entry: Any) -> dict[str, Any]:
+    """The arguments that make a widget show `entry`, and save what the visitor changes it to."""
+    if st.session_state.get(key) != entry:  # setting it on every run would overwrite typing in progress
+        st.session_state[key] = entry
+    return {"key": key, "on_change": _save, "args": [key], "persist_state": "session"}
 
 
 def draw(owner: str, settings: Sequence[Setting]) -> dict[str, DeltaGenerator]:
@@ -29,12 +41,14 @@ def draw(owner: str, settings: Sequence[Setting]) -> dict[str, DeltaGenerator]:
     for setting in settings:
         if setting.applies(current):
             key = f"{owner}.{setting.name}"
-            if key not in st.session_state:
-                st.session_state[key] = _for_widget(setting, setting.default)
             with st.container(gap="xsmall", key=f"field-{key}"):
-                _widget(setting, key=key, help=setting.help, persist_state="session")
+                _widget(setting, help=setting.help, **bound(key, _for_widget(setting, current[setting.name])))
                 places[setting.name] = st.empty()
     return places
+
+
+def _save(key: str) -> None:
+    store()[key] = st.session_state[key]
 
 
 def _for_widget(setting: Setting, entry: Any) -> Any:

@@ -52,7 +52,7 @@ def current() -> Visit:
 def use(source: Source) -> None:
     """Make this the visitor's tensor, and fill Build's fields with it. Call it from a callback."""
     current().source = source
-    st.session_state[SOURCE_KIND] = source.kind
+    fields.store()[SOURCE_KIND] = source.kind
     if source.kind in sources.KINDS:
         fields.put(f"{SOURCE_KIND}.{source.kind}", sources.KINDS[source.kind].settings, source.entries)
 

@@ -73,6 +73,8 @@ def test_an_awkward_tensor_gives_a_picture_or_a_refusal_and_never_a_fault(visit,
         assert not [message for message in tab.problems() if FAULT in message], label
         # A refusal replaces the picture. A message as well as a picture means that drawing it failed.
         assert bool(tab.visit.shown) != bool(tab.problems()), (label, tab.problems())
+        # Our messages are sentences. NumPy's, which a page should not let through, are not.
+        assert all(message.endswith(".") for message in tab.problems()), (label, tab.problems())
         if label in ("nested", "empty sequences", "recordings"):
             assert tab.problems() == [], label
 

@@ -61,6 +61,20 @@ def test_the_tensor_follows_the_visitor_and_the_address_gives_it_to_another(page
         shows(other, "3 sequences, 6 × 1")
 
 
+def test_an_example_chosen_where_the_fields_are_hidden_fills_them(page, app_url):
+    page.goto(f"{app_url}/Build")
+    retype(page, "41 42")
+    shows(page, "1 sequence, 2 × 1")
+    switch_to(page, "Start")
+    page.get_by_role("button", name="1 sequence, 2 × 1").click()
+    page.get_by_role("button", name="Two numbers a row").click()
+    shows(page, "3 sequences, 6 × 2")
+    page.keyboard.press("Escape")
+    switch_to(page, "Build a tensor")
+    expect(page.get_by_role("radio", name="One row")).to_be_checked(timeout=SLOW)
+    shows(page, "3 sequences, 6 × 2")
+
+
 def test_back_undoes_an_edit(page, app_url):
     page.goto(f"{app_url}/Build")
     retype(page, "41 42")
@@ -77,6 +91,22 @@ def test_bad_text_is_quoted_literally_and_the_picture_stays(page, app_url):
     retype(page, "1 *<b>x</b>*")
     expect(page.locator(".lodviz-problem")).to_contain_text("'*<b>x</b>*' is not a number", timeout=SLOW)
     expect(page.locator("[data-cell]").first).to_be_visible()
+
+
+def test_a_value_edited_in_the_table_reaches_the_picture_and_the_link(page, app_url):
+    page.goto(Link("Build", Source.of("text")).url(app_url))
+    page.get_by_text("Edit the values").click(timeout=SLOW)
+    editor = page.locator("#portal input, .gdg-input")
+    for _ in range(40):  # the table is a canvas, which does not say when it is ready for a click
+        page.get_by_test_id("stDataFrame").dblclick(position={"x": 300, "y": 52}, timeout=SLOW)
+        page.wait_for_timeout(500)
+        if editor.count():
+            break
+    editor.fill("99")
+    page.wait_for_timeout(300)
+    editor.press("Enter")
+    expect(page.locator("[data-cell='x[0,0]']").first).to_contain_text("99", timeout=SLOW)
+    page.wait_for_url(re.compile("edits=0%3A0%3A99"))
 
 
 def test_share_gives_the_address_and_a_script_that_runs(page, app_url, tmp_path):
