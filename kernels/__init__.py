@@ -28,6 +28,7 @@ from .ops.sequence_reverse import sequence_reverse
 from .ops.sequence_softmax.op import sequence_softmax
 from .ops.unpack import Packed, pack, unpack
 from .scalars import TooLargeToExplain
+from .storage import load, save
 
 __all__ = [
     "ADD_TO",
@@ -55,6 +56,7 @@ __all__ = [
     "gpu_status",
     "gradcheck",
     "gru",
+    "load",
     "lod_append",
     "lod_reset",
     "log",
@@ -64,6 +66,7 @@ __all__ = [
     "relu",
     "rnn",
     "row_conv",
+    "save",
     "sequence_conv",
     "sequence_expand",
     "sequence_pad",
