@@ -34,7 +34,7 @@ def apply(function: Function, *inputs: Tensor) -> Any:
         if type(tensor) is not np.ndarray and tensor is not None and type(data_of(tensor)) is Traced:
             break
     else:
-        return function.allocate_and_calc(list(inputs), optional=False)
+        return function.allocate_and_calc(inputs)
 
     signature, plain = function.signature, [untraced(tensor) for tensor in inputs]
     # Optional outputs are what the forward pass saves for the backward one.

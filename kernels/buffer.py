@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .arrays import as_array
 from .device import Array, is_gpu
 from .lod import LoD, LoDTensor
 from .sparse import SparseMatrix, as_sparse, is_sparse
@@ -43,6 +44,8 @@ class BufferArg:
                 "BufferArg: expected a plain NumPy or CuPy array, a LoDTensor or a sparse matrix, "
                 f"got {type(data).__name__}. A Function borrows memory, so it converts nothing."
             )
+        if data.dtype.hasobject:
+            as_array("BufferArg", "the array", data)  # only `explain` may pass objects
         self.tensor, self.mode = tensor, mode
 
     @property

@@ -15,12 +15,12 @@ from typing import Any
 import numpy as np
 
 from . import scalars
-from .arrays import FLOAT32, FLOAT64, SYMBOLIC
 from .buffer import ADD_TO, ASSIGN_TO, UNSPECIFIED, BufferArg
 from .calls import LOGS, log_call
 from .device import Array, common_device, module_of, reports_gpu_errors
-from .lod import LoD, wrap
-from .registry import BACKENDS, REGISTRY, REQUIRED, Arg, Shape, Signature, kernel_for, solve_shapes
+from .lod import LoD, LoDTensor, wrap
+from .plan import Plan, plan_call
+from .registry import BACKENDS, REGISTRY, REQUIRED, Arg, Signature
 from .sparse import SparseMatrix
 from .tensors import Tensor, data_of, require_lod
 
@@ -51,7 +51,6 @@ def functions() -> list[str]:
 class Function:
     """A registered kernel with its settings.
 
-    >>> from kernels import LoDTensor
     >>> x, out = LoDTensor([[1.0], [2.0]], [[0, 2]]), np.full((2, 1), 100.0)
     >>> Function("row_conv").calc([BufferArg(x), BufferArg(np.ones((2, 1)))], [BufferArg(out, ADD_TO)])
     >>> out.ravel().tolist()
@@ -80,29 +79,52 @@ class Function:
     @reports_gpu_errors
     def calc(self, inputs: Sequence[BufferArg | None], outputs: Sequence[BufferArg | None]) -> None:
         """Write into the caller's buffers. An optional argument is None, or left off the end."""
-        tensors = self._unbox("input", self.signature.inputs, inputs)
-        results = self._unbox("output", self.signature.outputs, outputs)
-        arrays, lod, _ = self._check(tensors + results)
-        adds = {}
-        for arg, buffer in zip(self.signature.outputs, outputs):
-            if buffer is not None:
-                self._check_output(arg.name, buffer, arrays)
-                adds[arg.name] = buffer.mode is ADD_TO
-        if adds:
-            self._run(tensors + results, arrays, lod, adds)
+        signature = self.signature
+        results = self._unbox("output", signature.outputs, outputs)
+        tensors = self._unbox("input", signature.inputs, inputs) + results
+        plan, lod, values = self._prepare(tensors)
+        adds = [False] * len(results)
+        scratch = []
+        for index, buffer in enumerate(outputs):
+            if buffer is None:
+                continue
+            position = len(signature.inputs) + index
+            self._check_output(position, tensors)
+            adds[index] = buffer.mode is ADD_TO
+            out, written = buffer.data, data_of(values[position])
+            kernel_adds = (
+                plan.backend == "reference" or f"add_{signature.outputs[index].name}" in plan.parameters
+            )
+            if adds[index] and not kernel_adds:
+                values[position] = written = module_of(out).empty_like(written)
+            elif plan.backend == "reference" and not adds[index]:
+                written[...] = 0
+            if written is not out:
+                scratch.append((out, written, adds[index] and not kernel_adds))
+        if any(buffer is not None for buffer in outputs):
+            self._launch(plan, lod, values, adds)
+            for out, written, add_after in scratch:
+                if add_after:
+                    out += written
+                else:
+                    out[...] = written
+            if LOGS.get():
+                self._log(plan, lod, tensors, adds)
 
     @reports_gpu_errors
-    def allocate_and_calc(self, inputs: list[Tensor], optional: bool) -> list[Array]:
+    def allocate_and_calc(self, inputs: Sequence[Tensor], optional: bool = False) -> list[Array]:
         """What ops use: new arrays for the outputs, the `optional` ones only if asked for."""
-        arrays, lod, shapes = self._check(inputs)
-        first = next(iter(arrays.values()))
-        empty = np.empty if type(first) is np.ndarray else module_of(first).empty
-        outputs, adds = [], {}
-        for (name, _, _, may_skip), shape in zip(self.signature.outputs, shapes):
-            if optional or not may_skip:
-                arrays[name], adds[name] = empty(shape, first.dtype), False
-            outputs.append(arrays.get(name))
-        self._run(inputs + outputs, arrays, lod, adds)
+        plan, lod, values = self._prepare(inputs)
+        xp = module_of(data_of(inputs[0])) if plan.backend == "gpu" else np
+        new = xp.zeros if plan.backend == "reference" else xp.empty
+        outputs = [
+            None if arg.optional and not optional else new(shape, plan.dtype)
+            for arg, shape in zip(self.signature.outputs, plan.output_shapes)
+        ]
+        adds = [False] * len(outputs)
+        self._launch(plan, lod, values + outputs, adds)
+        if LOGS.get():
+            self._log(plan, lod, [*inputs, *outputs], adds)
         return outputs
 
     def sources(self) -> dict[str, list[tuple[str, str]]]:
@@ -127,147 +149,100 @@ class Function:
                 raise ValueError(f"{self.name}: the output {arg.name} needs a mode, ASSIGN_TO or ADD_TO.")
         return [None if b is None else b.tensor for b in buffers] + [None] * (len(declared) - len(buffers))
 
-    def _check(self, tensors: list[Tensor]) -> tuple[dict[str, Array], LoD | None, tuple[Shape, ...]]:
-        """Kinds, LoDs, dtypes and shapes. Returns the arrays by name, the LoD and the output shapes."""
-        signature, name = self.signature, self.name
-        arrays: dict[str, Array] = {}
-        shapes: list[Shape | None] = []
-        lod = dtype = None
-        for (key, _, kind, optional), tensor in zip(signature.inputs + signature.outputs, tensors):
-            if tensor is None:
-                if not optional:
-                    raise ValueError(f"{name}: {key} is missing.")
-                shapes.append(None)
-                continue
-            if kind == "sequence" and lod is None:
-                lod = require_lod(name, key, tensor).lod
-            data = tensor
-            if type(tensor) is not np.ndarray:
-                data = data_of(tensor)
-                if type(tensor) is SparseMatrix:
-                    if kind != "dense or sparse":
-                        raise TypeError(f"{name}: {key} cannot be sparse. Use its .toarray().")
-                elif (
-                    kind == "sequence" and data is not tensor and tensor.lod is not lod and tensor.lod != lod
-                ):
-                    raise ValueError(f"{name}: {key} has the LoD {tensor.lod}, but must share {lod}.")
-            if dtype is None:
-                dtype = self._check_dtype(key, data.dtype)
-            elif data.dtype is not dtype and data.dtype != dtype:
-                raise TypeError(f"{name}: {key} is {data.dtype}, but {next(iter(arrays))} is {dtype}.")
-            arrays[key] = data
-            shapes.append(tensor.shape)
-        sizes = () if lod is None else (("rows", lod.rows), ("sequences", lod.sequences))
+    def _prepare(self, tensors: Sequence[Tensor]) -> tuple[Plan, LoD | None, list[Any]]:
+        """Check the arguments. Returns the plan, their LoD, and their values as a kernel takes them."""
+        signature = self.signature
+        lod = self._shared_lod(tensors) if signature.sequences else None
+        sizes: Any = () if lod is None else lod.sizes
         if signature.sizes:
-            sizes += tuple(signature.sizes(**self.settings).items())  # type: ignore[assignment]
-        output_shapes = solve_shapes(signature, tuple(shapes), sizes)
-        if signature.check:
-            signature.check(*tensors, **self.settings)
-        return arrays, lod, output_shapes
+            sizes += tuple(signature.sizes(**self.settings).items())
+        layouts: list[Any] = []
+        values: list[Any] = []
+        for tensor in tensors:
+            if tensor is None:
+                layouts.append(None)
+                values.append(None)
+                continue
+            kind = type(tensor)
+            data = tensor if kind is np.ndarray else data_of(tensor)
+            layouts.append(
+                (kind, type(data), tensor.shape if kind is SparseMatrix else data.shape, data.dtype)
+            )
+            flags = data.flags
+            if not flags.c_contiguous or (type(data) is np.ndarray and not flags.aligned):
+                data = data.copy(order="C")
+            values.append(tensor.with_data(data) if kind is SparseMatrix else data)
+        plan = plan_call(signature, tuple(layouts), sizes, self.backend or _BACKEND.get())
+        if plan.backend == "gpu":
+            common_device(self.name, self._arrays(tensors))
+        return plan, lod, values
 
-    def _check_dtype(self, key: str, dtype: np.dtype) -> np.dtype:
-        if dtype in (FLOAT32, FLOAT64) or (dtype == SYMBOLIC and scalars.BUDGET.get()):
-            return dtype
-        if self.signature.any_dtype and dtype.kind in "fiub" and dtype.isnative:
-            return dtype
-        raise TypeError(f"{self.name}: {key} must be float32 or float64 in native byte order, got {dtype}.")
+    def _arrays(self, tensors: Sequence[Tensor]) -> dict[str, Array]:
+        return {arg.name: data_of(t) for arg, t in zip(self.signature.arguments, tensors) if t is not None}
 
-    def _check_output(self, key: str, buffer: BufferArg, arrays: dict[str, Array]) -> None:
-        out = arrays[key]
+    def _shared_lod(self, tensors: Sequence[Tensor]) -> LoD:
+        """The first sequence argument's LoD. The others have the same one, or are plain arrays."""
+        arguments, positions = self.signature.arguments, self.signature.sequences
+        lod = require_lod(self.name, arguments[positions[0]].name, tensors[positions[0]]).lod
+        for position in positions[1:]:
+            if (
+                position < len(tensors)
+                and isinstance(other := tensors[position], LoDTensor)
+                and other.lod != lod
+            ):
+                raise ValueError(
+                    f"{self.name}: {arguments[position].name} has the LoD {other.lod}, but must share {lod}."
+                )
+        return lod
+
+    def _check_output(self, position: int, tensors: list[Tensor]) -> None:
+        arguments, tensor = self.signature.arguments, tensors[position]
+        out, where = data_of(tensor), f"{self.name}: the output {arguments[position].name}"
         xp = module_of(out)
         if xp is np and not out.flags.writeable:
-            raise ValueError(f"{self.name}: the output {key} is read-only.")
-        if buffer.kind == "sparse" and buffer.tensor.without_duplicates() is not buffer.tensor:
-            raise ValueError(
-                f"{self.name}: the output {key} stores an entry twice. Call its .sum_duplicates()."
-            )
-        for other, array in arrays.items():
-            comparable = other != key and type(array) is type(out)
-            if comparable and xp.may_share_memory(out, array) and xp.shares_memory(out, array):
+            raise ValueError(f"{where} is read-only.")
+        if type(tensor) is SparseMatrix and tensor.without_duplicates() is not tensor:
+            raise ValueError(f"{where} stores an entry twice. Call its .sum_duplicates().")
+        for arg, other in zip(arguments, tensors[:position]):
+            if (
+                other is not None
+                and xp.may_share_memory(out, data := data_of(other))
+                and xp.shares_memory(out, data)
+            ):
                 raise ValueError(
-                    f"{self.name}: the output {key} shares memory with {other}, which it would "
-                    "overwrite while the kernel still needs it. Give it a buffer of its own."
+                    f"{where} shares memory with {arg.name}, which it would overwrite "
+                    "while the kernel still needs it. Give it a buffer of its own."
                 )
 
-    def _choose_backend(self, arrays: dict[str, Array]) -> str:
-        device = "cpu"
-        for array in arrays.values():
-            if type(array) is not np.ndarray:
-                device = common_device(self.name, arrays)
-                break
-        if array.dtype.hasobject:
-            return "reference"
-        chosen = self.backend or _BACKEND.get() or device
-        if (chosen == "gpu") != (device == "gpu"):
-            other = "gpu" if chosen == "gpu" else "cpu"
-            raise ValueError(
-                f'{self.name}: the "{chosen}" backend was asked for, but the data is on the {device}. '
-                f'Nothing is moved silently: use x.to("{other}").'
-            )
-        return chosen
+    def _launch(self, plan: Plan, lod: LoD | None, values: list[Any], adds: list[bool]) -> None:
+        signature = self.signature
+        offsets = None if lod is None else lod.offsets
+        values = [*values, *adds, *self.settings.values(), *signature.constants.values(), lod, offsets, None]
+        keywords = dict(zip(plan.parameters, plan.pick(values)))
+        if plan.backend != "reference":
+            plan.kernel(**keywords)
+            return
+        with np.errstate(all="ignore"):  # the compiled kernels make NaN and infinity quietly too
+            plan.kernel(**keywords)
+        if plan.dtype.hasobject:
+            self._annotate(dict(zip(signature.keywords, values)))
 
-    def _run(
-        self, tensors: list[Tensor], arrays: dict[str, Array], lod: LoD | None, adds: dict[str, bool]
-    ) -> None:
-        signature, chosen = self.signature, self._choose_backend(arrays)
-        kernel, parameters = kernel_for(signature, chosen)
-        given = {**self.settings, **signature.constants, "lod": lod}
-        scratch = []
-        for (key, _, _, _), tensor in zip(signature.inputs + signature.outputs, tensors):
-            if tensor is None:
-                continue
-            array = data = arrays[key]
-            flags = data.flags
-            if not (flags.c_contiguous and (chosen == "gpu" or flags.aligned)):
-                data = data.copy(order="C")
-            if key in adds:
-                add = given[f"add_{key}"] = adds[key]
-                add_after = add and chosen != "reference" and f"add_{key}" not in parameters
-                if add_after:
-                    data = module_of(data).empty_like(data)
-                elif chosen == "reference" and not add:
-                    data[...] = 0
-                if data is not array:
-                    scratch.append((array, data, add_after))
-            given[key] = tensor.with_data(data) if type(tensor) is SparseMatrix else data
-        if lod is not None:
-            given["offsets"] = lod.offsets
-
-        keywords = {key: given.get(key) for key in parameters}
-        if chosen == "reference":
-            with np.errstate(all="ignore"):  # the compiled kernels make NaN and infinity quietly too
-                kernel(**keywords)
-            if data.dtype.hasobject:
-                self._annotate(given, adds)
-        else:
-            kernel(**keywords)
-
-        for array, data, add_after in scratch:
-            if add_after:
-                array += data
-            else:
-                array[...] = data
-        if LOGS.get():
-            self._log(chosen, tensors, lod, adds)
-
-    def _annotate(self, given: dict[str, Any], outputs: dict[str, bool]) -> None:
+    def _annotate(self, given: dict[str, Any]) -> None:
         """For `explain`: add the terms that a boundary blocked, and name the outputs' cells."""
         module = importlib.import_module(f"{self.signature.package}.reference")
         if blocked := getattr(module, f"blocked_{self.signature.entry}", None):
-            keywords = {key: given.get(key) for key in inspect.signature(blocked).parameters}
-            for term in blocked(**keywords):
+            for term in blocked(**{key: given[key] for key in inspect.signature(blocked).parameters}):
                 term.add()
-        for key in outputs:
-            scalars.note_outputs(f"{self.name}.{key}", data_of(given[key]))
+        for arg in self.signature.outputs:
+            if given[arg.name] is not None:
+                scalars.note_outputs(f"{self.name}.{arg.name}", data_of(given[arg.name]))
 
-    def _log(self, chosen: str, tensors: list[Tensor], lod: LoD | None, adds: dict[str, bool]) -> None:
-        inputs, outputs = {}, {}
-        for arg, tensor in zip(self.signature.inputs + self.signature.outputs, tensors):
-            if tensor is None:
-                continue
-            tensor = wrap(data_of(tensor), lod) if arg.kind == "sequence" else tensor
-            if arg.name in adds:
-                outputs[arg.name] = BufferArg(tensor, ADD_TO if adds[arg.name] else ASSIGN_TO)
-            else:
-                inputs[arg.name] = BufferArg(tensor)
-        log_call(self.name, chosen, self.settings, inputs, outputs)
+    def _log(self, plan: Plan, lod: LoD | None, tensors: list[Tensor], adds: list[bool]) -> None:
+        modes = [UNSPECIFIED] * len(self.signature.inputs) + [ADD_TO if add else ASSIGN_TO for add in adds]
+        inputs: dict[str, BufferArg] = {}
+        outputs: dict[str, BufferArg] = {}
+        for arg, tensor, mode in zip(self.signature.arguments, tensors, modes):
+            if tensor is not None:
+                tensor = wrap(data_of(tensor), lod) if arg.kind == "sequence" else tensor
+                (inputs if mode is UNSPECIFIED else outputs)[arg.name] = BufferArg(tensor, mode)
+        log_call(self.name, plan.backend, self.settings, inputs, outputs)

@@ -14,7 +14,7 @@ import numpy as np
 
 from .arrays import as_array, as_integer
 from .device import Array, common_device, device_of, module_of, require_gpu, to_device
-from .offsets import brief, check_levels, frozen, lengths_to_levels, levels_of
+from .offsets import brief, check_levels, frozen, lengths_to_levels, levels_of, running_total
 from .operators import Operators, arithmetic
 from .tape import is_traced, value_of
 
@@ -75,7 +75,7 @@ class LoD(Immutable):
         return len(self._levels)
 
     def __iter__(self) -> Iterator[np.ndarray]:
-        return (self[level] for level in range(len(self)))
+        return iter([np.frombuffer(level, np.int64) for level in self._levels])
 
     def __eq__(self, other: object) -> bool:
         return self._levels == other._levels if isinstance(other, LoD) else NotImplemented
@@ -108,6 +108,11 @@ class LoD(Immutable):
     def sequences(self) -> int:
         """The number of innermost sequences."""
         return len(self._levels[-1]) // 8 - 1
+
+    @property
+    def sizes(self) -> tuple[tuple[str, int], ...]:
+        """The two sizes that a LoD fixes, under the names that a Function's shapes use."""
+        return self.cached("sizes", lambda: (("rows", self.rows), ("sequences", self.sequences)))
 
     @property
     def lengths(self) -> np.ndarray:
@@ -144,7 +149,7 @@ class LoD(Immutable):
         levels = []
         for offsets in self:
             lengths = offsets[items + 1] - offsets[items]
-            level = np.r_[0, lengths.cumsum()]
+            level = running_total(lengths)
             items = np.arange(level[-1]) + np.repeat(offsets[items] - level[:-1], lengths)
             levels.append(level)
         return LoD._trusted(levels), items

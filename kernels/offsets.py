@@ -17,6 +17,13 @@ def frozen(array: np.ndarray) -> np.ndarray:
     return np.frombuffer(np.asarray(array, np.int64).tobytes(), np.int64)
 
 
+def running_total(lengths: np.ndarray) -> np.ndarray:
+    """The offsets of sequences of these lengths."""
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.add.accumulate(lengths, out=offsets[1:])
+    return offsets
+
+
 def brief(numbers: Any) -> str:
     """A list of numbers, with its middle left out if it is long."""
     if len(numbers) <= 12:
@@ -39,7 +46,11 @@ def whole_numbers(where: str, what: str, values: Any) -> np.ndarray:
         raise ValueError(f"{where}: {what} must be one flat list, got an array of shape {array.shape}.")
     if array.dtype.kind == "f" and not (array == np.trunc(array)).all():
         raise ValueError(f"{where}: {what} must be whole numbers, got {brief(array)}.")
-    if array.size and not -(2**62) < array.min().item() <= array.max().item() < 2**62:
+    if (
+        array.dtype.kind != "i"
+        and array.size
+        and not -(2**62) < array.min().item() <= array.max().item() < 2**62
+    ):
         raise ValueError(f"{where}: {what} must be below 2**62, got {brief(array)}.")
     return array.astype(np.int64, copy=False)
 
@@ -57,11 +68,11 @@ def levels_of(where: str, what: str, levels: Any) -> list[np.ndarray]:
 
 
 def _lengths_hint(numbers: np.ndarray, count: int | None) -> str:
-    if (numbers < 0).any() or count not in (None, numbers.sum()):
+    if (numbers < 0).any() or count not in (None, numbers.sum(dtype=np.float64)):
         return ""
     return (
         f" If these are lengths, use LoD.from_lengths({brief(numbers)}), "
-        f"which gives the offsets {brief(np.r_[0, numbers.cumsum()])}."
+        f"which gives the offsets {brief(running_total(numbers))}."
     )
 
 
@@ -71,7 +82,7 @@ def check_offsets(where: str, what: str, offsets: np.ndarray, count: int | None,
         raise ValueError(f"{where}: {what} must not be empty. A batch of no sequences has the offsets [0].")
     if offsets[0] != 0:
         problem = f"must start at 0, got {brief(offsets)}."
-    elif (falls := offsets[1:] < offsets[:-1]).any():
+    elif np.count_nonzero(falls := offsets[1:] < offsets[:-1]):
         at = falls.argmax()
         problem = f"must never decrease, but {offsets[at]} is followed by {offsets[at + 1]}."
     elif count is not None and offsets[-1] != count:
@@ -101,7 +112,7 @@ def lengths_to_levels(where: str, lengths: Any, rows: int | None) -> list[np.nda
             raise ValueError(f"{where}: lengths cannot be negative, got {brief(level)}.")
         if level.sum(dtype=np.float64) >= 2**62:
             raise ValueError(f"{where}: the lengths {brief(level)} add up to more than 2**62.")
-        offsets = np.r_[0, level.cumsum()]
+        offsets = running_total(level)
         if count is not None and offsets[-1] != count:
             fits = len(level) and level[0] == 0 and level[-1] == count and (np.diff(level) >= 0).all()
             raise ValueError(

@@ -16,14 +16,12 @@ assign, unless they name `add_<output>`; for ADD_TO they get scratch memory that
 import functools
 import importlib
 import inspect
-import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 BACKENDS = ("reference", "cpu", "gpu")
 REQUIRED = inspect.Parameter.empty
-Shape = tuple[int, ...]
 
 
 class Arg(NamedTuple):
@@ -33,6 +31,10 @@ class Arg(NamedTuple):
     shape: str
     kind: str = "dense"  # or "sequence", or "dense or sparse"
     optional: bool = False
+
+    @property
+    def dims(self) -> list[str]:
+        return self.shape.split()
 
     def gradient(self, optional: bool = True) -> "Arg":
         return Arg(f"grad_{self.name}", self.shape, self.kind, optional)
@@ -58,8 +60,24 @@ class Signature:
     settings: Mapping[str, Setting] = field(default_factory=dict)
     constants: Mapping[str, Any] = field(default_factory=dict)  # settings that callers cannot change
     sizes: Callable[..., dict[str, int]] | None = None  # sizes that the settings decide
-    check: Callable[..., None] | None = None  # any rule that shapes cannot state
+    derive: Callable[..., dict[str, int]] | None = None  # sizes that follow from others; may refuse them
     any_dtype: bool = False  # it only moves values, so integers pass too
+
+    @functools.cached_property
+    def arguments(self) -> tuple[Arg, ...]:
+        return self.inputs + self.outputs
+
+    @functools.cached_property
+    def sequences(self) -> tuple[int, ...]:
+        """The positions of the arguments that share one LoD."""
+        return tuple(position for position, arg in enumerate(self.arguments) if arg.kind == "sequence")
+
+    @functools.cached_property
+    def keywords(self) -> tuple[str, ...]:
+        """All that a kernel may name, in the order that `Function` lists the values."""
+        names = (arg.name for arg in self.arguments)
+        modes = (f"add_{arg.name}" for arg in self.outputs)
+        return (*names, *modes, *self.settings, *self.constants, "lod", "offsets", "")
 
 
 REGISTRY: dict[str, Signature] = {}
@@ -93,48 +111,3 @@ def register_gradient(forward: Signature, reads: tuple[str, ...], **changes: Any
 def kernel_for(signature: Signature, backend: str) -> Kernel:
     run = getattr(importlib.import_module(f"{signature.package}.{backend}"), signature.entry)
     return Kernel(run, tuple(inspect.signature(run).parameters))
-
-
-@functools.lru_cache(maxsize=4096)
-def solve_shapes(
-    signature: Signature, shapes: tuple[Shape | None, ...], given: tuple[tuple[str, int], ...]
-) -> tuple[Shape, ...]:
-    """Check `shapes` (the inputs', then any outputs') and return the shape each output must have."""
-    sizes = dict(given)
-    present = [(arg, s) for arg, s in zip(signature.inputs + signature.outputs, shapes) if s is not None]
-    source: dict[str, str] = {}
-    for arg, shape in present:
-        dims = arg.shape.split()
-        if len(shape) != len(dims):
-            raise ValueError(
-                f"{signature.name}: {arg.name} has shape {shape}, but must be ({', '.join(dims)})."
-            )
-        for dim, size in zip(dims, shape):
-            if dim.isidentifier() and dim not in sizes:
-                sizes[dim], source[dim] = size, arg.name
-    for arg, shape in present:
-        for dim, size in zip(arg.shape.split(), shape):
-            # A size that only ever appears in a product, as width does in "context_length*width".
-            factor, _, name = dim.rpartition("*")
-            if name not in sizes:
-                sizes[name], source[name] = (
-                    size // (int(factor) if factor.isdigit() else sizes[factor]),
-                    arg.name,
-                )
-
-    def expected(arg: Arg) -> Shape:
-        return tuple(
-            math.prod(int(factor) if factor.isdigit() else sizes[factor] for factor in dim.split("*"))
-            for dim in arg.shape.split()
-        )
-
-    for arg, shape in present:
-        if shape != expected(arg):
-            names = arg.shape.replace("*", " ").split()
-            why = [f"{source[n]} has {n} {sizes[n]}" for n in names if source.get(n, arg.name) != arg.name]
-            raise ValueError(
-                f"{signature.name}: {arg.name} has shape {shape}, but must be "
-                f"({', '.join(arg.shape.split())}) = {expected(arg)}"
-                + (f", because {' and '.join(why)}." if why else ".")
-            )
-    return tuple(map(expected, signature.outputs)) if len(shapes) == len(signature.inputs) else ()

@@ -136,7 +136,7 @@ def record(inputs: Sequence[Any], outputs: Sequence[Array], rule: Rule) -> Seque
     tape = None
     slots: list[Slot | None] = []
     for array in inputs:
-        if not is_traced(array):
+        if type(array) is not Traced or array.tape.entries is None:
             slots.append(None)
             continue
         if tape is not None and array.tape is not tape:

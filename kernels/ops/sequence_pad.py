@@ -7,14 +7,14 @@ import numpy as np
 from ..arrays import as_real
 from ..device import Array
 from ..lod import LoD, LoDTensor, rows_of, wrap
-from ..offsets import whole_numbers
+from ..offsets import running_total, whole_numbers
 from ..tensors import Tensor, require_lod
 from .gather.op import FILL, RowMap, gather
 
 
-def _places(lod: LoD, longest: int) -> np.ndarray:
-    """Where each row stands in the padded batch, with its first two axes flattened."""
-    return lod.row_ids * longest + lod.positions
+def _real_rows(lengths: np.ndarray, longest: int) -> np.ndarray:
+    """Which rows of a padded batch, with its first two axes flattened, are not padding."""
+    return (np.arange(longest) < lengths[:, None]).ravel()
 
 
 def _holds(dtype: np.dtype, value: float) -> bool:
@@ -42,7 +42,7 @@ def sequence_pad(x: LoDTensor, pad_value: float = 0.0) -> tuple[Tensor, Array]:
 
     def build() -> RowMap:
         index = np.full(lod.sequences * longest, FILL)
-        index[_places(lod, longest)] = np.arange(lod.rows)
+        index[_real_rows(lod.lengths, longest)] = np.arange(lod.rows)
         return RowMap(index, lod.rows)
 
     padded = gather(data, lod.cached("pad", build), pad_value)
@@ -65,8 +65,8 @@ def sequence_unpad(padded: Tensor, lengths: Any) -> LoDTensor:
             f"{op}: there are {len(lengths)} lengths for {sequences} padded sequences."
             + (" If these are offsets, pass numpy.diff of them." if len(lengths) == sequences + 1 else "")
         )
-    if (wrong := (lengths < 0) | (lengths > longest)).any():
+    if np.count_nonzero(wrong := (lengths < 0) | (lengths > longest)):
         raise ValueError(f"{op}: a length is {lengths[wrong][0]}, but each must be from 0 to {longest}.")
-    lod = LoD([*(padded.lod if isinstance(padded, LoDTensor) else ()), np.r_[0, lengths.cumsum()]])
+    lod = LoD._trusted([*(padded.lod if isinstance(padded, LoDTensor) else ()), running_total(lengths)])
     flat = data.reshape(sequences * longest, *data.shape[2:])
-    return wrap(gather(flat, RowMap(_places(lod, longest), len(flat))), lod)
+    return wrap(gather(flat, RowMap(_real_rows(lengths, longest).nonzero()[0], len(flat))), lod)

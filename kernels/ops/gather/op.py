@@ -9,7 +9,7 @@ from ...autodiff import apply
 from ...device import Array
 from ...function import Function
 from ...lod import Immutable
-from ...offsets import frozen, whole_numbers
+from ...offsets import frozen, running_total, whole_numbers
 from ...registry import Arg, Setting, Signature, register, register_gradient
 from ...tensors import as_matrix, shaped_like
 
@@ -23,7 +23,7 @@ class RowMap(Immutable):
 
     def __init__(self, index: Any, sources: int) -> None:
         self._index, self._sources = frozen(whole_numbers("RowMap", "index", index)), sources
-        if len(self._index) and not FILL <= self._index.min() <= self._index.max() < sources:
+        if np.count_nonzero(self._index < FILL) or np.count_nonzero(self._index >= sources):
             raise ValueError(f"RowMap: every index must be {FILL} or one of the {sources} source rows.")
         self._cache = {}
 
@@ -50,7 +50,7 @@ class RowMap(Immutable):
     def copy_offsets(self) -> np.ndarray:
         def build() -> np.ndarray:
             counts = np.bincount(self.index[self.index != FILL], minlength=self.sources)
-            return frozen(np.r_[0, counts.cumsum()])
+            return frozen(running_total(counts))
 
         return self.cached("copy_offsets", build)
 

@@ -4,8 +4,8 @@ from typing import Any
 
 from ...arrays import as_flag, as_real
 from ...autodiff import export, output_for, untraced
-from ...buffer import ADD_TO, ASSIGN_TO, BufferArg
-from ...device import Array, module_of, reports_gpu_errors
+from ...buffer import ADD_TO, BufferArg
+from ...device import Array, reports_gpu_errors
 from ...function import Function
 from ...lod import LoDTensor, wrap
 from ...registry import Arg, Setting, Signature, register
@@ -14,28 +14,17 @@ from ...tape import Gradient, record
 from ...tensors import Tensor, data_of, floats, like
 
 
-def _product_shape(a: Tensor, b: Tensor, trans_a: bool, trans_b: bool) -> tuple[int, int]:
-    for name, operand in (("a", a), ("b", b)):
-        if operand is None or len(operand.shape) != 2:
-            raise ValueError(f"mul: {name} must be a matrix, got shape {getattr(operand, 'shape', None)}.")
-    rows, inner = a.shape[::-1] if trans_a else a.shape
-    other, cols = b.shape[::-1] if trans_b else b.shape
+def _product_size(
+    a_rows: int, a_cols: int, b_rows: int, b_cols: int, trans_a: int, trans_b: int
+) -> dict[str, int]:
+    rows, inner = (a_cols, a_rows) if trans_a else (a_rows, a_cols)
+    other, cols = (b_cols, b_rows) if trans_b else (b_rows, b_cols)
     if inner != other:
         raise ValueError(
             f"mul: a{' transposed' * trans_a} has shape {(rows, inner)} and b{' transposed' * trans_b} has "
             f"shape {(other, cols)}. The first's {inner} columns must equal the second's {other} rows."
         )
-    return rows, cols
-
-
-def _check(
-    a: Tensor, b: Tensor, out: Tensor = None, *, trans_a: bool, trans_b: bool, **scales: float
-) -> None:
-    shape = _product_shape(a, b, trans_a, trans_b)
-    if out is not None and out.shape != shape:
-        raise ValueError(f"mul: the product has shape {shape}, but the matrix it goes into has {out.shape}.")
-    if (type(a) is SparseMatrix) + (type(b) is SparseMatrix) + (type(out) is SparseMatrix) > 1:
-        raise TypeError("mul: only one of a, b and the result may be sparse. Use .toarray() on the others.")
+    return {"product_rows": rows, "product_cols": cols}
 
 
 register(
@@ -44,14 +33,15 @@ register(
         __package__,
         "forward",
         inputs=(Arg("a", "a_rows a_cols", "dense or sparse"), Arg("b", "b_rows b_cols", "dense or sparse")),
-        outputs=(Arg("out", "out_rows out_cols", "dense or sparse"),),
+        outputs=(Arg("out", "product_rows product_cols", "dense or sparse"),),
         settings={
             "scale_ab": Setting(as_real, 1.0),
             "scale_t": Setting(as_real, 1.0),  # only with ADD_TO; as in BLAS, 0 means out is not read
             "trans_a": Setting(as_flag, False),
             "trans_b": Setting(as_flag, False),
         },
-        check=_check,
+        sizes=lambda trans_a, trans_b, **scales: {"trans_a": trans_a, "trans_b": trans_b},
+        derive=_product_size,
     )
 )
 
@@ -68,8 +58,8 @@ def mul(
 ) -> Any:
     """A new matrix, scale_t * c + scale_ab * (a @ b), after transposing a and b as asked.
 
-    One of a, b and c may be CSR or CSC. If c is, only its stored entries are computed. If a is
-    a LoDTensor and is not transposed, the result keeps its LoD.
+    The kernel's `out` starts as a copy of c. One of a, b and c may be CSR or CSC; if c is, only its
+    stored entries are computed. If a is a LoDTensor and is not transposed, the result keeps its LoD.
 
     >>> mul([[1.0, 2.0]], [[3.0], [4.0]], c=[[100.0]], scale_ab=2.0, scale_t=0.5).tolist()
     [[72.0]]
@@ -87,11 +77,10 @@ def mul(
 
     left, right, start = untraced(a), untraced(b), untraced(c)
     if c is None:
-        shape = _product_shape(a, b, trans_a, trans_b)
-        out = module_of(data_of(left)).empty(shape, left.dtype)
+        [out] = function.allocate_and_calc([left, right])
     else:
         out = like(start, data_of(start).copy())
-    function.calc([BufferArg(left), BufferArg(right)], [BufferArg(out, ASSIGN_TO if c is None else ADD_TO)])
+        function.calc([BufferArg(left), BufferArg(right)], [BufferArg(out, ADD_TO)])
 
     def backward(
         grad: Array, grad_a: Gradient | None, grad_b: Gradient | None, grad_c: Gradient | None

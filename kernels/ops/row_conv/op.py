@@ -5,14 +5,15 @@ from ...device import Array
 from ...function import Function
 from ...lod import LoDTensor, wrap
 from ...registry import Arg, Signature, register, register_gradient
-from ...tensors import Tensor, as_matrix, floats, require_lod, shaped_like
+from ...tensors import as_matrix, floats, require_lod, shaped_like
 
 
-def _has_a_tap(x: Tensor, filter: Tensor, *others: Tensor) -> None:
-    if filter.shape[0] == 0:
+def _has_a_tap(future_context: int, **others: int) -> dict[str, int]:
+    if future_context == 0:
         raise ValueError(
             "row_conv: filter has no rows. Its first row weighs the current step, so it needs one."
         )
+    return {}
 
 
 ROW_CONV = register(
@@ -22,7 +23,7 @@ ROW_CONV = register(
         "forward",
         inputs=(Arg("x", "rows width", "sequence"), Arg("filter", "future_context width")),
         outputs=(Arg("out", "rows width", "sequence"),),
-        check=_has_a_tap,
+        derive=_has_a_tap,
     )
 )
 register_gradient(ROW_CONV, reads=("x", "filter"))
