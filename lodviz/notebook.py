@@ -37,7 +37,8 @@ def show(subject: Any, /, *args: Any, **kwargs: Any) -> Figure:
     inputs = [_panel(name, tensor, lod, given=True) for name, tensor in run.inputs.items()]
     results = [_panel(name, tensor, lod, given=False) for name, tensor in run.results.items()]
     arrow = Sign("→", getattr(subject, "__name__", "").removeprefix("<lambda>"))
-    rows = [[*inputs, arrow, *results]] if len(run.tensors) <= 4 else [inputs, [arrow, *results]]
+    made: list[Panel | Sign] = [arrow, *results]
+    rows: list[list[Panel | Sign]] = [[*inputs, *made]] if len(run.tensors) <= 4 else [[*inputs], made]
     return Figure(rows, frames=[Sweep(panel.name) for panel in results[:1]], run=run)
 
 

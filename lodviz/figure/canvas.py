@@ -11,18 +11,15 @@ INK = "currentColor"
 SOFT = 0.74  # The faintest ink that keeps small text above a contrast of 4.5.
 
 
-def element(tag: str, inside: str = "", **attributes: object) -> str:
+def element(tag: str, inside: str = "", /, **attributes: object) -> str:
     """One element around markup. `font_size=2` gives font-size="2", and None leaves an attribute out."""
-    written = "".join(
-        f' {name.rstrip("_").replace("_", "-")}="{_attribute(value)}"'
-        for name, value in attributes.items()
-        if value is not None
-    )
+    written = "".join([_attribute(name, value) for name, value in attributes.items() if value is not None])
     return f"<{tag}{written}>{inside}</{tag}>"
 
 
-def _attribute(value: object) -> str:
-    return f"{round(value, 2):g}" if isinstance(value, int | float) else escape(value)
+def _attribute(name: str, value: object) -> str:
+    written = f"{round(value, 2):g}" if isinstance(value, int | float) else escape(value)
+    return f' {name.rstrip("_").replace("_", "-")}="{written}"'
 
 
 def text(x: float, y: float, words: str, size: float = 13, anchor: str = "middle", **style: object) -> str:
@@ -79,7 +76,16 @@ class Canvas:
         """A sequence's label on its colour, centred on (x, y)."""
         colour, width = sequence_colour(seq), chip_width(seq)
         self.over += [
-            element("rect", x=x - width / 2, y=y - height / 2, width=width, height=height, rx=6, fill=colour),
+            element(
+                "rect",
+                x=x - width / 2,
+                y=y - height / 2,
+                width=width,
+                height=height,
+                rx=6,
+                fill=colour,
+                class_="chip",
+            ),
             text(x, y, sequence_label(seq), 14, font_weight=700, fill=ink_on(colour)),
         ]
 

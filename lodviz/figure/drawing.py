@@ -107,7 +107,8 @@ def _left_out(cells: Cells) -> list[str]:
     if not parts:
         return []
     hidden = table.n_rows * table.n_cols - len(cells.indices)
-    return [f"Showing {' and '.join(parts)}: {count(hidden, 'number')} left out."]
+    sampled = " The overview is a sample." * (table.sample.size < table.n_rows * table.n_cols)
+    return [f"Showing {' and '.join(parts)}: {count(hidden, 'number')} left out.{sampled}"]
 
 
 def draw_sign(sign: Sign) -> Drawing:

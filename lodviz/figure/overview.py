@@ -23,8 +23,8 @@ def draw_overview(cells: Cells, height: float) -> Canvas:
         for x, value in enumerate(values):
             colour, opacity = shade(value, cells.limit, gradient, None)
             # With no numbers on top, the shades can use their whole range.
-            tone = (colour, opacity * 1.5) if gradient else (INK, opacity * 2.8 - 0.48)
-            patches[tone[0], round(tone[1], 1)].append(f"M{x} {y}h1v1h-1z")
+            tone = (colour, opacity * 1.5) if gradient else (INK, opacity * 1.8 - 0.28)
+            patches[tone[0], round(tone[1] * 16) / 16].append(f"M{x} {y}h1v1h-1z")
         if striped:
             stripe = len(values) / 8
             colour = sequence_colour(table.seq(int(row)) or 0)
@@ -35,14 +35,14 @@ def draw_overview(cells: Cells, height: float) -> Canvas:
     canvas.under.append(element("g", "".join(paths), transform=scale, shape_rendering="crispEdges"))
 
     rows = window.rows or [0]
-    y = TOP + height * rows[0] / table.n_rows
+    top = TOP + height * rows[0] / table.n_rows
     tall = max(height * (rows[-1] + 1 - rows[0]) / table.n_rows, 4)
-    x = 10 + WIDTH * window.cols.start / table.n_cols
+    left = 10 + WIDTH * window.cols.start / table.n_cols
     wide = max(WIDTH * len(window.cols) / table.n_cols, 4)
-    canvas.stroke(f"M{x:g} {y:g}h{wide:g}v{tall:g}h{-wide:g}Z", 2.5)
+    canvas.stroke(f"M{left:g} {top:g}h{wide:g}v{tall:g}h{-wide:g}Z", 2.5)
     # A beam from the frame to the numbers, as from a magnifying glass.
     edge = 10 + WIDTH
-    beam = f"M{edge} {y:g}L{edge + 20} {TOP}v{height:g}L{edge} {y + tall:g}Z"
+    beam = f"M{edge} {top:g}L{edge + 20} {TOP}v{height:g}L{edge} {top + tall:g}Z"
     canvas.under.append(element("path", d=beam, fill=INK, fill_opacity=0.12))
     canvas.label(2 + edge / 2, TOP - 12, "overview", 12)
     canvas.width, canvas.height = edge + 24, TOP + height + 12

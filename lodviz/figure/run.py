@@ -24,6 +24,7 @@ TOO_LARGE = (
     "Tracing is off: the sequences shown take too many operations to follow one by one. "
     "Try shorter sequences or fewer columns."
 )
+NO_EXCERPT = "Tracing is off: this is too large to follow whole, and the rows shown cannot be run alone."
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Traced:
 
 def _tensors(arguments: Mapping[str, Any]) -> dict[str, Any]:
     """The arguments that are tensors, under the names a trace gives them."""
-    found = {}
+    found: dict[str, Any] = {}
     for name, value in arguments.items():
         if isinstance(value, tuple) and any(map(is_tensor, value)):
             found |= _tensors({f"{name}_{place}": item for place, item in enumerate(value)})
@@ -111,14 +112,16 @@ class Run:
             for name, rows in shown_rows.items()
             if rows and isinstance(self.arguments.get(name), K.LoDTensor)
         ]
-        if self._whole.why_not != TOO_LARGE or not batches:
+        if self._whole.why_not != TOO_LARGE:
             return self._whole
+        if not batches:
+            return Traced(why_not=NO_EXCERPT)
         excerpt = Excerpt(self.arguments[batches[0]].lod, shown_rows[batches[0]], per_sequence)
         arguments, spans = excerpt.cut(self.arguments)
         if _size(_tensors(arguments)) > MAX_EXCERPT_CELLS:
             return self._whole
-        trace = self._trace(arguments).trace
-        if trace is None:
-            return self._whole
+        traced = self._trace(arguments)
+        if (trace := traced.trace) is None:
+            return traced if traced.why_not == TOO_LARGE else Traced(why_not=NO_EXCERPT)
         trusted = dict.fromkeys(self.inputs) | spans | excerpt.faithful(trace, self.results, spans)
         return Traced(trace, "may depend on sequences outside the window, so it is not traced.", trusted)

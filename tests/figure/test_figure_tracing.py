@@ -103,6 +103,7 @@ def test_a_nested_batch_is_cut_between_outer_sequences():
     ("f", "x", "why"),
     [
         (K.tanh, K.LoDTensor(np.ones(20_000), [[0, 20_000]]), "too many operations"),
+        (lambda x: K.lod_reset(x, target_lod=[0, 6000]), LONG, "cannot be run alone"),
         (lambda x: x.with_data(np.arctan(x.data)), X, "cannot be followed"),
     ],
 )
@@ -119,6 +120,14 @@ def test_a_sweep_makes_a_row_a_frame_and_says_what_the_boundary_blocks():
         "Row 2 of out (sequence A) reads x row 2 and filter row 0. "
         "A boundary blocks x row 3 and filter row 1."
     )
+
+
+def test_a_gradient_flowing_back_through_the_sort_is_a_copy_and_so_can_fly():
+    def back(x, grad_packed):
+        return {"grad_x": K.vjp(lambda x: K.unpack(x).data, x)[1](grad_packed)[0]}
+
+    steps = lodviz.show(back, X, np.arange(5.0)[:, None]).payload["steps"]
+    assert steps["grad_x[3,0]"]["parts"] == [{"key": "grad_packed[1,0]"}]
 
 
 def test_a_film_is_bounded_and_says_where_it_stops():

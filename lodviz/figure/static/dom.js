@@ -2,7 +2,7 @@
 
 /** A new element. Strings among the children become text nodes, so they are never read as markup. */
 function make(tag, attributes = {}, ...children) {
-  const drawn = ["svg", "path", "g", "circle"].includes(tag);
+  const drawn = ["svg", "path", "g"].includes(tag);
   const element = document.createElementNS(`http://www.w3.org/${drawn ? "2000/svg" : "1999/xhtml"}`, tag);
   for (const [name, value] of Object.entries(attributes)) {
     if (typeof value === "function") element.addEventListener(name, value);

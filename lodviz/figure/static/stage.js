@@ -8,8 +8,9 @@ class Stage {
     this.cells = new Map();
     for (const cell of element.querySelectorAll("[data-cell]")) addTo(this.cells, cell.dataset.cell, cell);
     this.lines = make("g");
+    this.crosses = make("g");
     this.flights = make("g");
-    element.append(make("svg", { class: "overlay", "aria-hidden": "true" }, this.lines, this.flights));
+    element.append(make("svg", { class: "overlay", "aria-hidden": "true" }, this.lines, this.crosses, this.flights));
     this.windows = new Map();
     this.lit = [];
   }
@@ -38,11 +39,13 @@ class Stage {
     this.element.classList.toggle("spotlit", Boolean(scene.dim));
     const links = this.#measure(scene.links ?? [], scene.maxLinks);
     const crosses = this.all(scene.blocked).map((cell) => this.#cross(place(cell, this.element)));
-    this.lines.replaceChildren(...links.map((ends) => this.#link(...ends)), ...crosses);
+    if (links.length) this.#keepLinksBehind();
+    this.lines.replaceChildren(...links.map((ends) => this.#link(...ends)));
+    this.crosses.replaceChildren(...crosses);
     this.#frame(this.all(scene.window));
   }
 
-  /** One link for each pair of rows, between their ends, so that it strikes through no neighbour. */
+  /** One link for each pair of rows, so that a wide row does not become a bundle. */
   #measure(pairs, most) {
     const best = new Map();
     const panels = [...this.element.querySelectorAll(".panel")];
@@ -60,6 +63,16 @@ class Stage {
     return { x: (first.x + last.x) / 2, y: first.y, width: last.left + last.width - first.left };
   }
 
+  /** Cells are translucent, so links pass behind them by way of a hole for each cell and label. */
+  #keepLinksBehind() {
+    const corner = this.element.getBoundingClientRect();
+    const holes = [...this.element.querySelectorAll("[data-cell] > rect, .chip")].map((tile) => {
+      const { left, top, width, height } = tile.getBoundingClientRect();
+      return `M${left - corner.left} ${top - corner.top}h${width}v${height}h${-width}Z`;
+    });
+    this.lines.style.clipPath = `path(evenodd, "M0 0H${corner.width}V${corner.height}H0Z${holes.join("")}") view-box`;
+  }
+
   #link(from, to) {
     const beside = Math.abs(to.x - from.x) > (from.width + to.width) / 2 + 12;
     const leave = beside ? Math.sign(to.x - from.x) : 1;
@@ -72,7 +85,6 @@ class Stage {
       "g",
       { class: "link" },
       make("path", { d: curve }),
-      make("circle", { cx: x1, cy: from.y, r: 3 }),
       make("path", { class: "head", d: `M${x2} ${to.y}l${arrive * 9} -5v10Z` }),
     );
   }

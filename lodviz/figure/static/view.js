@@ -44,6 +44,8 @@ class View {
     element.addEventListener("click", (event) => cellOf(event) && this.#choose(cellOf(event)));
     element.addEventListener("scroll", () => this.paint(), true);
     this.figure.tabIndex = -1;
+    // JupyterLab would otherwise take the arrows and Enter for its own cells.
+    this.figure.dataset.lmSuppressShortcuts = "true";
     this.figure.addEventListener("keydown", (event) => {
       if (event.altKey || event.ctrlKey || event.metaKey || !this.#press(event.key, cellOf(event))) return;
       event.preventDefault();
