@@ -1,0 +1,183 @@
+"""Timing one workload: choose the contenders, check each one's results, and only then time it."""
+
+import logging
+import math
+from collections.abc import Iterator
+from contextlib import nullcontext
+from functools import partial
+from typing import Any, NamedTuple, get_args
+
+import numpy as np
+
+from ..device import gpu_status
+from ..tensors import data_of
+from .clock import Card, on_host, sample
+from .contenders import Backend, Contender, Direction, Problem, ours, pose
+from .layouts import BUCKET, Layout
+from .operators import OPERATORS
+from .record import Case, Study, Timing
+from .workload import Workload
+
+# Of the largest expected value. Sums of a million float32 terms, added in another order, stay within it.
+TOLERANCE = 5e-4
+REFERENCE_WORK = 100_000  # multiplications that the reference loops get through in a blink
+PYTHON_CALLS = 5_000  # a loop that makes more would take seconds a sample
+
+Entrant = tuple[Backend, Layout]
+_log = logging.getLogger(__name__)
+
+
+class Trial(NamedTuple):
+    study: Study
+    workload: Workload
+    only: tuple[Entrant, ...] | None = None  # in place of all that suit the study
+
+
+class Mismatch(Exception):
+    pass
+
+
+def compare(actual: dict[str, np.ndarray], expected: dict[str, np.ndarray]) -> None:
+    for name, array in actual.items():
+        if array.shape != expected[name].shape:
+            raise Mismatch(f"{name} has shape {array.shape}, not {expected[name].shape}")
+        error = np.abs(array - expected[name]).max(initial=0)
+        # Where the right answer is zero, rounding is measured against the inputs, which are about 1.
+        if not error <= TOLERANCE * np.abs(expected[name]).max(initial=1):
+            raise Mismatch(f"{name} is off by {error:.3g}")
+
+
+def _peers() -> Any:
+    try:
+        from . import peers
+    except (ImportError, OSError):
+        return None
+    return peers
+
+
+class Bench:
+    """The backends that this machine has, and what it lacks."""
+
+    def __init__(self, seconds: float, with_torch: bool) -> None:
+        self.seconds = seconds
+        # PyTorch first: it needs its own copies of the CUDA libraries, while CuPy takes any that are loaded.
+        self.peers = _peers() if with_torch else None
+        self.card = Card(4 * seconds) if gpu_status().ok else None
+        present: dict[Backend, object] = {
+            "reference": True,
+            "cpu": True,
+            "gpu": self.card,
+            "torch-cpu": self.peers,
+            "torch-gpu": self.card and self.peers and self.peers.torch.cuda.is_available(),
+        }
+        self.backends = [backend for backend, found in present.items() if found]
+        notes = {
+            "No GPU was usable, so none was timed.": not self.card,
+            "PyTorch could not be imported, so it was not timed.": with_torch and not self.peers,
+            "This PyTorch cannot use the GPU.": self.card and self.peers and not present["torch-gpu"],
+        }
+        self.notes = [note for note, holds in notes.items() if holds]
+
+    def entrants(self, trial: Trial) -> list[Entrant]:
+        if trial.only is not None:
+            return [entrant for entrant in trial.only if entrant[0] in self.backends]
+        layouts = {"main": get_args(Layout), "skew": ("ragged", "padded", "bucketed")}.get(trial.study)
+        found: list[Entrant] = []
+        for backend in self.backends:
+            if backend == "reference":
+                found += [(backend, "ragged")] * (trial.study in ("main", "toy"))
+            elif backend.startswith("torch"):
+                found += [(backend, each) for each in self.peers.layouts(trial.workload.op) if layouts]
+            else:
+                found += [(backend, each) for each in layouts or ("ragged",)]
+        return found
+
+    def run(self, trial: Trial) -> Case:
+        workload, op, problem = trial.workload, OPERATORS[trial.workload.op], pose(trial.workload)
+        baseline = ours(problem, "cpu", "ragged")
+        expected = baseline.read(baseline.run("both"))
+        del baseline
+        timings, left_out, faults = [], [], []
+        for backend, layout in self.entrants(trial):
+            if reason := _reason_to_leave_out(workload, backend, layout):
+                left_out.append(reason)
+                continue
+            try:
+                timings += self._best(problem, backend, layout, expected)
+            except Mismatch as mismatch:
+                faults.append(f"{backend} {layout} disagrees with cpu ragged: {mismatch}.")
+            except Exception as error:  # Such as a card out of memory. The other contenders still count.
+                _log.exception("%s %s failed on %s", backend, layout, workload)
+                # Only the kind of error, since its message may hold a path.
+                faults.append(f"{backend} {layout} failed with {type(error).__name__}.")
+            self._release()
+        return Case(
+            trial.study,
+            workload.op,
+            workload.sequences,
+            workload.rows,
+            workload.longest,
+            workload.skew,
+            workload.width,
+            workload.taps,
+            tuple(timings),
+            problem.x.nbytes + problem.grad_out.nbytes if op.streams else None,
+            tuple(dict.fromkeys(left_out)),
+            tuple(faults),
+        )
+
+    def _contenders(self, problem: Problem, backend: Backend, layout: Layout) -> Iterator[Contender]:
+        if backend.startswith("torch"):
+            yield from self.peers.contenders(problem, "cuda" if backend == "torch-gpu" else "cpu", layout)
+        else:
+            yield ours(problem, backend, layout)
+
+    def _best(self, problem: Problem, backend: Backend, layout: Layout, expected: Any) -> list[Timing]:
+        found: dict[Direction, list[Timing]] = {"forward": [], "both": []}
+        with self.peers.settings() if backend == "torch-gpu" else nullcontext():
+            for contender in self._contenders(problem, backend, layout):
+                for direction, timings in found.items():
+                    compare(contender.read(contender.run(direction)), expected)
+                    timings.append(self._time(problem, contender, backend, layout, direction))
+                del contender  # before the next one takes its memory
+        return [min(timings, key=lambda timing: timing.median) for timings in found.values()]
+
+    def _time(
+        self, problem: Problem, contender: Contender, backend: Backend, layout: Layout, direction: Direction
+    ) -> Timing:
+        work, card, seconds = partial(contender.run, direction), self.card, self.seconds
+        if card is None or not backend.endswith("gpu"):
+            return Timing(backend, layout, direction, *sample(partial(on_host, work), seconds))
+        call = sample(partial(card.call, work), seconds)
+        if (backend, layout) != ("gpu", "ragged"):
+            return Timing(backend, layout, direction, *call)
+        launch = sample(partial(card.launch, work), seconds / 2).median
+        kernel = sample(partial(card.kernels, work, launch), seconds).median
+        outs, grads = work()
+        uploads = [problem.x, *problem.weights, *[problem.grad_out] * bool(grads)]
+        downloads = [data_of(result) for result in (*outs, *grads)]
+        transfer = sample(partial(card.transfer, uploads, downloads), seconds / 2).median
+        return Timing(backend, layout, direction, *call, kernel, launch, transfer)
+
+    def _release(self) -> None:
+        if self.card:
+            self.card.release()
+        if "torch-gpu" in self.backends:
+            self.peers.torch.cuda.empty_cache()
+
+
+def _reason_to_leave_out(workload: Workload, backend: Backend, layout: Layout) -> str | None:
+    op = OPERATORS[workload.op]
+    if backend == "reference":
+        if op.function is None:
+            return "No kernel runs on the ragged batch, so there are no reference loops."
+        weights = sum(map(math.prod, op.weights(workload.sizes))) if op.reads != "nothing" else 0
+        if workload.rows * max(weights, workload.width * op.widening(workload.sizes)) > REFERENCE_WORK:
+            return "The reference loops would be too slow at this size. They are timed on a toy batch."
+    if op.pads and layout in ("padded", "bucketed"):
+        return "A batch that is padded already has nothing to do."
+    if layout == "loop" and (workload.rows if op.steps_in_python else workload.sequences) > PYTHON_CALLS:
+        return f"The loop would make more than {PYTHON_CALLS:,} calls from Python, so it is left out."
+    if layout == "bucketed" and op.steps_in_python and workload.rows > BUCKET * PYTHON_CALLS:
+        return f"The buckets would make more than {PYTHON_CALLS:,} calls from Python, so they are left out."
+    return None

@@ -1,0 +1,77 @@
+"""The command line of `python -m kernels.timing`."""
+
+import argparse
+import dataclasses
+import math
+from pathlib import Path
+
+from ..device import gpu_status
+from . import report, suite, targets
+from .bench import Bench
+from .operators import OPERATORS
+from .record import Record
+from .workload import MAX_CELLS, Workload
+
+SWEPT_BY_DEFAULT = ("row_conv", "lstm")
+_SHAPE = dataclasses.fields(Workload)[1:]
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="python -m kernels.timing",
+        description="Time the operators on ragged batches, against padding, bucketing and a loop.",
+        epilog=f"Operators: {', '.join(OPERATORS)}.",
+    )
+    add = parser.add_argument
+    add("ops", nargs="*", metavar="OP", help="time and sweep only these (default: all, sweeping two)")
+    add("--json", type=Path, metavar="FILE", help="record the run")
+    add("--full", action="store_true", help="sweep sizes and skews for every operator")
+    add("--targets", action="store_true", help="first settle the GPU's speed targets")
+    add("--no-torch", action="store_true", help="leave PyTorch out even if it is installed")
+    for field in _SHAPE:
+        flag = f"--{field.name.replace('_', '-')}"
+        add(flag, type=type(field.default), default=field.default, help="default: %(default)s")
+    add("--seconds", type=float, default=suite.SECONDS, help="of samples a timing (default: %(default)s)")
+    add("--max-cells", type=int, default=MAX_CELLS, help="in any one array (default: %(default)s)")
+    return parser
+
+
+def _save(record: Record, path: Path) -> None:
+    """Through another file, so that a run which is cut short leaves a whole record of what it finished."""
+    partial = path.with_name(f"{path.name}.partial")
+    partial.write_text(record.to_json(), encoding="utf-8")
+    partial.replace(path)
+
+
+def main(argv: list[str] | None = None) -> int:
+    parser = _parser()
+    args = parser.parse_args(argv)
+    if not (math.isfinite(args.seconds) and args.seconds >= 0):
+        parser.error(f"--seconds must be 0 or more, got {args.seconds}.")
+    if args.json and not (args.json.parent.is_dir() and (args.json.is_file() or not args.json.exists())):
+        parser.error(f"--json must name a file in a folder that exists, got {args.json}.")
+    try:
+        shape = {field.name: getattr(args, field.name) for field in _SHAPE}
+        workloads = [Workload(op, **shape) for op in dict.fromkeys(args.ops or OPERATORS)]
+        swept = [each for each in workloads if args.ops or args.full or each.op in SWEPT_BY_DEFAULT]
+        trials = suite.plan(workloads, swept, args.max_cells)
+    except ValueError as error:
+        parser.error(str(error))
+
+    bench = Bench(args.seconds, with_torch=not args.no_torch)
+    if args.targets:
+        if bench.card is None:
+            parser.error(f"--targets needs a GPU. {gpu_status().message}")
+        trials = targets.trials(bench.card.properties["l2CacheSize"]) + trials
+    for record, _, _ in suite.run(trials, bench):
+        if not record.cases:
+            why = [] if bench.card else [gpu_status().message]
+            print(*report.machine_lines(record.machine), *record.notes, *why, sep="\n")
+            print("Times are forward, then forward and backward: median ± half the interquartile range.")
+            continue
+        print("", *report.case_lines(record.cases[-1]), sep="\n", flush=True)
+        if args.json:
+            _save(record, args.json)
+    for verdict in targets.verdicts(record):
+        print(report.verdict_line(verdict))
+    return int(any(case.faults for case in record.cases))

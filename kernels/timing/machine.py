@@ -1,0 +1,66 @@
+"""What a record says about the machine. It names no host, user or path."""
+
+import platform
+import re
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from ..parallel import THREADS
+from .clock import Card, host_copy_rate
+from .record import Gpu, Machine
+
+_ROOT = Path(__file__).resolve().parents[2]
+
+
+def _ask(*command: str) -> str | None:
+    """The first line that a program prints, or None where it is missing or fails."""
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, timeout=10, check=True)
+    except (OSError, subprocess.SubprocessError):
+        return None
+    return done.stdout.partition("\n")[0].strip() or None
+
+
+def commit() -> str | None:
+    # An installed copy may lie inside someone else's repository, whose commit would be the wrong one.
+    if not (_ROOT / ".git").exists():
+        return None
+    return _ask("git", "-C", str(_ROOT), "describe", "--always", "--dirty", "--abbrev=12", "--exclude=*")
+
+
+def _cpu() -> str:
+    listing = Path("/proc/cpuinfo")
+    if listing.exists() and (found := re.search(r"model name\s*: (.+)", listing.read_text())):
+        return found[1].strip()
+    brand = _ask("sysctl", "-n", "machdep.cpu.brand_string") if sys.platform == "darwin" else None
+    return brand or platform.processor() or platform.machine()
+
+
+def _gpu(card: Card) -> Gpu:
+    cuda = card.cupy.cuda.runtime.driverGetVersion()
+    release = _ask("nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader")
+    return Gpu(
+        card=card.properties["name"].decode(),
+        driver=f"{release or 'unknown'}, for CUDA {cuda // 1000}.{cuda % 1000 // 10}",
+        memory_bytes=card.properties["totalGlobalMem"],
+        l2_bytes=card.properties["l2CacheSize"],
+        copy_rate=round(card.copy_rate),
+    )
+
+
+def describe(card: Card | None, with_torch: bool, seconds: float) -> Machine:
+    used = ["numpy", "scipy", "numba", *["cupy"] * bool(card), *["torch"] * with_torch]
+    versions = {"python": platform.python_version()} | {n: str(__import__(n).__version__) for n in used}
+    with suppress(RuntimeError):  # A cuDNN that does not suit PyTorch. Its contenders will show the fault.
+        if card and with_torch and (cudnn := sys.modules["torch"].backends.cudnn.version()):
+            versions["cudnn"] = str(cudnn)
+    return Machine(
+        cpu=_cpu(),
+        threads=THREADS,
+        system=f"{platform.system()} {platform.machine()}",
+        copy_rate=round(host_copy_rate(seconds)),
+        versions=versions,
+        gpu=_gpu(card) if card else None,
+    )

@@ -1,0 +1,132 @@
+"""PyTorch as a rival, for the operators that it does in one call. Imported only if it is installed."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch.nn import functional
+from torch.nn.utils.rnn import PackedSequence
+
+from .contenders import Contender, Direction, Problem, Results, by_name
+from .layouts import Layout, Piece, Placement, collect, pieces
+from .operators import OPERATORS
+
+RECURRENT = ("rnn", "gru", "lstm")
+
+
+class Form(NamedTuple):
+    """One way to write an operator on a padded piece."""
+
+    call: Callable[..., Any]  # (x, *weights) -> out
+    axes: tuple[int, int, int] = (0, 1, 2)  # how (sequences, steps, width) lie in memory
+    margins: Callable[[int], tuple[int, int]] = lambda taps: (0, 0)  # zero steps before and after x
+
+
+def _as_image(x: Any, kernel: Any, groups: int) -> Any:
+    """A convolution along axis 1 in the channels-last layout, which only conv2d keeps."""
+    out = functional.conv2d(x.unsqueeze(1).permute(0, 3, 1, 2), kernel.unsqueeze(2), groups=groups)
+    return out.permute(0, 2, 3, 1).squeeze(1)
+
+
+def _convolutions(kernel: Callable[[Any], Any], depthwise: bool, before: Callable[[int], int]) -> list[Form]:
+    def margins(taps: int) -> tuple[int, int]:
+        return before(taps), taps - 1 - before(taps)
+
+    def groups(filter: Any) -> int:
+        return filter.shape[1] if depthwise else 1
+
+    return [
+        Form(lambda x, w: _as_image(x, kernel(w), groups(w)), margins=margins),
+        Form(lambda x, w: functional.conv1d(x, kernel(w), groups=groups(w)), (0, 2, 1), margins),
+    ]
+
+
+# Where there are two forms, which is faster depends on the machine. Both are timed, and the better counts.
+FORMS = {
+    "row_conv": _convolutions(lambda w: w.T.unsqueeze(1), True, lambda taps: 0),
+    "sequence_conv": _convolutions(
+        lambda w: w.reshape(-1, w.shape[1], w.shape[1]).permute(2, 1, 0), False, lambda taps: taps // 2
+    ),
+    "mul": [Form(torch.matmul)],
+    "sequence_pool": [Form(lambda x: x.sum(1))],
+    "sequence_softmax": [Form(lambda x: x.softmax(1))],
+}
+
+
+def layouts(op: str) -> tuple[Layout, ...]:
+    """For a recurrent layer, ragged means a PackedSequence."""
+    return ("ragged", "padded", "bucketed") if op in RECURRENT else ("padded", "bucketed") * (op in FORMS)
+
+
+def contenders(problem: Problem, device: str, layout: Layout) -> Iterator[Contender]:
+    """`device` is "cpu" or "cuda"."""
+    op = problem.workload.op
+    if op not in RECURRENT:
+        weights = [torch.from_numpy(weight).to(device).requires_grad_() for weight in problem.weights]
+        for form in FORMS[op]:
+            yield _contender(problem, device, layout, form, weights)
+        return
+
+    net = getattr(torch.nn, op.upper())(problem.workload.width, problem.workload.width)
+    net.load_state_dict(dict(zip(net.state_dict(), map(torch.from_numpy, problem.weights), strict=True)))
+    net.to(device)  # which also joins the weights into the one block that cuDNN wants
+    batch_sizes = torch.tensor(problem.lod.batch_sizes.tolist())  # these stay on the host
+
+    def call(x: Any, *weights: Any) -> Any:
+        return net(PackedSequence(x, batch_sizes))[0].data if layout == "ragged" else net(x)[0]
+
+    yield _contender(problem, device, layout, Form(call, axes=(1, 0, 2)), list(net.parameters()))
+
+
+class _Store(NamedTuple):
+    """How one piece's array is kept: its placement, and its shape before `axes` reorder it."""
+
+    placement: Placement
+    shape: tuple[int, ...]
+    axes: tuple[int, ...]
+
+    def put(self, array: np.ndarray, fill: float, device: str) -> Any:
+        arranged = self.placement.spread(array, fill).reshape(self.shape).transpose(self.axes)
+        return torch.from_numpy(arranged.copy(order="C")).to(device)
+
+    def rows(self, array: np.ndarray) -> np.ndarray:
+        return array.transpose(np.argsort(self.axes)).reshape(self.placement.size, -1)
+
+
+def _store(piece: Piece, pooled: bool, form: Form, margins: tuple[int, int] = (0, 0)) -> _Store:
+    if pooled or not piece.padded:
+        placement = piece.placement("sequences" if pooled else "steps")
+        return _Store(placement, (placement.size, -1), (0, 1))
+    count, steps = len(piece.sequences), piece.longest + sum(margins)
+    places = piece.real.row_ids * steps + margins[0] + piece.real.positions
+    return _Store(Placement(piece.rows, places, count * steps), (count, steps, -1), form.axes)
+
+
+def _contender(problem: Problem, device: str, layout: Layout, form: Form, weights: list[Any]) -> Contender:
+    op, parts = OPERATORS[problem.workload.op], pieces(problem.lod, layout)
+    ins = [_store(piece, False, form, form.margins(problem.workload.taps)) for piece in parts]
+    outs = [_store(piece, op.writes == "sequences", form) for piece in parts]
+    xs = [store.put(problem.x, op.fill, device).requires_grad_() for store in ins]
+    grad_outs = [store.put(problem.grad_out, 0.0, device) for store in outs]
+
+    def run(direction: Direction) -> Results:
+        with torch.set_grad_enabled(direction == "both"):
+            results = [form.call(x, *weights) for x in xs]
+        if direction == "forward":
+            return Results(results)
+        # A sum's gradient comes back as a view that repeats one row. Ours is written out, so this must be too.
+        grads = torch.autograd.grad(results, xs + weights, grad_outs)
+        return Results(results, tuple(g.contiguous() if 0 in g.stride() else g for g in grads))
+
+    def joiner(stores: list[_Store]) -> Callable[[list[np.ndarray]], np.ndarray]:
+        placements = [store.placement for store in stores]
+        return lambda arrays: collect([store.rows(array) for store, array in zip(stores, arrays)], placements)
+
+    whole = {"x": joiner(ins), "out": joiner(outs)}
+    return Contender(run, lambda results: by_name(results, lambda t: t.detach().cpu().numpy(), whole))
+
+
+def settings() -> Any:
+    """A context in which cuDNN looks for its best algorithm, and keeps to float32 as we do."""
+    return torch.backends.cudnn.flags(enabled=True, benchmark=True, allow_tf32=False)

@@ -1,0 +1,49 @@
+"""A record as plain text."""
+
+from .record import Case, Machine, Timing
+from .targets import Verdict
+
+
+def duration(seconds: float) -> str:
+    """
+    >>> duration(0.00123), duration(0.0009999), duration(42e-6)
+    ('1.23 ms', '1 ms', '42 µs')
+    """
+    rounded = float(f"{seconds:.3g}")
+    scale, unit = (1, "s") if rounded >= 1 else (1e3, "ms") if rounded >= 1e-3 else (1e6, "µs")
+    return f"{rounded * scale:g} {unit}"
+
+
+def batch(case: Case) -> str:
+    return (
+        f"{case.sequences:,} sequence{'s' * (case.sequences > 1)}, {case.rows:,} rows of width {case.width:,}, "
+        f"longest {case.longest:,} ({case.padding:.0%} padding)"
+    )
+
+
+def machine_lines(machine: Machine) -> list[str]:
+    lines = [f"CPU: {machine.cpu}, {machine.threads} threads, copies {machine.copy_rate / 1e9:.1f} GB/s"]
+    if gpu := machine.gpu:
+        lines.append(f"GPU: {gpu.card}, driver {gpu.driver}, copies {gpu.copy_rate / 1e9:.0f} GB/s")
+    return [*lines, ", ".join([machine.system, *map(" ".join, machine.versions.items())])]
+
+
+def _cell(timing: Timing) -> str:
+    return f"{duration(timing.median):>9} ±{(timing.high - timing.low) / 2 / timing.median:<4.0%}"
+
+
+def case_lines(case: Case) -> list[str]:
+    """One line a contender: forward, then forward and backward."""
+    lines = [f"{case.op} [{case.study}]: {batch(case)}"]
+    for forward, both in zip(case.timings[::2], case.timings[1::2]):
+        line = f"  {forward.backend:<10}{forward.layout:<9}{_cell(forward)}{_cell(both)}"
+        parts = {"kernels": forward.kernel, "launch": forward.launch, "transfer": forward.transfer}
+        if told := [f"{name} {duration(time)}" for name, time in parts.items() if time is not None]:
+            line += f"  forward: {', '.join(told)}"
+        lines.append(line.rstrip())
+    return lines + [f"  {line}" for line in case.left_out] + [f"  FAULT: {line}" for line in case.faults]
+
+
+def verdict_line(verdict: Verdict) -> str:
+    measured = "" if verdict.measured is None else f" is {verdict.measured:.3f}"
+    return f"{verdict.word.upper():<13}{verdict.target}{measured} (needs {verdict.needed:g})"
