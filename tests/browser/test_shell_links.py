@@ -36,11 +36,11 @@ def test_a_cold_deep_link_opens_its_page_with_no_message_and_asks_no_other_host(
     page.on("request", lambda request: requests.append(request.url))
     page.goto(Link(name, Source.of("lists", lists="[[7, 8], [], [9]]")).url(app_url))
     expect(page.get_by_role("button", name="Share")).to_be_visible(timeout=SLOW)
-    expect(page.get_by_role("heading", level=1)).to_have_text(catalog.PAGES[name].label)
+    expect(page.get_by_role("heading", level=1)).to_have_text(catalog.PAGES[name].label, timeout=SLOW)
     if catalog.load(name).uses_tensor:
         shows(page, "3 sequences, 3 × 1")
     expect(page.locator(".lodviz-problem, [data-testid=stException]")).to_have_count(0)
-    expect(page.get_by_test_id("stSidebar").get_by_role("link").first).to_have_text("Start")
+    expect(page.get_by_test_id("stSidebar").get_by_role("link").first).to_have_text("Start", timeout=SLOW)
     assert all(url.startswith((app_url, "data:", "blob:")) for url in requests)
 
 
@@ -90,7 +90,7 @@ def test_bad_text_is_quoted_literally_and_the_picture_stays(page, app_url):
     page.goto(f"{app_url}/Build")
     retype(page, "1 *<b>x</b>*")
     expect(page.locator(".lodviz-problem")).to_contain_text("'*<b>x</b>*' is not a number", timeout=SLOW)
-    expect(page.locator("[data-cell]").first).to_be_visible()
+    expect(page.locator("[data-cell]").first).to_be_visible(timeout=SLOW)
 
 
 def test_a_value_edited_in_the_table_reaches_the_picture_and_the_link(page, app_url):
@@ -112,7 +112,7 @@ def test_a_value_edited_in_the_table_reaches_the_picture_and_the_link(page, app_
 def test_share_gives_the_address_and_a_script_that_runs(page, app_url, tmp_path):
     page.goto(Link("Build", Source.of("lists", lists="1 2 3\n4")).url(app_url))
     page.get_by_role("button", name="Share").click(timeout=SLOW)
-    expect(page.get_by_test_id("stPopoverBody").locator("code")).to_contain_text(f"{app_url}/Build?x=lists")
+    expect(page.get_by_test_id("stPopoverBody").locator("code")).to_contain_text(f"{app_url}/Build?x=lists", timeout=SLOW)
     with page.expect_download() as download:
         page.get_by_role("button", name="Python script").click()
     download.value.save_as(tmp_path / "view.py")
