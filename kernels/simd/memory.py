@@ -97,6 +97,7 @@ class _Place:
             return
         is_whole = builder.icmp_signed(">=", count, lanes)
         count = builder.select(is_whole, lanes, count)
+        count = builder.select(builder.icmp_signed("<", count, count.type(0)), count.type(0), count)
         self._check_bounds(count)
         limit = splat(builder, builder.trunc(count, cgutils.int32_t), vector.lanes)
         mask = builder.icmp_signed("<", _lane_numbers(range(vector.lanes)), limit)

@@ -21,7 +21,9 @@ from ...lod import LoD
 from ...parallel import run_shares
 from .cpu_cells import CELLS, GRU, LSTM, row_backward, row_forward
 from .cpu_product import pack, pack_transposed, product, scratch, transpose
-from .cpu_schedule import BATCH_SEQUENCES, CHUNK_ROWS, share_bounds, time_major
+from .cpu_schedule import BATCH_SEQUENCES, CHUNK_ROWS, gather, scatter, share_bounds, time_major
+
+ABSENT = {4: np.empty((0, 0), np.float32), 8: np.empty((0, 0), np.float64)}
 
 
 def forward(
@@ -32,7 +34,7 @@ def forward(
     w_ih, w_hh, b_ih, b_hh, *arrays = _one_type(x, w_ih, w_hh, b_ih, b_hh, x, h0, c0, out, h_n, c_n, gates)
     layer = CELLS[cell], reverse, len(w_hh), pack_transposed(w_ih, b_ih), pack_transposed(w_hh, b_hh)
     bounds = share_bounds(lod, w_ih.size + w_hh.size)
-    run_shares(forward_share, bounds, layer, lod.offsets, lod.order, tuple(arrays))
+    run_shares(forward_share, bounds, layer, lod.offsets, lod.order.copy(), tuple(arrays))
 
 
 @simd.kernel
@@ -53,13 +55,11 @@ def forward_share(layer: tuple, offsets: Array, order: Array, arrays: tuple, fir
     for rank in range(first, last, BATCH_SEQUENCES):
         batch = order[rank : min(rank + BATCH_SEQUENCES, last)]
         rows, steps, chunks = time_major(offsets, batch, reverse)
-        for slot in range(len(batch)):
-            _copy_row(h0, batch[slot], 0, h, slot, hidden)
-            _copy_row(c0, batch[slot], 0, c, slot, hidden)
+        gather(h0, batch, h, hidden)
+        gather(c0, batch, c, hidden)
         for chunk in range(len(chunks) - 1):
             start, end = steps[chunks[chunk]], steps[chunks[chunk + 1]]
-            for at in range(end - start):
-                _copy_row(x, rows[start + at], 0, inputs, at, width)
+            gather(x, rows[start:end], inputs, width)
             product(inputs, w_ih, a, (end - start, width + 1, height), False, 0)
             for step in range(chunks[chunk], chunks[chunk + 1]):
                 running = steps[step + 1] - steps[step]
@@ -68,9 +68,8 @@ def forward_share(layer: tuple, offsets: Array, order: Array, arrays: tuple, fir
                     at, row = steps[step] + slot - start, rows[steps[step] + slot]
                     row_forward(cell, (a, b, h, c), out, gates, slot, at, row)
         # A sequence's slot is not touched after its last step, so it still holds the final state.
-        for slot in range(len(batch)):
-            _copy_row(h, slot, 0, h_n, batch[slot], hidden)
-            _copy_row(c, slot, 0, c_n, batch[slot], hidden)
+        scatter(h, batch, h_n)
+        scatter(c, batch, c_n)
 
 
 def backward(
@@ -87,7 +86,7 @@ def backward(
     learns = not (grad_w_ih is grad_w_hh is grad_b_ih is grad_b_hh is None)
     layer = CELLS[cell], reverse, learns, height, pack(w_ih), pack(w_hh)
     bounds = share_bounds(lod, (2 if learns else 1) * (w_ih.size + w_hh.size))
-    shares = run_shares(backward_share, bounds, layer, lod.offsets, lod.order, tuple(arrays))
+    shares = run_shares(backward_share, bounds, layer, lod.offsets, lod.order.copy(), tuple(arrays))
     for (total, *others), grad_w, grad_b in zip(zip(*shares), (grad_w_ih, grad_w_hh), (grad_b_ih, grad_b_hh)):
         for other in others:
             with np.errstate(all="ignore"):  # overflow and NaN are as quiet as in the compiled code
@@ -123,55 +122,44 @@ def backward_share(layer: tuple, offsets: Array, order: Array, arrays: tuple, fi
         batch = order[rank : min(rank + BATCH_SEQUENCES, last)]
         rows, steps, chunks = time_major(offsets, batch, reverse)
         # A slot waits with these until the walk back reaches its sequence's last step.
-        for slot in range(len(batch)):
-            _copy_row(grad_h_n, batch[slot], 0, grad_h, slot, hidden)
-            _copy_row(grad_c_n, batch[slot], 0, grad_c, slot, hidden)
+        gather(grad_h_n, batch, grad_h, hidden)
+        gather(grad_c_n, batch, grad_c, hidden)
         for chunk in range(len(chunks) - 2, -1, -1):
             start, end = steps[chunks[chunk]], steps[chunks[chunk + 1]]
+            # A row of step 0 started from its boot state, and any other from the row before it.
+            booted = steps[1] if chunk == 0 else 0
+            firsts, others, back = batch[:booted], rows[start + booted : end], 1 if reverse else -1
+            gather(h0, firsts, h_prev, hidden)
+            gather(out, others, h_prev[booted:], hidden, (back, 0))
+            if cell == LSTM:
+                gather(c0, firsts, c_prev, hidden)
+                gather(gates, others, c_prev[booted:], hidden, (back, 4 * hidden))
             for step in range(chunks[chunk + 1] - 1, chunks[chunk] - 1, -1):
                 running = steps[step + 1] - steps[step]
                 for slot in range(running):
                     at, row = steps[step] + slot - start, rows[steps[step] + slot]
-                    previous = batch[slot] if step == 0 else row + 1 if reverse else row - 1
-                    _copy_row(out if step else h0, previous, 0, h_prev, at, hidden)
-                    if cell == LSTM:
-                        _copy_row(
-                            gates if step else c0, previous, 4 * hidden if step else 0, c_prev, at, hidden
-                        )
                     row_backward(cell, work, out, gates, grad_out, slot, at, row)
                 through = grad_b[steps[step] - start :]
                 product(through, w_hh, grad_h, (running, height, hidden), cell == GRU, step)
             count = end - start
             if learns:
-                for at in range(count):
-                    _copy_row(x, rows[start + at], 0, inputs, at, width)
+                gather(x, rows[start:end], inputs, width)
                 transpose(inputs, inputs_t, count, width)
                 transpose(h_prev, h_prev_t, count, hidden)
                 product(h_prev_t, grad_b, grad_hh, (hidden + 1, count, height), True, chunk)
                 product(inputs_t, grad_a, grad_ih, (width + 1, count, height), True, chunk)
             if len(grad_x):
                 product(grad_a, w_ih, inputs, (count, height, width), False, 0)
-                for at in range(count):
-                    _copy_row(inputs, at, 0, grad_x, rows[start + at], width)
-        for slot in range(len(batch)):
-            _copy_row(grad_h, slot, 0, grad_h0, batch[slot], hidden)
-            _copy_row(grad_c, slot, 0, grad_c0, batch[slot], hidden)
+                scatter(inputs, rows[start:end], grad_x)
+        scatter(grad_h, batch, grad_h0)
+        scatter(grad_c, batch, grad_c0)
     return grad_ih, grad_hh
 
 
 def _one_type(like: Array, *arrays: Array) -> list[Array]:
     """Numba would compile a kernel afresh for each mix of None, read-only and writable arrays.
 
-    So a read-only array is copied, and one that was left out becomes an array with no rows.
+    So a read-only array is copied, and one that was left out becomes a 0 by 0 array.
     """
-    absent = np.empty((0, 0), like.dtype)
+    absent = ABSENT[like.itemsize]
     return [absent if array is None else array if array.flags.writeable else array.copy() for array in arrays]
-
-
-@simd.inline
-def _copy_row(source: Array, row: int, first: int, target: Array, to: int, count: int) -> None:
-    """target[to, :count] = source[row, first:][:count]. No source means zeros; no target, no copy."""
-    for col in range(0, count if len(target) else 0, simd.lanes(target)):
-        left = count - col
-        values = simd.load(source, (row, first + col), left) if len(source) else simd.full(target, 0)
-        simd.store(target, (to, col), values, left)

@@ -78,3 +78,24 @@ def time_major(offsets: Array, batch: Array, reverse: bool) -> tuple[Array, Arra
             count += 1
     chunks[count] = longest
     return rows, steps, chunks[: count + 1]
+
+
+@simd.helper
+def gather(source: Array, rows: Array, target: Array, cols: int, shift: tuple[int, int] = (0, 0)) -> None:
+    """Fill target's first rows from source[rows + shift[0], shift[1]:], or with zeros if there is none."""
+    simd.never_inline()
+    for index in range(len(rows)):
+        for col in range(0, cols, simd.lanes(target)):
+            cell, left = (rows[index] + shift[0], col + shift[1]), cols - col
+            values = simd.load(source, cell, left) if len(source) else simd.full(target, 0)
+            simd.store(target, (index, col), values, left)
+
+
+@simd.helper
+def scatter(source: Array, rows: Array, target: Array) -> None:
+    """Fill target[rows] from the first rows of `source`. A target that was left out has no columns."""
+    simd.never_inline()
+    for index in range(len(rows)):
+        for col in range(0, target.shape[1], simd.lanes(target)):
+            left = target.shape[1] - col
+            simd.store(target, (rows[index], col), simd.load(source, (index, col), left), left)
