@@ -7,6 +7,7 @@ reference loops, which give the same numbers.
 
 import logging
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 
@@ -40,6 +41,7 @@ def render_every_page() -> Iterator[str]:
 
 
 def _warm() -> None:
+    time.sleep(2)  # the browser is still drawing the first picture
     # A queue of its own, so that nobody's job waits behind this one.
     jobs.Queue(patience=float("inf")).submit(render_every_page).ended.wait()
     list(render_every_page())

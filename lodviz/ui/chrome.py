@@ -9,6 +9,11 @@ from lodviz import catalog, sources
 from lodviz.ui import visit
 
 _STYLE = (resources.files(__package__) / "style.css").read_text(encoding="utf-8")
+# Not an emoji, whose table is slow to load, nor a Material icon, which the browser fetches from Google.
+_ICON = (
+    '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 16 16"><path fill="#0072b2" d="M1 1h9v4H1z"/>'
+    '<path fill="#e69f00" d="M1 6h14v4H1z"/><path fill="#009e73" d="M1 11h5v4H1z"/></svg>'
+)
 _PRESENTER_STYLE = """
 html { font-size: 20px !important; }
 [data-testid="stSidebar"], [data-testid="stExpandSidebarButton"] { display: none; }
@@ -16,7 +21,7 @@ html { font-size: 20px !important; }
 
 
 def frame(title: str, presenter: bool) -> None:
-    st.set_page_config(f"{title} · lodviz", "🧮", layout="wide", initial_sidebar_state=200)
+    st.set_page_config(f"{title} · lodviz", _ICON, layout="wide", initial_sidebar_state=200)
     st.html(f"<style>{_STYLE}{_PRESENTER_STYLE if presenter else ''}</style>")
     with st.sidebar, st.container(key="pages"):
         for group, listings in groupby(catalog.present().values(), key=lambda listing: listing.group):

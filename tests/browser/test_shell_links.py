@@ -112,7 +112,9 @@ def test_a_value_edited_in_the_table_reaches_the_picture_and_the_link(page, app_
 def test_share_gives_the_address_and_a_script_that_runs(page, app_url, tmp_path):
     page.goto(Link("Build", Source.of("lists", lists="1 2 3\n4")).url(app_url))
     page.get_by_role("button", name="Share").click(timeout=SLOW)
-    expect(page.get_by_test_id("stPopoverBody").locator("code")).to_contain_text(f"{app_url}/Build?x=lists", timeout=SLOW)
+    expect(page.get_by_test_id("stPopoverBody").locator("code")).to_contain_text(
+        f"{app_url}/Build?x=lists", timeout=SLOW
+    )
     with page.expect_download() as download:
         page.get_by_role("button", name="Python script").click()
     download.value.save_as(tmp_path / "view.py")
