@@ -1,0 +1,109 @@
+"""Context projection and sequence convolution: each row's neighbours, side by side."""
+
+from typing import Any
+
+import numpy as np
+
+import kernels as K
+from kernels.ops.context_projection.op import padding_rows
+from lodviz import limits, typed
+from lodviz.figure import Figure, Frame, Panel, Sign, Sweep
+from lodviz.views import Choice, Page, Prose, Scenario, Text, View, Whole
+from lodviz.views.reshaping import input_panel
+from lodviz.views.upstream import UPSTREAM, upstream
+
+NOTES = Prose(
+    "**Windows.** Row *t* of `windows` is a few rows of `x` laid side by side. Where the window leaves its "
+    "sequence it sees zeros, or *padding rows*: weights that the model learns, which tell it that a "
+    "sequence starts or ends here. All sequences share them, so their gradient is a sum over the batch.\n\n"
+    "**Convolution.** Once the windows are laid out, a convolution is one matrix product that needs no "
+    "offsets. Unlike `row_conv`, it can look back as well as ahead, and it mixes columns."
+)
+
+
+def project(
+    x: K.LoDTensor, padding: Any, filter: Any, grad_out: K.LoDTensor, context_length: int, context_start: int
+) -> dict[str, Any]:
+    def forward(x: K.LoDTensor, padding: Any, filter: Any) -> tuple[Any, Any]:
+        windows = K.context_projection(x, context_length, context_start, padding)
+        return windows, None if filter is None else K.mul(windows, filter)  # K.sequence_conv does both
+
+    (windows, out), pullback = K.vjp(forward, x, padding, filter)
+    grads = pullback((grad_out, None) if filter is None else (None, grad_out))
+    named = {"windows": windows, "out": out} | dict(zip(("grad_x", "grad_padding", "grad_filter"), grads))
+    return {name: tensor for name, tensor in named.items() if tensor is not None}
+
+
+def _optional_matrix(text: str) -> np.ndarray | None:
+    return typed.matrix(text, flat="column") if text.strip() else None
+
+
+def view(scenario: Scenario) -> View:
+    x, length, start = scenario.tensor, scenario["context_length"], scenario["context_start"]
+    rows, width = x.shape
+    limits.check("values in the windows", rows * width * length, limits.CELLS, "Lower context_length.")
+    before, after = padding_rows(length, start)
+    padding = filter = None
+    if scenario["padding"] == "learned" and before + after:
+        padding = np.repeat(-np.arange(1.0, before + after + 1)[:, None], width, axis=1)
+    if scenario["op"] == "conv":
+        filter = scenario["filter"]
+        filter = np.arange(1.0, length * width + 1)[:, None] if filter is None else filter
+        limits.check(
+            "values in the result", rows * filter.shape[1], limits.CELLS, "Give filter fewer columns."
+        )
+        out = K.sequence_conv(x, filter, length, start, padding)
+    else:
+        out = K.context_projection(x, length, start, padding)
+
+    blocks = {f"t{tap:+d}".replace("-", "−") if tap else "t": width for tap in range(start, start + length)}
+    ends = {side: count for side, count in (("before", before), ("after", after)) if count}
+    forward: list[Panel | Sign] = [input_panel(scenario)]
+    backward: list[Panel | Sign] = [
+        Panel("grad_out", role="gradient", col_groups=blocks if filter is None else None),
+        Sign("→"),
+        Panel("grad_x", role="gradient"),
+    ]
+    frames: list[Frame | Sweep] = [Sweep("windows")]
+    weights: dict[str, Any] = {}
+    if padding is not None:
+        forward.append(Panel("padding", role="weight", row_groups=ends))
+        backward.append(Panel("grad_padding", role="gradient", row_groups=ends))
+        weights["grad_padding"] = ...
+    forward += [Sign("→"), Panel("windows", col_groups=blocks)]
+    if filter is not None:
+        forward += [Sign("×"), Panel("filter", role="weight", row_groups=blocks), Sign("="), Panel("out")]
+        backward.append(Panel("grad_filter", role="gradient", row_groups=blocks))
+        frames.append(Frame("One matrix product turns every window into an output.", makes={"out": ...}))
+        weights["grad_filter"] = ...
+    frames.append(Sweep("grad_x"))
+    if weights:
+        frames.append(Frame("Shared weights collect gradient from every sequence.", makes=weights))
+    arguments = {"x": x, "padding": padding, "filter": filter, "grad_out": upstream(scenario, out)}
+    arguments |= {"context_length": length, "context_start": start}
+    return View(Figure.traced(project, arguments, [forward, backward], frames=frames), NOTES)
+
+
+PAGE = Page(
+    "Context_projection",
+    lede="Lay each row's neighbours side by side, and a convolution is one product.",
+    formula=r"\text{windows}_t = [\,x_{t+s}\;\cdots\;x_{t+s+L-1}\,]",
+    settings=[
+        Choice("op", "Operator", "projection", {"projection": "Projection", "conv": "Convolution"}),
+        Whole("context_length", "context_length, L", 3, 1, 7, slider=True),
+        Whole("context_start", "context_start, s", -1, -6, 5, slider=True),
+        Choice("padding", "Outside a sequence", "learned", {"learned": "Padding rows", "zeros": "Zeros"}),
+        Text(
+            "filter",
+            "Filter",
+            "",
+            _optional_matrix,
+            lines=2,
+            when=("op", "conv"),
+            help="A line for each column of the windows, a column an output. Empty means 1, 2, 3…",
+        ),
+        *UPSTREAM,
+    ],
+    view=view,
+    functions=["context_projection", "mul"],
+)

@@ -1,0 +1,154 @@
+"""Function arguments: the real call log of a forward and a backward pass."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import kernels as K
+from lodviz.figure import Figure, Panel, Sign, Sweep
+from lodviz.views import Choice, Code, Page, Prose, Scenario, Table, View
+from lodviz.views.reshaping import first_part, input_panel
+
+
+def logged_run(x: K.LoDTensor, U: np.ndarray) -> tuple[list[K.Call], list[K.Call], Any]:
+    """The calls of each pass of h = h @ U + x from a boot state of ones, and the gradient of U."""
+
+    def model(U: np.ndarray) -> K.LoDTensor:
+        boot = np.ones((x.lod.sequences, x.shape[1]))
+        return K.dynamic_rnn(lambda x_t, h: (h @ U + x_t,) * 2, x, boot)[0]
+
+    with K.call_log() as forward:
+        out, pullback = K.vjp(model, U)
+    with K.call_log() as backward:
+        [grad_U] = pullback(np.ones(out.shape))
+    return forward, backward, grad_U
+
+
+def writes_grad_U(call: K.Call) -> bool:
+    """A step's share of it is h transposed, times the gradient of h @ U."""
+    return call.name == "mul" and call.settings["trans_a"]
+
+
+def replay(x: K.LoDTensor, U: np.ndarray, add: bool) -> dict[str, Any]:
+    """Run the logged calls that wrote U's gradient again, with or without their ADD_TO."""
+    _, backward, right = logged_run(x, U)
+    buffer, shares, history = np.zeros_like(right), [], []
+    for call in filter(writes_grad_U, backward):
+        function, inputs = K.Function(call.name, **call.settings), list(call.inputs.values())
+        shares.append(np.empty_like(right))
+        function.calc(inputs, [K.BufferArg(shares[-1], K.ASSIGN_TO)])
+        function.calc(inputs, [K.BufferArg(buffer, call.outputs["out"].mode if add else K.ASSIGN_TO)])
+        history.append(buffer.copy())
+    return {
+        "shares": np.concatenate(shares),
+        "buffer": np.concatenate(history),
+        "grad_U": buffer,
+        "right": right,
+    }
+
+
+def _log_table(forward: list[K.Call], backward: list[K.Call], add: bool) -> Table:
+    def listed(args: dict[str, K.BufferArg]) -> str:
+        return ",  ".join(f"{name}: {arg.kind} {'×'.join(map(str, arg.shape))}" for name, arg in args.items())
+
+    calls = forward + backward
+    outputs = [next(iter(call.outputs.values())) for call in calls]
+    writes_weight = [writes_grad_U(call) for call in calls]
+    return Table(
+        {
+            "Pass": ["forward"] * len(forward) + ["backward"] * len(backward),
+            "Function": [f"{call.name} ({call.backend})" for call in calls],
+            "Inputs, only read": [listed(call.inputs) for call in calls],
+            "Output": [listed(call.outputs) + "  → grad_U" * own for call, own in zip(calls, writes_weight)],
+            "Mode": [
+                "ASSIGN_TO (flipped)" if own and not add and output.mode is K.ADD_TO else str(output.mode)
+                for output, own in zip(outputs, writes_weight)
+            ],
+        }
+    )
+
+
+# Calls of row_conv that must be refused: a label, the faulty line, and what that line passes.
+FAULTS: dict[str, tuple[str, str, Callable[[K.LoDTensor], dict[str, Any]]]] = {
+    "width": (
+        "A filter too wide",
+        "filter = np.ones((2, width + 1))",
+        lambda x: {"filter": np.ones((2, x.shape[1] + 1))},
+    ),
+    "rows": (
+        "An output too long",
+        "out = np.empty((rows + 1, width))",
+        lambda x: {"out": np.empty((x.shape[0] + 1, x.shape[1]))},
+    ),
+    "dtype": (
+        "Mixed dtypes",
+        "out = np.empty((rows, width), np.float32)",
+        lambda x: {"out": np.empty(x.shape, np.float32)},
+    ),
+    "kind": ("No offsets", "x = x.data", lambda x: {"x": x.data}),
+    "overlap": ("Output over input", "out = x.data", lambda x: {"out": x.data}),
+}
+CALL = 'K.Function("row_conv").calc([K.BufferArg(x), K.BufferArg(filter)], [K.BufferArg(out, K.ASSIGN_TO)])'
+
+
+def refusal(x: K.LoDTensor, fault: str) -> str:
+    """The message that the faulty call really raises."""
+    given = {"x": x, "filter": np.ones((2, x.shape[1])), "out": np.empty(x.shape)} | FAULTS[fault][2](x)
+    inputs = [K.BufferArg(given["x"]), K.BufferArg(given["filter"])]
+    try:
+        K.Function("row_conv").calc(inputs, [K.BufferArg(given["out"], K.ASSIGN_TO)])
+    except (ValueError, TypeError) as error:
+        return f"{type(error).__name__}: {error}"
+    return "Accepted: a tensor with no rows has no memory to overlap."
+
+
+def view(scenario: Scenario) -> View:
+    x, left_out = first_part(scenario.tensor, sequences=8, steps=6, width=2)
+    x, add = x.with_data(x.data.astype(np.float64)), scenario["mode"] == "add"
+    U = 2 * np.eye(x.shape[1])
+    forward, backward, right = logged_run(x, U)
+    replayed = replay(x, U, add)
+    steps = {f"step {step}": len(U) for step in reversed(range(len(replayed["shares"]) // len(U)))}
+    wrong = ~np.isclose(replayed["grad_U"], right, equal_nan=True)
+    panels: list[Panel | Sign] = [
+        Panel("x") if left_out else input_panel(scenario),
+        Panel("U", role="weight"),
+        Panel("shares", title="each step's share", role="gradient", row_groups=steps),
+        Sign("→", "ADD_TO" if add else "ASSIGN_TO"),
+        Panel("buffer", title="the buffer after it", role="gradient", row_groups=steps),
+        Panel("grad_U", role="gradient", marked=wrong),
+        *([] if add else [Panel("right", title="should be", role="gradient")]),
+    ]
+    verdict = (
+        "Every step uses `U`, so every step owes it a gradient. The first call **assigns**, since the "
+        "buffer is new; the later ones **add**. Flip them to `ASSIGN_TO` and see what is left."
+        if add
+        else "Each call now **overwrites** the one before, so only step 0's share is left. Nothing fails, and the "
+        "model would still train, only badly."
+    )
+    return View(
+        Figure.traced(replay, {"x": x, "U": U, "add": add}, [panels], frames=[Sweep("buffer")]),
+        left_out,
+        Prose(verdict),
+        Prose("#### The call log\nRecorded by `K.call_log()`. `gather` sorts and unsorts the rows."),
+        _log_table(forward, backward, add),
+        Prose(
+            "#### A call that is refused\nKernels check no bounds, so the Function checks everything first."
+        ),
+        Code(f"{FAULTS[scenario['fault']][1]}\n{CALL}"),
+        refusal(x, scenario["fault"]),
+    )
+
+
+PAGE = Page(
+    "Function_arguments",
+    lede="Each kernel writes into a buffer it is given, and either assigns to it or adds to it.",
+    formula=r"h_t = h_{t-1} U + x_t",
+    settings=[
+        Choice("mode", "Later calls write grad_U with", "add", {"add": "ADD_TO", "assign": "ASSIGN_TO"}),
+        Choice("fault", "A call to refuse", "width", {id: fault[0] for id, fault in FAULTS.items()}),
+    ],
+    view=view,
+    functions=["mul", "gather"],
+)

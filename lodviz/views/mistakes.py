@@ -1,0 +1,76 @@
+"""Mistakes: each one run right and wrong on the visitor's tensor."""
+
+from typing import Any
+
+import numpy as np
+
+import kernels as K
+from lodviz import typed
+from lodviz.figure import Figure, Panel
+from lodviz.mistakes import MISTAKES, TORCH_PRELUDE
+from lodviz.views import Choice, Code, Page, Prose, Scenario, View
+from lodviz.views.reshaping import first_part, in_groups
+
+
+def compare(name: str, x: K.LoDTensor) -> tuple[Figure, np.ndarray]:
+    """The picture of one mistake on x, and which cells of its result are wrong."""
+    mistake = MISTAKES[name]
+    levels = in_groups(x, 2).lod.tolist()[-2:] if name == "outer_offsets" else [x.lod.offsets]
+    x = K.LoDTensor(x.data.astype(np.float64), levels)
+    results = mistake.compute(x)
+    marks = {
+        key: ~np.isclose(
+            np.asarray(results[key]), np.asarray(results[key.replace("wrong", "right")]), equal_nan=True
+        )
+        for key in results
+        if "wrong" in key
+    }
+    options: dict[str, dict[str, Any]] = {key: dict(mistake.panels.get(key, {})) for key in results}
+    if "sorted" in options:
+        options["sorted"]["row_seq"] = x.lod.order
+    if "padded" in options:
+        options["padded"]["lengths"] = x.lod.lengths
+    # What leads to the answers comes first, so that right and wrong stand side by side.
+    order = sorted(results, key=lambda key: "right" in key or "wrong" in key)
+    panels = [Panel("x"), *(Panel(key, marked=marks.get(key, ()), **options[key]) for key in order)]
+    return Figure.traced(mistake.compute, {"x": x}, [panels]), marks["wrong"]
+
+
+def view(scenario: Scenario) -> View:
+    name = scenario["mistake"]
+    mistake = MISTAKES[name]
+    x, left_out = first_part(scenario.tensor, sequences=12, steps=12, width=3)
+    if x.lod.rows == 0:
+        raise ValueError("This tensor has no rows to get wrong. Choose one that has some.")
+    figure, wrong = compare(name, x)
+    if wrong.any():
+        found: list[Any] = [
+            Prose(f"**Marked: {wrong.sum()} of {wrong.size} results are wrong,** and nothing failed.")
+        ]
+    else:
+        found = [
+            Prose(f"**Your tensor hides this mistake.** It hides when {mistake.hides}. This one shows it:"),
+            compare(name, typed.tensor(mistake.example))[0],
+        ]
+    return View(
+        Prose(f"**The task.** {mistake.task}"),
+        figure,
+        left_out,
+        *found,
+        [Prose(f"**The cause.** {mistake.cause}"), Prose(f"**The fix.** {mistake.fix}")],
+        Prose("#### How it looks in PyTorch"),
+        Code(mistake.torch),
+        Prose("With these definitions:"),
+        Code(TORCH_PRELUDE),
+    )
+
+
+PAGE = Page(
+    "Mistakes",
+    lede="Right beside wrong, both really computed. None of these raises an error.",
+    formula=lambda scenario: MISTAKES[scenario["mistake"]].formula,
+    settings=[
+        Choice("mistake", "Mistake", "window_crosses", {name: m.title for name, m in MISTAKES.items()})
+    ],
+    view=view,
+)

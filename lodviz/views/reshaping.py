@@ -1,0 +1,55 @@
+"""Fitting the visitor's tensor, whatever it is, to a page's worked example."""
+
+from functools import partial
+
+import numpy as np
+
+import kernels as K
+from lodviz import limits, typed
+from lodviz.figure import Panel
+from lodviz.views import Scenario, SettingError, Text
+
+MAX_TAPS = 64
+
+FILTER = Text(
+    "filter",
+    "Filter, one tap a line",
+    "1\n10",
+    partial(typed.matrix, flat="column"),
+    lines=3,
+    help="The first tap weighs the current row, the next the row after. One column serves all of x.",
+)
+
+
+def filter_for(scenario: Scenario) -> np.ndarray:
+    """The typed filter, as wide as the tensor."""
+    filter, width = scenario["filter"], scenario.tensor.shape[1]
+    if filter.size == 0:
+        raise SettingError("filter", "The filter is empty. Type at least one tap, such as 1.")
+    limits.check("taps in the filter", len(filter), MAX_TAPS, "Remove some lines.")
+    return np.repeat(filter, width, axis=1) if filter.shape[1] == 1 else filter
+
+
+def input_panel(scenario: Scenario, title: str | None = None) -> Panel:
+    """The argument `x`, with the words or column names that the visitor's tensor has."""
+    return Panel("x", title=title, row_labels=scenario.batch.row_labels, col_labels=scenario.batch.col_labels)
+
+
+def in_groups(x: K.LoDTensor, size: int) -> K.LoDTensor:
+    """x with two levels or more. A flat one gains an outer level of `size` sequences each."""
+    if len(x.lod) > 1:
+        return x
+    return K.lod_reset(x, target_lod=[[*range(0, len(x), size), len(x)], x.lod.offsets])
+
+
+def first_part(x: K.LoDTensor, sequences: int, steps: int, width: int) -> tuple[K.LoDTensor, str | None]:
+    """x if it is this small already, or else its beginning; and a sentence saying what was left out."""
+    lengths = np.minimum(x.lod.lengths[:sequences], steps)
+    if (lengths.sum(), len(lengths)) == (x.lod.rows, x.lod.sequences) and x.shape[1] <= width:
+        return x, None
+    lod = K.LoD.from_lengths([lengths])
+    part = K.LoDTensor(x.data[x.lod.offsets[lod.row_ids] + lod.positions, :width], lod)
+    return (
+        part,
+        f"Your tensor is cut here to at most {sequences} sequences, {steps} steps and {width} columns.",
+    )

@@ -1,0 +1,93 @@
+"""Sparse multiply: a bag of words times an embedding table."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+import kernels as K
+from lodviz.figure import Figure, Frame, Panel, Sign, Sweep
+from lodviz.views import Choice, Page, Prose, Real, Scenario, Text, View
+from lodviz.views.upstream import UPSTREAM, upstream
+
+NOTES = Prose(
+    "**A row pointer is a LoD.** CSR stores only the counts that are not zero, end to end, and `indptr` "
+    "says where each text's counts start: the same offsets as on every other page. CSC does the same by "
+    "word. So the product is a lookup and a pooling: fetch each stored word's row of the table, weigh it, "
+    "and sum each sequence.\n\n"
+    "**Two scales.** `scale_t = 0` ignores what `c` held, like `ASSIGN_TO`. `scale_t = 1` keeps it, like "
+    "`ADD_TO`. The gradient of the counts keeps their pattern: what is not stored has none."
+)
+
+
+def embed(
+    counts: Any, table: np.ndarray, c: np.ndarray, grad_out: np.ndarray, scale_ab: float, scale_t: float
+) -> dict[str, Any]:
+    out, pullback = K.vjp(lambda a, b: K.mul(a, b, c, scale_ab, scale_t), counts, table)
+    grad_counts, grad_table = pullback(grad_out)
+    stored = K.LoDTensor(counts.data[:, None], [counts.indptr])
+    return {"stored": stored, "out": out, "grad_counts": grad_counts, "grad_table": grad_table}
+
+
+def bag_of_words(text: str) -> tuple[Any, list[str]]:
+    """How often each line uses each word, and the words in order of first use."""
+    lines = [line.casefold().split() for line in text.splitlines()]
+    ids = {word: id for id, word in enumerate(dict.fromkeys(word for line in lines for word in line))}
+    if not ids:
+        raise ValueError("There are no words. Type one text a line, such as: cat sat.")
+    rows, cols = zip(*((row, ids[word]) for row, line in enumerate(lines) for word in line))
+    return scipy.sparse.csr_array((np.ones(len(rows)), (rows, cols)), shape=(len(lines), len(ids))), list(ids)
+
+
+def view(scenario: Scenario) -> View:
+    counts, words = scenario["texts"]
+    counts, by_row = counts.asformat(scenario["format"]), scenario["format"] == "csr"
+    ids = np.arange(len(words))
+    table = np.column_stack([ids + 1.0, 3.0 - ids % 4])
+    c = np.full((counts.shape[0], 2), 100.0)
+    scales = {"scale_ab": scenario["scale_ab"], "scale_t": scenario["scale_t"]}
+    grad_out = upstream(scenario, K.mul(counts, table, c, **scales))
+    labels = [words[index] if by_row else f"text {index}" for index in counts.indices]
+    forward: list[Panel | Sign] = [
+        Panel("counts", col_labels=words),
+        Sign("×", f"by {scales['scale_ab']:g}"),
+        Panel("table", role="weight", row_labels=words),
+        Sign("+", f"{scales['scale_t']:g} of"),
+        Panel("c", role="weight"),
+        Sign("="),
+        Panel("out", row_seq="each" if by_row else None),
+    ]
+    backward: list[Panel | Sign] = [
+        Panel("stored", title="counts, as stored", row_labels=labels),
+        Panel("grad_out", role="gradient"),
+        Sign("→"),
+        Panel("grad_table", role="gradient", row_labels=words),
+        Panel("grad_counts", role="gradient", col_labels=words),
+    ]
+    frames: list[Frame | Sweep] = [
+        Frame(
+            "Only the counts that are not zero are stored, with offsets to cut them.", makes={"stored": ...}
+        ),
+        Sweep("out"),
+        Sweep("grad_table"),
+        Frame("Only a stored count gets a gradient.", makes={"grad_counts": ...}),
+    ]
+    arguments = {"counts": counts, "table": table, "c": c, "grad_out": grad_out} | scales
+    return View(Figure.traced(embed, arguments, [forward, backward], frames=frames), NOTES)
+
+
+PAGE = Page(
+    "Sparse_multiply",
+    lede="A bag of words times an embedding table. CSR's row pointer is a LoD.",
+    formula=r"\text{out} = s_{ab}\,(\text{counts} \times \text{table}) + s_t\,c",
+    settings=[
+        Text("texts", "Texts, one a line", "cat sat\ndog sat sat\nrain", bag_of_words, lines=3, limit=2000),
+        Choice("format", "Stored as", "csr", {"csr": "CSR", "csc": "CSC"}),
+        Real("scale_ab", "scale_ab", 1.0, -3, 3, 0.5, slider=True),
+        Real("scale_t", "scale_t", 0.0, -2, 2, 0.25, slider=True),
+        *UPSTREAM,
+    ],
+    view=view,
+    functions=["mul"],
+    uses_tensor=False,
+)

@@ -1,0 +1,4 @@
+from lodviz.ui import show
+from lodviz.views.lod_reset import PAGE
+
+show(PAGE)

@@ -1,0 +1,4 @@
+from lodviz.ui import show
+from lodviz.views.context_projection import PAGE
+
+show(PAGE)

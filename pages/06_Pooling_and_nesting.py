@@ -1,0 +1,4 @@
+from lodviz.ui import show
+from lodviz.views.pooling_and_nesting import PAGE
+
+show(PAGE)

@@ -1,0 +1,111 @@
+"""The numbers on the operator pages, where the default tensor is [[1, 2], [3, 4, 5], [6]]."""
+
+import numpy as np
+import pytest
+
+from lodviz import catalog
+from lodviz.links import Link
+from lodviz.sources import Source, example
+from lodviz.views import Table
+from lodviz.views.function_arguments import FAULTS
+
+
+def flat(tensor):
+    return np.asarray(tensor).ravel().tolist()
+
+
+def render(name, source=None, **entries):
+    page = catalog.load(name)
+    return page.render(page.scenario(source, **entries))
+
+
+def test_row_convolution_shows_the_output_and_both_gradients(visit):
+    tab = visit(Link("Row_convolution", Source.of("lists", lists="[[1, 2, 3], [4, 5]]")))
+    assert {name: flat(tensor) for name, tensor in tab.results.items()} == {
+        "out": [21, 32, 3, 54, 5],
+        "grad_x": [1, 11, 11, 1, 11],
+        "grad_filter": [15, 10],
+    }
+    tab.set("Row_convolution.upstream", "row").set("Row_convolution.upstream_row", 2)
+    assert flat(tab.results["grad_x"]) == [0, 0, 1, 0, 0]
+    assert flat(tab.set("Row_convolution.filter", "1, 2, 4").results["out"])[:3] == [17, 8, 3]
+
+
+@pytest.mark.parametrize(
+    ("typed", "message"), [("1 2\n3 4", "x has width 1"), ("", "empty"), ("1 x", "not a number")]
+)
+def test_a_bad_filter_is_refused_beside_its_field_and_kept(visit, typed, message):
+    tab = visit("Row_convolution").set("Row_convolution.filter", typed)
+    [problem] = tab.problems(beside="Row_convolution.filter")
+    assert message in problem
+    assert tab.app.text_area(key="Row_convolution.filter").value == typed
+
+
+def test_both_ways_to_give_a_target_move_the_same_boundaries(visit):
+    tab = visit("LoD_reset").set("LoD_reset.target_lod", "0 1 6")
+    by_offsets = tab.results
+    by_tensor = tab.set("LoD_reset.way", "y").set("LoD_reset.y_lengths", "1 5").results
+    for results in (by_offsets, by_tensor):
+        assert flat(results["conv_after"]) == [1, 32, 43, 54, 65, 6]
+        assert results["grad_x"].lod.tolist() == [[0, 2, 5, 6]]
+
+
+def test_lengths_typed_as_a_target_get_the_librarys_suggestion(visit):
+    [problem] = visit("LoD_reset").set("LoD_reset.target_lod", "4 2").problems(beside="LoD_reset.target_lod")
+    assert "[0, 4, 6]" in problem
+
+
+def test_context_windows_use_the_padding_rows_and_send_them_a_gradient():
+    results = render("Context_projection").run.results
+    assert results["windows"].data.tolist()[:2] == [[-1, 1, 2], [1, 2, -2]]
+    assert flat(results["grad_padding"]) == [3, 3]
+    results = render("Context_projection", op="conv", padding="zeros", filter="100 10 1").run.results
+    assert flat(results["out"]) == [12, 120, 34, 345, 450, 60]
+
+
+def test_pooling_climbs_to_paragraphs_and_expands_back():
+    results = render("Pooling_and_nesting", example("nested"), mode="max").run.results
+    assert [flat(results[name]) for name in ("sentences", "paragraphs", "per_word", "grad_x")] == [
+        [2, 3, 6],
+        [3, 6],
+        [3, 3, 3, 6, 6, 6],
+        [0, 0, 1, 0, 0, 1],
+    ]
+
+
+@pytest.mark.parametrize(("form", "indptr"), [("csr", [0, 2, 4, 5]), ("csc", [0, 1, 3, 4, 5])])
+def test_the_row_pointer_is_drawn_as_a_lod_and_both_scales_are_live(form, indptr):
+    results = render("Sparse_multiply", format=form, scale_ab=2.0, scale_t=0.5).run.results
+    assert results["stored"].lod.tolist() == [indptr]
+    assert results["out"].tolist() == [[56, 60], [64, 60], [58, 50]]
+
+
+def test_flipping_add_to_leaves_only_one_steps_share():
+    right, wrong = (render("Function_arguments", mode=mode) for mode in ("add", "assign"))
+    assert flat(right.run.results["shares"]) == [14, 18, 11]
+    assert (flat(right.run.results["grad_U"]), flat(wrong.run.results["grad_U"])) == ([43], [11])
+    [log] = [block.columns for block in right.blocks if isinstance(block, Table)]
+    modes = [mode for mode, output in zip(log["Mode"], log["Output"]) if "grad_U" in output]
+    assert modes == ["ASSIGN_TO", "ADD_TO", "ADD_TO"]
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_each_faulty_call_is_really_refused(fault):
+    assert "Error: row_conv: " in render("Function_arguments", fault=fault).blocks[-1]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "Row_convolution",
+        "LoD_reset",
+        "Context_projection",
+        "Pooling_and_nesting",
+        "Sparse_multiply",
+        "Function_arguments",
+    ],
+)
+def test_every_operator_page_traces_and_has_a_film(name):
+    payload = render(name).figures[0].payload
+    assert payload["traced"], payload["hint"]
+    assert len(payload["frames"]) >= 3
