@@ -7,8 +7,14 @@
 """
 
 from .autodiff import vjp
+from .batching.check import check_batching
 from .buffer import ADD_TO, ASSIGN_TO, ArgType, BufferArg
 from .calls import Call, call_log
+from .convert.arrow import from_arrow, to_arrow
+from .convert.autograd import torch_op
+from .convert.awkward_arrays import from_awkward, to_awkward
+from .convert.forms import translate
+from .convert.pytorch import from_torch, to_torch
 from .device import GpuError, gpu_status
 from .explain import Explanation, Operand, Trace, explain, trace
 from .function import Function, backend, functions
@@ -47,11 +53,15 @@ __all__ = [
     "Trace",
     "backend",
     "call_log",
+    "check_batching",
     "concatenate",
     "context_projection",
     "dynamic_rnn",
     "exp",
     "explain",
+    "from_arrow",
+    "from_awkward",
+    "from_torch",
     "functions",
     "gpu_status",
     "gradcheck",
@@ -77,7 +87,12 @@ __all__ = [
     "sigmoid",
     "sqrt",
     "tanh",
+    "to_arrow",
+    "to_awkward",
+    "to_torch",
+    "torch_op",
     "trace",
+    "translate",
     "unpack",
     "vjp",
 ]

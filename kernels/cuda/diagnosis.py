@@ -52,9 +52,7 @@ def diagnose() -> GpuStatus:
             reports_gpu_errors(use)(cupy)
         except GpuError:
             raise
-        except (
-            Exception
-        ) as error:  # An ImportError, a RuntimeError or a CompileException.
+        except Exception as error:  # An ImportError, a RuntimeError or a CompileException.
             return GpuStatus(
                 False,
                 f"Found {name}, but the CUDA library {library} is missing or failed ({_quote(error)}). "

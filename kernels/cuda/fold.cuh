@@ -40,24 +40,34 @@ __device__ inline T across_team(T value, int team) {
 
 template <int V>
 struct Fold : Place<V> {
+  static constexpr int AT_ONCE = 4;  // Rows whose waits for memory overlap.
   Index start = 0, end = 0;
   int team, member;
   bool writes = false;  // True for one thread of each team that has a sequence.
 
   __device__ Fold(const Index* offsets, Index sequences, Index width, int team)
       : Place<V>(width, thread_number() / team), team(team), member(threadIdx.x % team) {
-    if (this->item < sequences) start = offsets[this->item], end = offsets[this->item + 1], writes = member == 0;
+    if (this->item >= sequences) return;
+    start = offsets[this->item];
+    end = offsets[this->item + 1];
+    writes = member == 0;
   }
 
   // Combines read(row) over the sequence.
   template <class Op, class T, class Read>
   __device__ Pack<T, V> over_rows(Read read) const {
     auto result = Pack<T, V>::filled(Op::template nothing<T>());
-#pragma unroll 4
-    for (Index row = start + member; row < end; row += team) {
-      const Pack<T, V> value = read(row);
+#pragma unroll 1
+    for (Index row = start + member; row < end; row += AT_ONCE * team) {
+      // Past the end, the last row is read again and ignored: a branch would make the loads wait in turn.
+      Pack<T, V> values[AT_ONCE];
 #pragma unroll
-      for (int v = 0; v < V; ++v) result.lane[v] = Op::combine(result.lane[v], value.lane[v]);
+      for (int i = 0; i < AT_ONCE; ++i) values[i] = read(smaller(row + i * team, end - 1));
+#pragma unroll
+      for (int i = 0; i < AT_ONCE; ++i)
+#pragma unroll
+        for (int v = 0; v < V; ++v)
+          if (row + i * team < end) result.lane[v] = Op::combine(result.lane[v], values[i].lane[v]);
     }
 #pragma unroll
     for (int v = 0; v < V; ++v) result.lane[v] = across_team<Op>(result.lane[v], team);

@@ -116,9 +116,9 @@ class Instance:
 
     def __call__(self, threads: int, /, *, block: int = BLOCK, **arguments: Any) -> None:
         """Run at least `threads` threads, on the current stream, without waiting for them."""
-        self.bind(block=block, **arguments)(threads)
+        self.bind(block, **arguments)(threads)
 
-    def bind(self, *, block: int = BLOCK, **fixed: Any) -> Callable[..., None]:
+    def bind(self, block: int = BLOCK, /, **fixed: Any) -> Callable[..., None]:
         """Check the arguments that stay the same through a loop once. The result takes the rest."""
         checked = self._fill([None] * len(self._parameters), fixed)
         remaining = self._parameters.keys() - fixed.keys()

@@ -43,6 +43,7 @@ class Trained(NamedTuple):
 class Epoch(NamedTuple):
     setup: Setup
     number: int  # from 1
+    epochs: int
     train: Score
     test: Score  # only watched: it decides nothing, and the last epoch is the one that counts
     trained: Trained | None  # on the last epoch
@@ -76,7 +77,7 @@ def run(setup: Setup, recipe: Recipe) -> Iterator[Epoch]:
     for number, (weights, score) in enumerate(epochs, start=1):
         logits = predict(x, weights, recipe.batch_size, setup.mistake_in("test"))
         trained = _trained(x, weights, logits) if number == recipe.epochs else None
-        yield Epoch(setup, number, score, judge(logits, labels), trained)
+        yield Epoch(setup, number, recipe.epochs, score, judge(logits, labels), trained)
 
 
 def run_all(setups: list[Setup]) -> Iterator[tuple[float, Epoch]]:

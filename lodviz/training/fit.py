@@ -19,10 +19,10 @@ class Recipe:
     hidden: int = 64
     taps: int = 3
     epochs: int = 30
-    batch_size: int = 27
-    learning_rate: float = 0.01  # at the start; it falls to zero along half a cosine
+    batch_size: int = 54
+    learning_rate: float = 0.03  # at the start; it falls to zero along half a cosine
     weight_decay: float = 0.0
-    noise: float = 0.0  # added to every training frame, in standard deviations
+    noise: float = 0.6  # added to every training frame, in standard deviations
 
 
 class Labelled(NamedTuple):

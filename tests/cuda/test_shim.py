@@ -31,7 +31,7 @@ FAULTS = {
         "__shared__ float s; if (threadIdx.x) return; if (blockIdx.x) out[0] = s; else s = x[0];",
         "before any thread wrote it",
     ),
-    "two_blocks_one_cell": ("if (threadIdx.x == 0) out[0] += 1;", "race on byte 0 of argument 1"),
+    "two_blocks_one_cell": ("if (threadIdx.x == 0) out[0] += 1;", "race on word 0 of argument 1"),
     "divergent_barrier": ("if (threadIdx.x < 32) __syncthreads();", "divergent __syncthreads"),
     "divergent_shuffle": ("if (threadIdx.x % 2) __shfl_xor_sync(0xffffffff, n, 1);", "divergent shuffle"),
     "misaligned_vector": (

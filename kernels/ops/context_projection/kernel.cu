@@ -17,11 +17,12 @@ __global__ void project_context(const T* __restrict__ x, const T* __restrict__ p
   const Index start = row - before[row], length = before[row] + 1 + after[row];
   for (Index tap = 0; tap < context_length; ++tap) {
     const Index position = row - start + context_start + tap;
+    const Index pad = pads_before + (position < 0 ? position : position - length);
     Pack<T, V> value = {};
     if (position >= 0 && position < length)
       value = load<V>(x + (start + position) * width + at.col);
     else if (padding)
-      value = load<V>(padding + (pads_before + (position < 0 ? position : position - length)) * width + at.col);
+      value = load<V>(padding + pad * width + at.col);
     store(out + (row * context_length + tap) * width + at.col, value, add);
   }
 }
@@ -51,7 +52,7 @@ __global__ void context_grad_x(const T* __restrict__ grad_out, const Index* __re
   store(grad_x + row * width + at.col, sum, add);
 }
 
-// All sequences share the padding rows. So they are dealt into `groups`, each with a share to be summed after.
+// All sequences share the padding rows. They are dealt into `groups`, whose shares are summed after.
 template <class T, int V>
 __global__ void context_grad_padding(const T* __restrict__ grad_out, const Index* __restrict__ offsets,
                                      T* __restrict__ shares, Index sequences, Index groups, Index pads,

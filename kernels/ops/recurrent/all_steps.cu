@@ -10,6 +10,10 @@
 // UNITS is the hidden size rounded up. The spare weights and the spare units are zeros.
 #include "cells.cuh"
 
+// Blocks that must fit a multiprocessor's registers together, so that one computes while the other waits.
+template <class T>
+constexpr int RESIDENT = sizeof(T) == 4 ? 2 : 1;
+
 // A thread's UNITS weights, from matrix[first], matrix[first + stride] and so on.
 template <class T, int UNITS>
 struct Weights {
@@ -32,7 +36,7 @@ struct Weights {
 
 // w_hh_t is w_hh transposed, so that neighbouring threads find their weights side by side.
 template <class T, class Cell, int UNITS>
-__global__ void __launch_bounds__(Cell::GATES * UNITS, 1)
+__global__ void __launch_bounds__(Cell::GATES * UNITS, RESIDENT<T>)
     all_steps_forward(const T* __restrict__ a, const T* __restrict__ w_hh_t, const T* __restrict__ b_ih,
                       const T* __restrict__ b_hh, const T* __restrict__ h0, const T* __restrict__ c0,
                       const Index* __restrict__ order, const Index* __restrict__ offsets, T* __restrict__ out,
@@ -85,7 +89,7 @@ __global__ void __launch_bounds__(Cell::GATES * UNITS, 1)
 // The same two jobs in the other order. A thread now keeps a column of one gate's block of w_hh.
 // It writes grad_a, grad_b and h_prev for every row, and products after the loop make the other gradients.
 template <class T, class Cell, int UNITS>
-__global__ void __launch_bounds__(Cell::GATES * UNITS, 1)
+__global__ void __launch_bounds__(Cell::GATES * UNITS, RESIDENT<T>)
     all_steps_backward(const T* __restrict__ w_hh, const T* __restrict__ h0, const T* __restrict__ c0,
                        const T* __restrict__ out, const T* __restrict__ gates, const T* __restrict__ grad_out,
                        const T* __restrict__ grad_h_n, const T* __restrict__ grad_c_n,

@@ -14,6 +14,7 @@ struct State {
 // backward() fills grad_a and grad_b, and returns what reaches the previous state without passing a weight.
 struct Rnn {
   static constexpr int GATES = 1, SAVED = 1;
+  static constexpr bool HAS_C = false;
 
   template <class T>
   __device__ static State<T> forward(const T* a, const T* b, State<T>, T* saved) {
@@ -30,6 +31,7 @@ struct Rnn {
 
 struct Gru {
   static constexpr int GATES = 3, SAVED = 4;
+  static constexpr bool HAS_C = false;
 
   template <class T>
   __device__ static State<T> forward(const T* a, const T* b, State<T> prev, T* saved) {
@@ -52,10 +54,12 @@ struct Gru {
 
 struct Lstm {
   static constexpr int GATES = 4, SAVED = 5;
+  static constexpr bool HAS_C = true;  // It is the last block saved.
 
   template <class T>
   __device__ static State<T> forward(const T* a, const T* b, State<T> prev, T* saved) {
-    const T i = sigmoid(a[0] + b[0]), f = sigmoid(a[1] + b[1]), g = tanh(a[2] + b[2]), o = sigmoid(a[3] + b[3]);
+    const T i = sigmoid(a[0] + b[0]), f = sigmoid(a[1] + b[1]);
+    const T g = tanh(a[2] + b[2]), o = sigmoid(a[3] + b[3]);
     const T c = f * prev.c + i * g;
     saved[0] = i, saved[1] = f, saved[2] = g, saved[3] = o, saved[4] = c;
     return {o * tanh(c), c};
@@ -126,7 +130,8 @@ struct Record {
     unit.read<Cell::SAVED>(gates, row, saved);
     grad_out = grad_outs ? grad_outs[row * unit.hidden + unit.col] : 0;
     prev = boot;
-    if (step > 0) prev.h = out[earlier * unit.hidden + unit.col];
-    if (step > 0 && Cell::SAVED == Lstm::SAVED) prev.c = gates[(earlier * Lstm::SAVED + 4) * unit.hidden + unit.col];
+    if (step == 0) return;
+    prev.h = out[earlier * unit.hidden + unit.col];
+    if (Cell::HAS_C) prev.c = gates[(earlier * Cell::SAVED + Cell::SAVED - 1) * unit.hidden + unit.col];
   }
 };

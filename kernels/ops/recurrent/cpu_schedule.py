@@ -47,7 +47,7 @@ def share_bounds(lod: LoD, products_a_row: int) -> list[int]:
 
     bounds = [0]
     for others in range(min(shares, rows // MIN_SHARE_ROWS) - 1, 0, -1):
-        last = bisect_left(range(sequences), 0, bounds[-1] + 1, key=partial(excess, bounds[-1], others))
+        last = bisect_left(range(sequences), 0.0, bounds[-1] + 1, key=partial(excess, bounds[-1], others))
         if last < sequences and lengths[last]:
             bounds.append(last)
     return [*bounds, sequences]

@@ -8,7 +8,8 @@ __global__ void one_step_forward(const T* __restrict__ a, const T* __restrict__ 
                                  const T* __restrict__ b_ih, const T* __restrict__ b_hh,
                                  const Index* __restrict__ order, const Index* __restrict__ offsets,
                                  T* __restrict__ h, T* __restrict__ c, T* __restrict__ out,
-                                 T* __restrict__ gates, Index hidden, bool reverse, Index step, Index running) {
+                                 T* __restrict__ gates, Index hidden, bool reverse, Index step,
+                                 Index running) {
   constexpr int GATES = Cell::GATES;
   const Place<1> at(hidden);
   const Index rank = at.item;
@@ -29,8 +30,9 @@ __global__ void one_step_forward(const T* __restrict__ a, const T* __restrict__ 
 
 // Afterwards cuBLAS adds grad_b_now @ w_hh to grad_h.
 template <class T, class Cell>
-__global__ void one_step_backward(const T* __restrict__ h0, const T* __restrict__ c0, const T* __restrict__ out,
-                                  const T* __restrict__ gates, const T* __restrict__ grad_out,
+__global__ void one_step_backward(const T* __restrict__ h0, const T* __restrict__ c0,
+                                  const T* __restrict__ out, const T* __restrict__ gates,
+                                  const T* __restrict__ grad_out,
                                   const Index* __restrict__ order, const Index* __restrict__ offsets,
                                   T* __restrict__ grad_h, T* __restrict__ grad_c, T* __restrict__ grad_b_now,
                                   T* __restrict__ grad_a, T* __restrict__ grad_b, T* __restrict__ h_prev,

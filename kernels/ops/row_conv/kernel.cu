@@ -68,8 +68,10 @@ __global__ void row_conv(const T* __restrict__ x, const T* __restrict__ filter,
     window.slide();
     int reach[STEP<TAPS>];
 #pragma unroll
-    for (int i = 0; i < STEP<TAPS>; ++i)
-      reach[i] = taps_within(done + i < count ? room[first_row + direction * (done + i)] : -1, first_tap, taps);
+    for (int i = 0; i < STEP<TAPS>; ++i) {
+      const Index row = first_row + direction * (done + i);
+      reach[i] = taps_within(done + i < count ? room[row] : -1, first_tap, taps);
+    }
 
     Pack<T, V> sum[STEP<TAPS>] = {};
 #pragma unroll

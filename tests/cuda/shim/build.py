@@ -39,6 +39,7 @@ class Span(ctypes.Structure):
     _fields_ = (
         ("start", ctypes.c_void_p),
         ("bytes", ctypes.c_size_t),
+        ("word", ctypes.c_size_t),
         ("kind", ctypes.c_int),
         ("argument", ctypes.c_int),
     )
@@ -78,13 +79,13 @@ def load(code, names, folder):
         _compile("-shared", "-Wl,-Bsymbolic", path.with_suffix(".o"), "-o", path)
     library = ctypes.CDLL(path)
     start, end = (ctypes.c_size_t * 2).in_dll(library, "shared_memory")
-    shared = Span(start, end - start, SHARED, -1)
+    shared = Span(start, end - start, 4, SHARED, -1)
     table = (Entry * len(names)).in_dll(library, "entries")
     return {name: HostKernel(name, entry, shared, launch) for name, entry in zip(names, table)}
 
 
 class HostKernel:
-    """One instantiation. Arrays and None are passed as pointers, NumPy scalars by value."""
+    """One instantiation. Arrays are passed as pointers, NumPy scalars by value."""
 
     def __init__(self, name, entry, shared, launch):
         self.name, self._call, self._shared, self._launch = name, entry.call, shared, launch
@@ -97,17 +98,16 @@ class HostKernel:
             raise KernelFault(f"{self.name}: cannot launch {blocks} blocks of {threads} threads")
         spans, values = [self._shared], []
         for position, (wanted, value) in enumerate(zip(self.types, arguments)):
-            is_pointer = value is None or isinstance(value, np.ndarray)
-            given = wanted if value is None else f"{value.dtype}{'*' * is_pointer}"
-            if is_pointer != wanted.endswith("*") or wanted not in (given, f"const {given}"):
+            is_array = isinstance(value, np.ndarray)
+            given = f"{value.dtype}{'*' * is_array}"
+            is_null = wanted.endswith("*") and given == "uint64" and value == 0
+            if not is_null and wanted not in (given, f"const {given}"):
                 raise KernelFault(f"{self.name}: argument {position} is {wanted}, got {given}")
-            if value is None:
-                value = np.uintp(0)
-            elif is_pointer:
+            if is_array:
                 if not value.flags.c_contiguous:
                     raise KernelFault(f"{self.name}: argument {position} has strides, which a kernel ignores")
                 kind = READ_ONLY if wanted.startswith("const") else WRITABLE
-                spans.append(Span(value.ctypes.data, value.nbytes, kind, position))
+                spans.append(Span(value.ctypes.data, value.nbytes, value.itemsize, kind, position))
                 value = np.uintp(value.ctypes.data)
             values.append(np.array(value))
         spans.sort(key=lambda span: -span.kind)

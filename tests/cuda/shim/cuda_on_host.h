@@ -30,6 +30,8 @@ template <class T> constexpr const char* type_name = nullptr;
   template <> constexpr const char* type_name<const type*> = "const " name "*";
 SHIM_NAME(float, "float32")
 SHIM_NAME(double, "float64")
+SHIM_NAME(signed char, "int8")
+SHIM_NAME(short, "int16")
 SHIM_NAME(int, "int32")
 SHIM_NAME(long long, "int64")
 SHIM_NAME(bool, "bool")
@@ -72,6 +74,5 @@ constexpr Entry entry(void (*)(Parameters...)) {
 // There is no atomicAdd on purpose: its order of additions changes from run to run.
 inline float exp(float x) { return __builtin_expf(x); }
 inline float tanh(float x) { return __builtin_tanhf(x); }
-inline float sqrt(float x) { return __builtin_sqrtf(x); }
-extern "C" double exp(double), tanh(double), sqrt(double);
+extern "C" double exp(double), tanh(double);
 inline float __int_as_float(int bits) { return __builtin_bit_cast(float, bits); }

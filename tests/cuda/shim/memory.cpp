@@ -13,7 +13,6 @@
 namespace shim {
 namespace {
 
-constexpr int WORD = 4;  // The smallest element of any array we pass.
 constexpr int SEVERAL = -1;
 
 struct Access {
@@ -49,10 +48,10 @@ void check_word(const Region& region, std::size_t word, bool writing) {
   if (region.kind == SHARED) {
     if (from_earlier_block(history.write)) history = {};
     if (!writing && !history.write.phase)
-      fault("race or unset value: read byte %zu of shared memory before any thread wrote it", word * WORD);
+      fault("race or unset value: read shared memory before any thread wrote it");
   }
   if (races_with(history.write) || (writing && races_with(history.read)))
-    fault("race on byte %zu of %s: no barrier since another thread used it", word * WORD, name_of(region));
+    fault("race on word %zu of %s: no barrier since another thread used it", word, name_of(region));
   if (writing)
     history.write = {phase, thread};
   else if (!from_earlier_block(history.read))
@@ -69,7 +68,8 @@ void check(const void* pointer, std::size_t bytes, bool writing) {
       if (writing) fault("wrote to %s, which is const", name_of(region));
       return;
     }
-    for (std::size_t word = at / WORD; word * WORD < at + bytes; ++word) check_word(region, word, writing);
+    for (std::size_t word = at / region.word; word * region.word < at + bytes; ++word)
+      check_word(region, word, writing);
     return;
   }
   fault("out of bounds: %s %zu bytes outside every argument", writing ? "wrote" : "read", bytes);
@@ -82,7 +82,7 @@ void watch(const Span* spans, int count) {
   for (Region& region : regions) free(region.words);
   regions.clear();
   for (const Span* span = spans; span < spans + count; ++span) {
-    const std::size_t words = span->kind == READ_ONLY ? 0 : span->bytes / WORD + 1;
+    const std::size_t words = span->kind == READ_ONLY ? 0 : span->bytes / span->word + 1;
     regions.push_back({*span, static_cast<History*>(calloc(words, sizeof(History)))});
   }
 }

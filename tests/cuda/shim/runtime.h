@@ -19,7 +19,7 @@ enum Kind { READ_ONLY, WRITABLE, SHARED };
 
 struct Span {
   const char* start;
-  std::size_t bytes;
+  std::size_t bytes, word;  // Races are tracked word by word: a word is one element.
   Kind kind;
   int argument;
 };

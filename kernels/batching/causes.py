@@ -1,0 +1,187 @@
+"""From two batches that disagree about a sequence to the smallest example, and its cause."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .probes import REDRAWN, SAME, SHIFTED, Run, altered, members
+from .report import Cause, Finding, numbers, one_line
+from .rounding import Judge
+
+_SHRINKING_CALLS = 40
+_SUSPECTS = 3  # the most members of a shrunken batch that are looked into one by one
+
+_ADVICE = {
+    "neighbour": "Look for a window, a state, an index or a statistic that crosses a sequence boundary.",
+    "padding": "Mask the padding before every step that mixes rows, and take lengths from the LoD.",
+    "order": "Look for a sort that is not undone, or positions counted from the start of the batch.",
+    "batch": "Look for a division by the size of the batch, or an index into the whole batch.",
+}
+
+
+class Case(NamedTuple):
+    """A run, and where in it the sequence under study stands."""
+
+    run: Run
+    at: int
+
+
+class Inquiry:
+    """Why one sequence's result is not the same in two runs."""
+
+    def __init__(self, judge: Judge, first: Case, second: Case) -> None:
+        self.judge, self.subject = judge, judge.subject
+        self.seq = int(first.run.batch["seq"][first.at])
+        self.reference = self._smallest(first) or first
+        suspects = [case for case in (first, second) if self._differs(case, self.reference)]
+        if not suspects:  # each is within rounding of the reference, though not of the other
+            self.reference, suspects = first, [second]
+        self.seen = suspects[0]
+
+    def finding(self) -> Finding:
+        case = self._without_bystanders(self.seen)
+        cause, words, other = self._cause(case)
+        name, cell = self.judge.worst(*self.seen, *self.reference)
+        got, expected = (self.subject.piece(run, name, at) for run, at in (self.seen, self.reference))
+        whole = np.array_equal(self.seen.run.batch, members(range(len(self.subject.x))))
+        there, here = "in x" if whole else "in a changed batch", self._setting(self.reference)
+        advice = _ADVICE[cause]
+        if cell is None:
+            observed = f"{name} has the shape {got.shape} {there}, but {expected.shape} {here}"
+            advice = "If the result is padded, return sequence_unpad(result, x.lod.lengths)."
+        else:
+            place = f"row {cell[0]}" + (
+                f", column {', '.join(map(str, cell[1:]))}" if got[0].size > 1 else ""
+            )
+            one, two = numbers(got[cell], expected[cell])
+            observed = f"{place} of {name.replace('the', 'its', 1)} is {one} {there}, but {two} {here}"
+        small, reference = self._with_fewer_rows(case, cause)
+        name = self.judge.worst(*small, *reference)[0]
+        details = ["Smallest example:", self._listing(small, name), self._listing(reference, name), advice]
+        return Finding(
+            cause,
+            f"Result of sequence {self.seq} depends on {words}: {observed}.",
+            "\n".join(details),
+            self.seq,
+            cell[0] if cell else None,
+            other,
+            small.run.x,
+        )
+
+    def _try(self, batch: np.ndarray, at: int) -> Case | None:
+        run = self.subject.attempt(batch)
+        return Case(run, at) if run else None
+
+    def _differs(self, a: Case | None, b: Case | None) -> bool:
+        return a is not None and b is not None and self.judge.differs(*a, *b)
+
+    def _agrees(self, a: Case | None, b: Case) -> bool:
+        return a is not None and not self.judge.differs(*a, *b)
+
+    def _smallest(self, case: Case) -> Case | None:
+        """The sequence alone. Many functions cannot take an empty one so, and get it beside another."""
+        member = case.run.batch[[case.at]]
+        if alone := self._try(member, 0):
+            return alone
+        other = members([self.subject.longest(members(range(len(self.subject.x)))).argmax()])
+        changed = altered(other, values=REDRAWN)
+        pairs = [self._try(np.insert(n, at, member), at) for n in (other, changed) for at in (0, 1)]
+        return next((pair for pair in pairs if self._differs(pair, case)), None)
+
+    def _without_bystanders(self, case: Case) -> Case:
+        """Drop halves of the batch, then quarters and so on, for as long as the difference stays."""
+        last_call = self.subject.calls + _SHRINKING_CALLS
+        parts = 2
+        while len(case.run.batch) > 2 and self.subject.calls < last_call:
+            others = np.delete(np.arange(len(case.run.batch)), case.at)
+            # The farthest go first, since most leaks are between neighbours.
+            others = others[np.argsort(-np.abs(others - case.at), kind="stable")]
+            nearest_only = [others[:-2]] if parts == 2 and len(others) > 8 and case is self.seen else []
+            for dropped in [*nearest_only, *np.array_split(others, min(parts, len(others)))]:
+                smaller = self._try(
+                    np.delete(case.run.batch, dropped), case.at - int((dropped < case.at).sum())
+                )
+                if smaller and self._differs(smaller, self.reference):
+                    case, parts = smaller, 2
+                    break
+            else:
+                if parts >= min(len(others), 8):
+                    break
+                parts *= 2
+        return case
+
+    def _cause(self, case: Case) -> tuple[Cause, str, int | None]:
+        """Change one thing at a time, and see which one the result follows."""
+        batch, at = case.run.batch, case.at
+        others = np.delete(np.arange(len(batch)), at)
+        if self._only_misplaced(case):
+            return "order", "the order of the batch (the right rows come back in the wrong places)", None
+        for other in others if len(others) <= _SUSPECTS else [others]:
+            for values in (SAME, REDRAWN, SHIFTED)[: 2 + self.subject.floats]:
+                changed = altered(batch, other, values=values, gain=1)
+                if not np.array_equal(changed, batch) and self._differs(self._try(changed, at), case):
+                    if np.ndim(other):
+                        return "neighbour", "the values of other sequences", None
+                    return "neighbour", f"the values of {self._name(batch[other])}", self._index(batch[other])
+        longest = self.subject.longest(batch)
+        if longest.max() > longest[at]:
+            trimmed = altered(batch, others, cap=np.minimum(batch["cap"][others], longest[at]))
+            # Only the longest sequence sets the padding, so one more short one must change nothing.
+            fuller = np.concatenate([batch, batch[[at]]])
+            fixed = self._agrees(self._try(trimmed, at), self.reference)
+            if fixed and self._agrees(self._try(fuller, at), case):
+                member = batch[longest.argmax()]
+                words = f"padding, up to the {longest.max()} rows of {self._name(member)}"
+                return "padding", words, self._index(member)
+        for place in sorted({0, len(batch) - 1} - {at}):
+            if self._differs(self._try(np.insert(batch[others], place, batch[at]), place), case):
+                return "order", "the order of the batch", None
+        return "batch", "the number or the lengths of the other sequences", None
+
+    def _only_misplaced(self, case: Case) -> bool:
+        """Whether the batch's results are those of its members alone, shuffled."""
+        batch = case.run.batch
+        if not 1 < len(batch) <= 2 * _SUSPECTS:
+            return False
+        name = self.judge.worst(*case, *self.reference)[0]
+        runs = [self.subject.attempt(batch[[i]]) for i in range(len(batch))]
+        alone, together = [run.outputs[name].data for run in runs if run], case.run.outputs[name].data
+        if sum(map(len, alone)) != len(together) or any(a.shape[1:] != together.shape[1:] for a in alone):
+            return False
+        return not self.judge.excess(name, np.sort(np.concatenate(alone), 0), np.sort(together, 0)).any()
+
+    def _with_fewer_rows(self, case: Case, cause: Cause) -> tuple[Case, Case]:
+        """Cut each sequence short while the difference stays. Returns the example and its reference."""
+        reference, at = self.reference, case.at
+        if len(case.run.batch) > _SUSPECTS + 1:
+            return case, reference
+        for member in [at, *(i for i in range(len(case.run.batch)) if i != at)]:
+            longest = self.subject.longest(case.run.batch)
+            least = longest[at] + 1 if cause == "padding" and member != at else 1
+            for cap in least + np.array([0, 1, 2, 7]):
+                if cap >= longest[member]:
+                    break
+                shorter = self._try(altered(case.run.batch, member, cap=cap), at)
+                against: Case | None = reference
+                if member == at:
+                    against = self._try(altered(reference.run.batch, reference.at, cap=cap), reference.at)
+                if shorter and against and self._differs(shorter, against):
+                    case, reference = shorter, against
+                    break
+        return case, reference
+
+    def _index(self, member: np.void) -> int | None:
+        is_made_up = member["seq"] == self.seq or member["grow"]
+        return None if is_made_up else int(member["seq"])
+
+    def _name(self, member: np.void) -> str:
+        seq = self._index(member)
+        return "a sequence added to the batch" if seq is None else f"sequence {seq}"
+
+    def _setting(self, case: Case) -> str:
+        return "alone" if len(case.run.batch) == 1 else "in another batch"
+
+    def _listing(self, case: Case, name: str) -> str:
+        x, result = case.run.x, self.subject.piece(case.run, name, case.at)
+        whose = f" for its sequence {case.at}" if len(x) > 1 else ""
+        return f"  LoDTensor({one_line(x.data)}, {x.lod}) gives {one_line(result)}{whose}"

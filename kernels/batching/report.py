@@ -1,0 +1,71 @@
+"""What `check_batching` found, in words."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from ..lod import LoDTensor
+
+Cause = Literal["neighbour", "padding", "order", "batch", "error", "random"]
+
+
+class Finding(NamedTuple):
+    cause: Cause
+    summary: str  # one sentence
+    details: str = ""
+    sequence: int | None = None  # the outermost sequence of x whose result changed
+    row: int | None = None  # within that sequence's result
+    other: int | None = None  # the sequence of x that it depends on, if it is one
+    example: LoDTensor | None = None  # the smallest batch found that shows it
+
+
+class Report(str):
+    """The verdict. It is true when `ok`, and is its own text, which pytest therefore prints in full."""
+
+    ok: bool
+    findings: tuple[Finding, ...]
+    notes: tuple[str, ...]
+    calls: int
+
+    @classmethod
+    def of(cls, findings: Sequence[Finding], notes: Sequence[str], calls: int) -> "Report":
+        lines = (
+            [] if findings else [f"Each sequence's result was the same in every batch ({calls} calls of f)."]
+        )
+        explained = set()
+        for finding in findings:
+            lines.append(finding.summary)
+            if finding.cause not in explained:
+                lines += [f"  {line}" for line in finding.details.splitlines()]
+            explained.add(finding.cause)
+        report = cls("\n".join([*lines, *(f"Note: {note}" for note in notes)]))
+        report.ok, report.findings, report.notes, report.calls = not findings, (*findings,), (*notes,), calls
+        return report
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __repr__(self) -> str:
+        return f"<Report: {self.splitlines()[0]}>"
+
+
+def numbers(a: Any, b: Any) -> tuple[str, str]:
+    """Two numbers, with just enough digits to tell them apart."""
+    if a.dtype.kind not in "fc":
+        return str(a), str(b)
+    digits = next((digits for digits in range(6, 17) if f"{a:.{digits}g}" != f"{b:.{digits}g}"), 17)
+    return f"{a:.{digits}g}", f"{b:.{digits}g}"
+
+
+def one_line(array: np.ndarray) -> str:
+    text = np.array2string(
+        array,
+        max_line_width=sys.maxsize,
+        separator=", ",
+        threshold=12,
+        edgeitems=2,
+        formatter={"float_kind": "{:.6g}".format, "int": str},
+    )
+    return " ".join(text.split())

@@ -1,0 +1,35 @@
+"""Where the Timings page gets its records: the shipped folder, and a job that measures now."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+from importlib import resources
+
+from kernels.timing import Record, Workload, suite
+from kernels.timing.bench import Bench, Trial
+from kernels.timing.operators import OPERATORS
+from lodviz import limits
+
+
+@cache
+def shipped() -> dict[str, Record]:
+    """By file name, those with a GPU first."""
+    files = (resources.files("lodviz.data") / "timings").iterdir()
+    records = {file.name: Record.from_json(file.read_bytes()) for file in files if file.name.endswith(".json")}
+    return dict(sorted(records.items(), key=lambda item: (item[1].machine.gpu is None, item[0])))
+
+
+def label(record: Record) -> str:
+    """It holds the record's own text, so it is never Markdown."""
+    machine = record.machine
+    return f"{machine.gpu.card if machine.gpu else f'{machine.cpu}, no GPU'}, {record.date}"
+
+
+def trials(workload: Workload, every_op: bool) -> list[Trial]:
+    """What Measure runs. A batch past the app's limit is refused here, before any of it is made."""
+    others = [replace(workload, op=op) for op in OPERATORS if every_op and op != workload.op]
+    return suite.plan([workload, *others], [workload], limits.BENCHMARK_CELLS)
+
+
+def measure(workload: Workload, every_op: bool, torch: bool) -> Iterator[suite.Progress]:
+    yield from suite.run(trials(workload, every_op), Bench(suite.SECONDS, torch))

@@ -1,0 +1,124 @@
+"""The questions that a timing record answers, each as a view. A record's own text is only ever a plain str."""
+
+from collections.abc import Callable
+from typing import Any
+
+from kernels.timing import Record, report, targets
+from kernels.timing.operators import OPERATORS
+from lodviz.views import Prose, Table, View
+from lodviz.views import timing_charts as charts
+
+DEVICES = ("cpu", "gpu")
+_MOST_TABLE_ROWS = 500
+
+
+def _answer(drawn: list[Any], caption: str, otherwise: str) -> View:
+    drawn = [block for block in drawn if block is not None]
+    return View(*drawn, Prose(caption)) if drawn else View(Prose(otherwise))
+
+
+def _unmeasured(op: str) -> str:
+    return f"This run has no such timing of `{op}`. Press **Measure** to make one."
+
+
+def this_operator(record: Record, op: str, direction: str) -> View:
+    blocks: list[Any] = []
+    for study, heading in (("main", ""), ("toy", "A toy batch: ")):
+        for case in record.select(study, op)[:1]:
+            blocks += [heading + report.batch(case), charts.contenders(case, direction)]
+            blocks.append(" ".join([*case.faults, *case.left_out]) or None)
+    caption = (
+        f"{OPERATORS[op].about} Dots are medians and whiskers reach the quartiles; further left is faster. "
+        "Results were checked equal first. Warm-up, padding and sorting into buckets are not counted."
+    )
+    return _answer(blocks, caption, _unmeasured(op))
+
+
+def every_operator(record: Record, op: str, direction: str) -> View:
+    return _answer(
+        [charts.every_operator(record, device, direction) for device in DEVICES],
+        "How many times as long each rival takes as the ragged batch. In the shaded part, the rival wins.",
+        _unmeasured(op),
+    )
+
+
+def skew(record: Record, op: str, direction: str) -> View:
+    return _answer(
+        [charts.skew(record.select("skew", op), device, direction) for device in DEVICES],
+        "About the same number of rows at every point, shared out ever less evenly. With little skew there "
+        "is little padding to save, while a ragged batch still pays for its offsets and any sorting.",
+        "A batch that is padded already has nothing to do." if OPERATORS[op].pads else _unmeasured(op),
+    )
+
+
+def sizes(record: Record, op: str, direction: str) -> View:
+    cases = record.select("size", op)
+    caption = "A small batch costs what the call costs. A large one costs in proportion to its rows. " + (
+        "A vertical line marks the size from which the GPU stays ahead; with none, it ends behind."
+        if record.machine.gpu
+        else "This run had no GPU, so there is no crossover to mark."
+    )
+    return _answer([charts.sizes(cases, direction)], caption, _unmeasured(op))
+
+
+def gpu_time(record: Record, op: str, direction: str) -> View:
+    chart = charts.gpu_parts(record.select("size", op), direction)
+    caption = (
+        "**Kernels** is the card's own time. **Launch** is the host's time to queue them, which overlaps it. "
+        "**Transfers** carry the inputs there and the results back, and are saved by keeping data on the card."
+    )
+    no_gpu = "This run had no GPU. With one, this sets kernel time against launch and transfer time."
+    return _answer([chart], caption, _unmeasured(op) if record.machine.gpu else no_gpu)
+
+
+def bandwidth(record: Record, op: str, direction: str) -> View:
+    machine, cases = record.machine, record.select("size", op)
+    rates = {"cpu": machine.copy_rate} | ({"gpu": machine.gpu.copy_rate} if machine.gpu else {})
+    streaming = ", ".join(f"`{name}`" for name, each in OPERATORS.items() if each.streams)
+    return _answer(
+        [charts.bandwidth(cases, device, rate) for device, rate in rates.items()],
+        "The forward pass must read its input and write its output, so a large copy, measured in the same "
+        "run, is about its limit. It can pass that by fitting in the cache, or by reading more than it writes.",
+        _unmeasured(op) if OPERATORS[op].streams else f"Bandwidth is worked out only for {streaming}.",
+    )
+
+
+def table(record: Record, op: str, direction: str) -> View:
+    found = [(case, t) for case in record.cases if case.op == op for t in case.timings if t.direction == direction]
+    rows = [
+        {
+            "Study": case.study,
+            "Rows": case.rows,
+            "Padding %": round(100 * case.padding),
+            "Contender": charts.contender(t.backend, t.layout),
+            "Median ms": 1e3 * t.median,
+            "25% ms": 1e3 * t.low,
+            "75% ms": 1e3 * t.high,
+            "Samples": t.samples,
+        }
+        for case, t in found[:_MOST_TABLE_ROWS]
+    ]
+    blocks = [
+        Table({heading: [row[heading] for row in rows] for heading in rows[0]}) if rows else None,
+        "\n".join(map(report.verdict_line, targets.verdicts(record)[:_MOST_TABLE_ROWS])) or None,
+    ]
+    return _answer(blocks, "The downloaded record has every operator and both passes.", _unmeasured(op))
+
+
+SECTIONS: dict[str, Callable[[Record, str, str], View]] = {
+    "This operator": this_operator,
+    "All operators": every_operator,
+    "Skew": skew,
+    "CPU and GPU": sizes,
+    "GPU time": gpu_time,
+    "Bandwidth": bandwidth,
+    "Table": table,
+}
+
+
+def about(record: Record) -> str:
+    commit = f", commit {record.commit}" if record.commit else ""
+    unfinished = [] if record.complete else ["This run was stopped before its end."]
+    faults = [f"{case.op}: {fault}" for case in record.cases for fault in case.faults]
+    machine = "\n".join(report.machine_lines(record.machine))
+    return "\n".join([machine + commit, *unfinished, *record.notes[:20], *faults[:20]])
