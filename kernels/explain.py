@@ -46,6 +46,21 @@ class Operand:
     _trace: Trace = field(repr=False)
     _scalar: Scalar = field(repr=False)
 
+    @property
+    def is_named(self) -> bool:
+        """Whether it is a cell of an argument or of a result."""
+        return self._trace._is_named(self._scalar)
+
+    @property
+    def operation(self) -> str:
+        """The last thing done to make it, such as "+" or "tanh"."""
+        return self._scalar.op
+
+    @property
+    def identity(self) -> int:
+        """Equal for two operands of one trace only if they are the very same number."""
+        return id(self._scalar)
+
     def explain(self) -> Explanation:
         return Explanation(self.name, self.cell, self.value, self._trace, self._scalar)
 
@@ -176,7 +191,8 @@ def _argument_names(f: Callable[..., Any]) -> Iterator[str]:
     yield from (f"arg{index}" for index in range(position, 10_000))
 
 
-def _named_results(f: Callable[..., Any], result: Any) -> Iterator[tuple[str, Any]]:
+def named_results(f: Callable[..., Any], result: Any) -> Iterator[tuple[str, Any]]:
+    """What f returned, under the names that a trace gives it."""
     if isinstance(result, dict):
         yield from result.items()
     elif isinstance(result, (tuple, list)):
@@ -215,14 +231,14 @@ def trace(f: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Trace:
             return value.with_data(run._add(name, value.data, dtype))
         if is_sparse(value):
             value = as_sparse("explain", name, value).without_duplicates()
-        return run._add(name, value, dtype) if is_tensor(value) or _is_numbers(name, value) else value
+        return run._add(name, value, dtype) if is_tensor(value) or is_numbers(name, value) else value
 
     token = BUDGET.set(iter(range(MAX_OPERATIONS)))
     try:
         with np.errstate(all="ignore"):
             values = [symbolic(name, value) for name, value in given]
             result = f(*values[: len(args)], **dict(zip(kwargs, values[len(args) :])))
-            for name, tensor in _named_results(f, result):
+            for name, tensor in named_results(f, result):
                 if name in run.tensors:
                     raise ValueError(
                         f"explain: a result is called {name!r}, and so is an argument. Rename one."
@@ -235,7 +251,7 @@ def trace(f: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Trace:
     return run
 
 
-def _is_numbers(name: str, value: Any) -> bool:
+def is_numbers(name: str, value: Any) -> bool:
     """Whether a list stands for a tensor. Offsets and lengths are settings: nothing is computed from them."""
     while isinstance(value, list) and value and name not in ("y", "target_lod", "level", "lengths"):
         if isinstance(value := value[0], (int, float, np.number)):

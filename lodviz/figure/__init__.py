@@ -26,6 +26,7 @@ opens on one cell's arithmetic, at presenter size.
 | a real padded array              | Panel("padded", array, layout="padded", lengths=lengths)           |
 | one row a sequence               | Panel("h_n", h_n, row_seq="each"); once sorted, row_seq=order      |
 | time-major rows                  | Panel("packed", K.unpack(x)); or by hand, row_seq= and row_groups= |
+| time running to the right        | layout="steps", for a LoDTensor or for time-major rows             |
 | gates or context blocks          | col_groups={"r": 2, "z": 2, "n": 2}; row_groups for w_ih           |
 | wrong beside right               | Panel("wrong", wrong, marked=~np.isclose(wrong.data, right.data))  |
 | a Jacobian                       | role="gradient", layout="blocks", with row_seq= and col_seq=       |

@@ -27,7 +27,7 @@ def gather(traced: Traced, drawn: Iterable[tuple[str, Index]]) -> dict[str, Step
         return {}
     steps: dict[str, Step] = {}
     waiting: deque[tuple[Step, K.Operand]] = deque()
-    # Every step of an RNN calls its results by the same names, so only the scalar tells two apart.
+    # Every step of an RNN calls its results by the same names, so only its identity tells two apart.
     intermediates: dict[int, str] = {}
 
     def key_of(name: str, index: Index) -> str:
@@ -41,7 +41,7 @@ def gather(traced: Traced, drawn: Iterable[tuple[str, Index]]) -> dict[str, Step
         if named and trusted:
             key, label = key_of(operand.name, operand.cell), {}
         else:
-            key = intermediates.setdefault(id(operand._scalar), f"#{len(intermediates)}")
+            key = intermediates.setdefault(operand.identity, f"#{len(intermediates)}")
             label = {"label": _label(operand, excerpt=traced.spans is not None)}
         if key not in steps:
             steps[key] = {"value": number(operand.value, DIGITS), **label}
@@ -66,7 +66,7 @@ def gather(traced: Traced, drawn: Iterable[tuple[str, Index]]) -> dict[str, Step
         else:
             explanation = operand.explain()
             step["parts"] = [
-                part if isinstance(part, str) else {"key": visit(part, trace._is_named(part._scalar))}
+                part if isinstance(part, str) else {"key": visit(part, part.is_named)}
                 for part in explanation.parts
             ]
             if "label" not in step:
@@ -77,6 +77,6 @@ def gather(traced: Traced, drawn: Iterable[tuple[str, Index]]) -> dict[str, Step
 
 def _label(operand: K.Operand, excerpt: bool) -> str:
     if operand.name == "intermediate":
-        return operand._scalar.op if operand._scalar.op.isalpha() else "part"
+        return operand.operation if operand.operation.isalpha() else "part"
     # In an excerpt its index counts the excerpt's rows, which would mislead.
     return printable(operand.name) if excerpt else cell_key(operand.name, operand.cell)

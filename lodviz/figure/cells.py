@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from .canvas import INK, Canvas, element, hatching, text
+from .canvas import INK, SOFT, Canvas, element, hatching, text
 from .look import NEGATIVE, NEUTRAL, POSITIVE, sequence_colour, sequence_label
 from .panel import CellSet, Index
 from .table import Table
@@ -59,6 +59,7 @@ class Cells:
         self._values = dict(zip(window.rows, values))
         self.indices = [table.index(row, col) for row in window.rows for col in window.cols]
         self.marked = set(select(table.panel.marked, self.indices))
+        self.unknown = set(select(table.panel.unknown, self.indices))
         widest = max((text_width(number(value), FONT) for row in values for value in row), default=0)
         self.width, self.height, self.font = max(42, math.ceil(widest * 1.08) + 14), HEIGHT, FONT
         if table.panel.layout == "blocks":
@@ -92,6 +93,9 @@ class Cells:
             about += ["not stored"] * (not stored) + ["marked"] * (index in self.marked)
             key = cell_key(panel.name, index)
             face = self._face(value, seq, padding) if stored else self._tile(NEUTRAL, 0, faint=True)
+            said = number(value, 6)
+            if index in self.unknown:
+                face, said = self._question(bold=index in self.marked), "?"
             canvas.cells.append(
                 element(
                     "g",
@@ -100,7 +104,7 @@ class Cells:
                     data_row=str(row),
                     transform=f"translate({x + place * self.width:g} {y:g})",
                     role="button",
-                    aria_label=f"{key} = {number(value, 6)}" + (f" ({', '.join(about)})" if about else ""),
+                    aria_label=f"{key} = {said}" + (f" ({', '.join(about)})" if about else ""),
                 )
             )
 
@@ -129,6 +133,11 @@ class Cells:
             weight = None if math.isfinite(value) else 700
             face += text(self.width / 2, self.height / 2, number(value), self.font, font_weight=weight)
         return face
+
+    def _question(self, bold: bool) -> str:
+        style = {"font_weight": 700} if bold else {"fill_opacity": SOFT}
+        mark = text(self.width / 2, self.height / 2, "?", self.font or 11, "middle", **style)
+        return self._tile(NEUTRAL, 0, faint=True) + mark
 
     def _mark(self) -> str:
         """A frame and a folded corner: shapes, so that they show without colour."""

@@ -14,6 +14,7 @@ from .look import sequence_label
 from .outline import MAX_LEVELS
 from .overview import draw_overview
 from .panel import Sign
+from .steps import draw_steps
 from .text import count, escape, number, shorten, text_width
 
 TITLE = 26
@@ -33,6 +34,8 @@ def draw_panel(cells: Cells) -> Drawing:
     table, panel = cells.table, cells.table.panel
     if panel.layout == "blocks":
         body = draw_blocks(cells)
+    elif panel.layout == "steps" and (table.levels or table.row_groups is not None):
+        body = draw_steps(cells)
     elif panel.layout == "flat" or not table.levels:
         body = draw_flat(cells)
     else:
@@ -45,7 +48,7 @@ def draw_panel(cells: Cells) -> Drawing:
     heading = element("tspan", escape(title), font_weight=700, font_size=17)
     heading += element("tspan", escape(shape), dx=8, font_size=13, fill_opacity=SOFT)
     notes = _notes(cells)
-    width = max(overview.width + body.width, text_width(title, 20) + text_width(shape, 13) + 14)
+    width = max(overview.width + body.width, text_width(title, 17) + text_width(shape, 13) + 10)
     width = max(width, min(240, max((text_width(note, 13) + 4 for note in notes), default=0)))
     lines = [line for note in notes for line in _wrap(note, width - 4)]
     bottom = TITLE + max(body.height, overview.height)

@@ -121,7 +121,8 @@ class Flat:
     def _columns(self, left: float) -> None:
         cells, canvas, groups = self.cells, self.canvas, self.table.panel.col_groups
         cols = cells.window.cols
-        for place, col in enumerate(cols):
+        lone = self.table.n_cols == 1 and self.table.panel.col_labels is None  # its "0" would say nothing
+        for place, col in enumerate(() if lone else cols):
             canvas.label(left + (place + 0.5) * cells.width, self.top - 12, cells.heading(col))
         if not groups:
             return

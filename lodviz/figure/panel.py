@@ -6,7 +6,7 @@ from types import EllipsisType
 from typing import Any, Literal, get_args
 
 Role = Literal["value", "weight", "gradient"]
-Layout = Literal["flat", "nested", "padded", "blocks"]
+Layout = Literal["flat", "nested", "padded", "blocks", "steps"]
 Index = tuple[int, ...]
 # Cells of one tensor: `...` for all, a boolean mask, or a list of indices and whole row numbers.
 CellSet = Iterable[Any] | EllipsisType
@@ -20,9 +20,11 @@ class Panel:
     tensor: a LoDTensor, an array, a `K.Packed` or a CSR or CSC matrix. `Figure.traced` fills in None.
     role: a "value" takes its sequence's colour, a "weight" is grey, a "gradient" uses the diverging scale.
     layout: "flat" is the rows as stored; "nested" and "padded" put sequences side by side; "blocks" has
-        small cells and boundaries wherever `row_seq` or `col_seq` changes, for a Jacobian.
+        small cells and boundaries wherever `row_seq` or `col_seq` changes, for a Jacobian; "steps" gives
+        each sequence a line, with time running to the right.
     row_labels, col_labels: words in place of row and column numbers.
     marked: cells to flag, such as those where a wrong result differs from the right one.
+    unknown: cells drawn as a question mark, for an exercise.
     note: a sentence under the panel.
     row_seq: the sequence each row belongs to, when the LoD does not say (time-major or sorted rows).
         "each" means one row a sequence, in order: pooled results, boot and final states.
@@ -45,6 +47,7 @@ class Panel:
     row_groups: Mapping[str, int] | None = None
     col_groups: Mapping[str, int] | None = None
     lengths: Any = None
+    unknown: CellSet = ()
 
     def __post_init__(self) -> None:
         for argument, value, allowed in (("role", self.role, Role), ("layout", self.layout, Layout)):

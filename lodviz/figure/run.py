@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import kernels as K
-from kernels.explain import _is_numbers, _named_results
+from kernels.explain import is_numbers, named_results
 from kernels.scalars import BUDGET
 from kernels.tensors import is_tensor
 
@@ -63,7 +63,7 @@ def _tensors(arguments: Mapping[str, Any]) -> dict[str, Any]:
             found |= _tensors({f"{name}_{place}": item for place, item in enumerate(value)})
         elif is_tensor(value) or isinstance(value, K.Packed):
             found[name] = value
-        elif _is_numbers(name, value):
+        elif is_numbers(name, value):
             found[name] = np.asarray(value)
     return found
 
@@ -77,7 +77,7 @@ class Run:
 
     def __init__(self, f: Callable[..., Any], arguments: Mapping[str, Any]) -> None:
         self.f, self.arguments = f, dict(arguments)
-        named = _named_results(f, f(**self.arguments))
+        named = named_results(f, f(**self.arguments))
         self.results = {name: tensor for name, tensor in named if tensor is not None}
         self.inputs = _tensors(self.arguments)
         if clash := self.inputs.keys() & self.results.keys():
