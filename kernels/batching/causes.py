@@ -1,5 +1,6 @@
 """From two batches that disagree about a sequence to the smallest example, and its cause."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -39,7 +40,9 @@ class Inquiry:
         self.seen = suspects[0]
 
     def finding(self) -> Finding:
-        case = self._without_bystanders(self.seen)
+        # First keep the very result that was seen: in a smaller batch, a leak can find another source.
+        case = self._without_bystanders(self.seen, lambda smaller: self._agrees(smaller, self.seen))
+        case = self._without_bystanders(case, lambda smaller: True)
         cause, words, other = self._cause(case)
         name, cell = self.judge.worst(*self.seen, *self.reference)
         got, expected = (self.subject.piece(run, name, at) for run, at in (self.seen, self.reference))
@@ -88,7 +91,7 @@ class Inquiry:
         pairs = [self._try(np.insert(n, at, member), at) for n in (other, changed) for at in (0, 1)]
         return next((pair for pair in pairs if self._differs(pair, case)), None)
 
-    def _without_bystanders(self, case: Case) -> Case:
+    def _without_bystanders(self, case: Case, suits: Callable[[Case], bool]) -> Case:
         """Drop halves of the batch, then quarters and so on, for as long as the difference stays."""
         last_call = self.subject.calls + _SHRINKING_CALLS
         parts = 2
@@ -101,7 +104,7 @@ class Inquiry:
                 smaller = self._try(
                     np.delete(case.run.batch, dropped), case.at - int((dropped < case.at).sum())
                 )
-                if smaller and self._differs(smaller, self.reference):
+                if smaller and self._differs(smaller, self.reference) and suits(smaller):
                     case, parts = smaller, 2
                     break
             else:
