@@ -1,10 +1,9 @@
-"""Results as files. docs/links.md describes both formats."""
+"""Results as files. docs/formats.md describes both formats."""
 
 import csv
 import io
-import tempfile
+import re
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -27,6 +26,7 @@ def as_npz(results: Mapping[str, Any]) -> bytes:
 
 def as_csv(results: Mapping[str, Any], row_labels: Sequence[str] | None = None) -> bytes:
     """One line for each row of each result. `row_labels` go with every LoD tensor that has that many rows."""
+    results = {**results, **_hidden_offsets(results)}
     tables = {name: _as_rows(dense(result)) for name, result in results.items()}
     width = max((table.shape[1] for table in tables.values()), default=0)
     text = io.StringIO()
@@ -49,10 +49,8 @@ def as_csv(results: Mapping[str, Any], row_labels: Sequence[str] | None = None) 
 
 def as_tensor_file(tensor: K.LoDTensor) -> bytes:
     """What `kernels.save` writes, so that `kernels.load` and Build's upload read it back."""
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "tensor.npz")
-        K.save(path, tensor)
-        return path.read_bytes()
+    K.save(file := io.BytesIO(), tensor)
+    return file.getvalue()
 
 
 def dense(result: Any) -> np.ndarray:
@@ -67,11 +65,24 @@ def dense(result: Any) -> np.ndarray:
     return array
 
 
+def _hidden_offsets(results: Mapping[str, Any]) -> dict[str, np.ndarray]:
+    """The offsets that a column of sequence numbers cannot show: outer levels, and empty last sequences."""
+    return {
+        f"{name}.lod{level}": offsets
+        for name, result in results.items()
+        if isinstance(result, K.LoDTensor) and (len(result.lod) > 1 or not result.lod.lengths[-1:].all())
+        for level, offsets in enumerate(result.lod)
+    }
+
+
 def _as_rows(array: np.ndarray) -> np.ndarray:
-    array = np.atleast_1d(array)
+    array = np.atleast_1d(array.astype(np.uint8) if array.dtype == bool else array)
     return array.reshape(len(array), int(np.prod(array.shape[1:])))
 
 
 def _inert(cell: Any) -> Any:
     """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+    if not isinstance(cell, str):
+        return cell
+    # Where the separator is a semicolon or a tab, a spreadsheet starts a new cell after one, too.
+    return re.sub(r"(^|[;\t\r\n])(?=[\s\"]{0,200}[-=+@＝＋－＠])", r"\1'", cell)

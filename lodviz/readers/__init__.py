@@ -13,7 +13,7 @@ import kernels as K
 from lodviz import limits
 from lodviz.readers.reading import ChoiceNeeded, Names, Reading, shown
 
-__all__ = ["SUFFIXES", "ChoiceNeeded", "Reading", "read", "read_files"]
+__all__ = ["SUFFIXES", "ChoiceNeeded", "Reading", "name_order", "read", "read_files"]
 
 # Each reader's module and function. A module is imported when its kind of file is first met.
 _READERS = {
@@ -71,6 +71,11 @@ def read_files(path: Any, by: Any = None, columns: Any = None) -> Reading:
     return reading
 
 
+def name_order(name: str) -> tuple[str, str]:
+    """A key that sorts as a file manager does: take2 comes before take10."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), name.lower()), name
+
+
 def _names(argument: str, names: Any) -> Names:
     if names is None:
         return None
@@ -85,10 +90,7 @@ def _files(path: Any) -> list[Any]:
         found = [file for file in folder.iterdir() if file.suffix.lower() == ".wav" and file.name[0] != "."]
         if not found:
             raise ValueError(f"The folder {shown(folder)} has no .wav files. For other data, name the file.")
-        # As a file manager sorts them: take2 comes before take10.
-        return sorted(
-            found, key=lambda file: (re.sub(r"\d+", lambda n: n[0].zfill(20), file.name.lower()), file)
-        )
+        return sorted(found, key=lambda file: name_order(file.name))
     is_one = (
         isinstance(path, (str, bytes, os.PathLike)) or hasattr(path, "read") or not hasattr(path, "__iter__")
     )

@@ -12,7 +12,7 @@ from scipy.io import wavfile
 
 import kernels as K
 from lodviz import limits
-from lodviz.readers.reading import Reading, shown
+from lodviz.readers.reading import Reading, listed, shown
 
 RATE = 16_000
 WINDOW, HOP = 320, 160  # 20 ms every 10 ms
@@ -22,14 +22,15 @@ FLOOR = 1e-10  # silence has no logarithm
 
 def read_recordings(files: Iterable[tuple[str, bytes]]) -> Reading:
     """One sequence for each (name, content)."""
-    sequences, rows = [], 0
+    sequences, names, rows = [], [], 0
     for name, content in files:
         rate, samples = _samples(name, content)
         limits.check_tensor(rows + len(samples) * RATE // rate // HOP, BINS)
         sequences.append(log_spectrogram(_mono(samples), rate))
+        names.append(name)
         rows += len(sequences[-1])
     labels = [f"{bin * RATE // WINDOW} Hz" for bin in range(BINS)]
-    note = "One sequence a recording, one row every 10 ms: the log of the power at each frequency."
+    note = f"One row every 10 ms, with the log of the power at each frequency, of {listed(names)}."
     return Reading(K.LoDTensor.from_sequences(sequences), labels, note)
 
 

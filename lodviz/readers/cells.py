@@ -36,6 +36,15 @@ def as_text(column: Column) -> Column:
     return pc.utf8_trim_whitespace(column.cast(pa.large_string())).fill_null("")
 
 
+def as_ids(column: Column) -> Column:
+    """Text that looks the same is the same id. Ids are never numbers: "007" and "7" are two."""
+    return pc.replace_substring(pc.utf8_normalize(as_text(column), "NFD"), "\u00a0", " ")
+
+
+def is_blank(column: Column) -> bool:
+    return not pc.any(pc.not_equal(as_text(column), "")).as_py()
+
+
 def _signed(column: Column) -> Column:
     return pc.replace_substring(as_text(column), "\u2212", "-")
 
@@ -73,6 +82,8 @@ def as_numbers(
     if wrong.any():
         row, col = divmod(int(wrong.argmax()), len(columns))
         others = f" Other cells that are not numbers: {wrong.sum() - 1:,}." if wrong.sum() > 1 else ""
+        if wrong[row].all() and len(columns) > 1:
+            others = " Nothing in that row is a number: if it is a note, units or a second header, delete it."
         cell = _signed(columns[col][row : row + 1])
         raise ValueError(f"{place(row)}, column {shown(names[col])} {_complaint(cell, mark)}{others}")
     return values
@@ -86,6 +97,8 @@ def _complaint(cell: Column, mark: str) -> str:
         return f"holds {shown(text)}, which is too large for a float."
     if _matches(cell, _NUMBER, ".,")[0]:
         return f"holds {shown(text)}, but other cells have {mark!r} as the decimal mark. Use one throughout."
+    if _matches(cell, r".*[^\P{Nd}0-9].*")[0]:
+        return f"holds {shown(text)}, whose digits are not the plain 0 to 9. Type it again."
     if _matches(cell, _NUMBER_LIKE)[0]:
         return (
             f"holds {shown(text)}, which is not a plain number. "

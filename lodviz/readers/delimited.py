@@ -8,13 +8,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
-import numpy as np
 import pyarrow as pa
 
-import kernels as K
-from lodviz import limits
 from lodviz.readers import cells
-from lodviz.readers.reading import Names, Reading, choose_one, decode, find, folded, shown
+from lodviz.readers.downloads import is_download, read_download
+from lodviz.readers.reading import Names, Reading, decode, folded, shown
 from lodviz.readers.table import Table, check_size, group
 
 Row = tuple[int, list[str]]  # its line in the file, counted from 1, and its cells
@@ -26,14 +24,18 @@ _CELLS_AT_ONCE = 200_000  # held as Python strings, which are ten times the size
 
 def read_delimited(content: bytes, by: Names, columns: Names) -> Reading:
     text = decode(content)
-    if "\0" in text:
-        raise ValueError('The file is not UTF-8 text. Save it again as UTF-8 (in Excel, "CSV UTF-8").')
+    if (at := text.find("\0")) >= 0:
+        line = text.count("\n", 0, at) + 1
+        raise ValueError(
+            f"Line {line} has a NUL character, which plain text never has. "
+            'Save the file again as UTF-8 (in Excel, "CSV UTF-8").'
+        )
     delimiter = _delimiter(text)
     header_line, names = _header(list(islice(_rows(text, delimiter), _SAMPLE_ROWS)), by)
     table = _table(names, (row for row in _rows(text, delimiter) if row[0] > header_line))
     table = replace(table, semicolons=delimiter == ";")
-    if names[:3] == ["result", "sequence", "row"] and (by is None or list(map(folded, by)) == ["sequence"]):
-        return _own_download(table, columns)
+    if is_download(table) and (by is None or list(map(folded, by)) == ["sequence"]):
+        return read_download(table, columns)
     return group(table, by, columns)
 
 
@@ -106,31 +108,5 @@ def _table(names: list[str], rows: Iterator[Row]) -> Table:
             chunk.append(pa.array(column, pa.string()))
     columns = [pa.chunked_array(chunk, pa.string()) for chunk in chunks]
     # A column with neither a name nor a value is only a spreadsheet's margin.
-    kept = [i for i in range(width) if names[i] or cells.as_text(columns[i]).unique().to_pylist() != [""]]
+    kept = [i for i in range(width) if names[i] or not cells.is_blank(columns[i])]
     return Table([names[i] for i in kept], [columns[i] for i in kept], lambda row: f"Row {lines[row]}")
-
-
-def _own_download(table: Table, columns: Names) -> Reading:
-    """The app's CSV: several results one under another, with sequences numbered from 0."""
-    results, sequences = (cells.as_text(column).to_numpy() for column in table.columns[:2])
-    ragged = list(dict.fromkeys(results[sequences != ""]))
-    if not ragged:
-        raise ValueError("None of the results in this file has sequences.")
-    named = [name for name in columns or () if name in ragged]
-    name = choose_one(ragged, named or None, "result")
-    rows = np.flatnonzero(results == name)
-    kept = [column.take(rows) for column in table.columns]
-    part = Table(table.names, kept, lambda row: table.place(rows[row]), table.semicolons, allow_nan=True)
-    chosen = [find(column, part.names) for column in columns or () if column not in named] or [
-        i
-        for i, column in enumerate(kept)
-        if i > 2 and part.names[i] != "label" and cells.as_text(column).unique().to_pylist() != [""]
-    ]
-    if not chosen:
-        raise ValueError(f"The result {shown(name)} has no values.")
-    ids = part.numbers([1])[:, 0]
-    limits.check("sequences", int(np.nan_to_num(ids.max())), limits.SEQUENCES, "Number them from 0.")
-    order = np.argsort(ids, kind="stable")
-    tensor = K.LoDTensor(part.numbers(chosen)[order], K.translate(ids[order], "sequence_ids", "offsets"))
-    note = f"The result {shown(name)}. A CSV download has no outer levels, nor empty sequences at its end."
-    return Reading(tensor, [part.names[i] for i in chosen], note)

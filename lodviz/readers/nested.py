@@ -12,14 +12,25 @@ import pyarrow as pa
 
 import kernels as K
 from lodviz import limits
-from lodviz.readers.reading import Names, Reading, choose_one, decode, find, folded, listed, refuse_ids, shown
+from lodviz.readers.reading import (
+    Names,
+    Reading,
+    choose_one,
+    decode,
+    find,
+    folded,
+    listed,
+    refuse_ids,
+    sentences,
+    shown,
+)
 from lodviz.readers.table import Table, check_size, group
 
 Place = Callable[[int], str]
 
 
 def read_json(content: bytes, by: Names, columns: Names) -> Reading:
-    value = _parse(_text(content), 0)
+    value = _parse(_text(content))
     if isinstance(value, dict):
         return _from_object(value, by, columns)
     if not isinstance(value, list):
@@ -31,7 +42,7 @@ def read_json_lines(content: bytes, by: Names, columns: Names) -> Reading:
     # Not splitlines: that also splits at characters which a JSON string may hold.
     lines = _text(content).replace("\r\n", "\n").replace("\r", "\n").split("\n")
     filled = [i for i, line in enumerate(lines) if line.strip()]
-    items = [_parse(lines[i], i) for i in filled]
+    items = [_parse(lines[i], i, one_line=True) for i in filled]
     return _from_items(items, lambda item: f"Line {filled[item] + 1}", by, columns)
 
 
@@ -46,17 +57,33 @@ def _text(content: bytes) -> str:
     return text
 
 
-def _parse(text: str, lines_before: int) -> Any:
+def _parse(text: str, lines_before: int = 0, one_line: bool = False) -> Any:
     try:
         return _DECODER.decode(text)
     except json.JSONDecodeError as error:
-        hint = " For one value a line, end the file's name in .jsonl." * (error.msg == "Extra data")
-        hint = " Save it as UTF-8." if "\0" in text else hint
-        raise ValueError(
-            f"Line {lines_before + error.lineno}, column {error.colno} is not valid JSON: {error.msg}.{hint}"
-        ) from None
+        place = f"Line {lines_before + error.lineno}, column {error.colno}"
+        raise ValueError(f"{place} is not valid JSON: {_fault(error, one_line)}") from None
     except RecursionError:
         raise ValueError(f"The lists are nested too deeply. The limit is {limits.DEPTH} levels.") from None
+
+
+def _fault(error: json.JSONDecodeError, one_line: bool) -> str:
+    """The cause in the terms of someone who edits the file, where the parser only says what it expected."""
+    before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos : error.pos + 60].split("\n")[0]
+    if "\0" in error.doc:
+        return "the file has NUL characters. Save it again as UTF-8."
+    if rest.startswith(("//", "/*", "#", "```")):
+        return f"{shown(rest)} is a comment or a code fence. Remove it."
+    if "trailing comma" in error.msg or (before.endswith(",") and rest.startswith(("]", "}"))):
+        return "there is a comma after the last item. Remove it."
+    if rest.startswith("'"):
+        return "text must be in double quotation marks. From Python, write the file with json.dump."
+    if error.msg == "Extra data" and not one_line:
+        return "more follows the first value. For one value a line, end the file's name in .jsonl."
+    if not error.doc[error.pos :].strip():
+        fix = "For one value over several lines, end the file's name in .json." if one_line else ""
+        return sentences("it ends before its brackets close.", fix)
+    return f"{error.msg.removesuffix(' at')}, at {shown(rest)}."
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -73,13 +100,19 @@ def _from_object(fields: dict[str, Any], by: Names, columns: Names) -> Reading:
     """{"data": ..., "lod": ...}, a table stored as columns, or an object with the batch under one key."""
     lists = {name: value for name, value in fields.items() if isinstance(value, list)}
     if not lists:
-        raise ValueError(f"The file's object holds no list. Its keys are {listed(fields)}.")
-    if by and len(lists) > 1:
-        if len(sizes := {len(value) for value in lists.values()}) > 1:
+        raise ValueError(
+            f"The file's object holds no list. Its keys are {listed(fields) or 'none'}. "
+            'From pandas, write it with to_json(orient="records").'
+        )
+    cuts = [name for name in lists if name in ("lod", "offsets", "lengths")]
+    sizes = {len(value) for value in lists.values()}
+    is_flat = not any(isinstance(item, list | dict) for value in lists.values() for item in value[:1])
+    is_table = by is not None or (columns is None and is_flat and len(sizes) == 1 and not cuts)
+    if is_table and len(lists) > 1:
+        if len(sizes) > 1:
             raise ValueError(f"The columns must be equally long, but their lengths are {sorted(sizes)}.")
         records = [dict(zip(lists, row)) for row in zip(*lists.values())]
         return _from_items(records, lambda item: f"Item [{item}]", by, columns)
-    cuts = [name for name in lists if name in ("lod", "offsets", "lengths")]
     if len(cuts) == 1 and len(lists) == 2:
         [name] = set(lists) - set(cuts)
         rows = _from_lists([lists[name]], lambda _: f"Key {shown(name)}").tensor
@@ -151,9 +184,9 @@ def _from_list_fields(
         choose_one(lists, None, "differently shaped list")
     tensor = readings[0].tensor.with_data(np.hstack([reading.tensor.data for reading in readings]))
     others = listed(name for name in names if name not in chosen and columns is None)
-    warnings = [f"Left out, as they are not lists of numbers: {others}." * bool(others), readings[0].warning]
+    left_out = f"Left out, as they are not lists of numbers: {others}." * bool(others)
     labels = chosen if len(chosen) == tensor.shape[1] else None
-    return Reading(tensor, labels, "Each record is a sequence.", " ".join(filter(None, warnings)))
+    return Reading(tensor, labels, "Each record is a sequence.", sentences(left_out, readings[0].warning))
 
 
 def _from_lists(items: list[Any], place: Place) -> Reading:
@@ -198,5 +231,6 @@ def _numbers(items: list[Any], place: Place) -> np.ndarray:
         if not (type(item) is float and not math.isnan(item)) and not (
             type(item) is int and abs(item) < 1e308
         ):
-            raise ValueError(f"{place(i)} is {json.dumps(item):.40}, which is not a number. Correct it.")
+            fix = "Write numbers without quotation marks." if isinstance(item, str) else "Correct it."
+            raise ValueError(f"{place(i)} is {json.dumps(item):.40}, which is not a number. {fix}")
     return np.array(items, np.float64)

@@ -1,5 +1,6 @@
 """What every reader is given and gives back."""
 
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -49,9 +50,13 @@ def listed(names: Iterable[str]) -> str:
     return ", ".join(map(shown, names[:20])) + (f" and {len(names) - 20:,} more" if len(names) > 20 else "")
 
 
+def sentences(*parts: str) -> str:
+    return " ".join(filter(None, parts))
+
+
 def folded(name: str) -> str:
-    """A name without what people change by accident: letter case and spacing."""
-    return " ".join(name.split()).casefold()
+    """A name without what people change by accident: letter case, spacing and how an accent is stored."""
+    return unicodedata.normalize("NFKC", " ".join(name.split())).casefold()
 
 
 def find(name: str, names: Sequence[str], what: str = "column") -> int:

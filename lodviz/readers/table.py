@@ -11,12 +11,14 @@ import pyarrow.compute as pc
 import kernels as K
 from lodviz import limits
 from lodviz.readers import cells
-from lodviz.readers.reading import ChoiceNeeded, Names, Reading, find, listed, shown
+from lodviz.readers.reading import ChoiceNeeded, Names, Reading, find, folded, listed, sentences, shown
 
 MOST_COLUMNS = 20_000
 
 # What pandas calls the row numbers that it saves beside the data.
 _ROW_NUMBERS = re.compile(r"|Unnamed: 0|__index_level_\d+__")
+_TOTAL = re.compile(r"(grand |sub)?(totals?|sum|mean|average):?")
+_IDS_COMPARED = 100_000  # with more ids than this, nobody typed them
 
 
 @dataclass(frozen=True)
@@ -60,8 +62,52 @@ def group(table: Table, by: Names, columns: Names) -> Reading:
         _values(table, ids) if columns is None else ([find(c, table.names) for c in columns], "")
     )
     order, lengths = _sequences(table, ids)
-    tensor = K.LoDTensor.from_lengths(table.numbers(chosen)[order], lengths)
-    return Reading(tensor, [table.names[i] for i in chosen], warning=warning)
+    values = table.numbers(chosen)
+    tensor = K.LoDTensor.from_lengths(values[order], lengths)
+    warning = sentences(warning, _totals(table, ids, values), *(_look_alikes(table, i) for i in ids))
+    return Reading(tensor, [table.names[i] for i in chosen], _note(table, ids), warning)
+
+
+def _note(table: Table, ids: list[int]) -> str:
+    if not ids:
+        return "With no id column, the table is one sequence."
+    found = pc.unique(cells.as_ids(table.columns[ids[0]]))
+    names = listed(found[:8].to_pylist()) + f" and {len(found) - 8:,} more" * (len(found) > 8)
+    return f"By {shown(table.names[ids[0]])}, in order of first appearance: {names}."
+
+
+def _totals(table: Table, ids: list[int], values: np.ndarray) -> str:
+    """A spreadsheet's last row is often its totals. Refuse one that says so, and warn of one that adds up."""
+    last = len(values) - 1
+    label = table.columns[ids[0] if ids else 0]
+    if not last or pa.types.is_nested(label.type):
+        return ""
+    text = cells.as_text(label[last:])[0].as_py()
+    if ids and pc.index(cells.as_text(label), text).as_py() < last:
+        return ""
+    if ids and _TOTAL.fullmatch(folded(text)):
+        raise ValueError(
+            f"{table.place(last)} looks like a row of totals, as its id is {shown(text)}. "
+            "Delete it, or give it another id if it is data."
+        )
+    with np.errstate(all="ignore"):
+        adds_up = np.allclose(values[:-1].sum(axis=0), values[-1], rtol=1e-6, atol=0)
+    # 1, 2, 3 adds up by chance, so a few small numbers are no evidence.
+    if _TOTAL.fullmatch(folded(text)) or (adds_up and np.count_nonzero(values[:-1]) >= 5):
+        return f"{table.place(last)} was read as data, but looks like a row of totals. If it is, delete it."
+    return ""
+
+
+def _look_alikes(table: Table, column: int) -> str:
+    """A sentence on two ids that are probably one, typed in two ways."""
+    seen: dict[str, str] = {}
+    for text in pc.unique(cells.as_ids(table.columns[column]))[:_IDS_COMPARED].to_pylist():
+        if (other := seen.setdefault(folded(text), text)) != text:
+            return (
+                f"{shown(other)} and {shown(text)} in column {shown(table.names[column])} were read as two "
+                "ids. If they are one, spell them alike."
+            )
+    return ""
 
 
 def _values(table: Table, ids: list[int]) -> tuple[list[int], str]:
@@ -75,9 +121,9 @@ def _values(table: Table, ids: list[int]) -> tuple[list[int], str]:
             "No column of numbers is left besides the ids."
             + (f" These hold text: {listed(text)}." * bool(text))
         )
-    sentences = [f"Left out, as they do not hold numbers: {listed(text)}."] if text else []
-    sentences += [f"Left out column {i + 1}, which has no name of its own." for i in unnamed[:5]]
-    return chosen, " ".join(sentences)
+    parts = [f"Left out, as they do not hold numbers: {listed(text)}."] if text else []
+    parts += [f"Left out column {i + 1}, which has no name of its own." for i in unnamed[:5]]
+    return chosen, sentences(*parts)
 
 
 def _require_single_values(name: str, column: cells.Column) -> None:
@@ -93,11 +139,11 @@ def _sequences(table: Table, ids: list[int]) -> tuple[np.ndarray, list[np.ndarra
     groups, lengths = np.zeros(rows, np.int64), []
     for i in ids:
         _require_single_values(table.names[i], table.columns[i])
-        text = cells.as_text(table.columns[i])  # never numbers: "007" and "7" are two ids
+        text = cells.as_ids(table.columns[i])
         if (row := pc.index(text, "").as_py()) >= 0:
             raise ValueError(
                 f"{table.place(row)}, column {shown(table.names[i])} is empty. "
-                "Every row needs its sequence's id."
+                "Every row needs its sequence's id. If the row is a note, units or a total, delete it."
             )
         codes = np.asarray(pc.index_in(text, pc.unique(text)))
         # An id counts within its parent: sentence 1 of one document is not sentence 1 of another.

@@ -26,7 +26,7 @@ def scaled(x, options):
 
 
 def compute(x, options, extra):
-    return {"out": scaled(x, options), "extra": extra}
+    return {"out": scaled(x, options), "again": extra}
 
 
 def rerun(extra):
@@ -47,7 +47,7 @@ def test_a_script_brings_its_helpers_and_constants_and_nothing_else():
 
 @pytest.mark.parametrize("text", ['"""\nraise SystemExit\n"""', "'); print(1) #", "{x} \\ \r \u2028 \0"])
 def test_text_stays_text_in_a_script(text):
-    assert rerun({text: (text,)})[1]["extra"] == {text: (text,)}
+    assert rerun({text: (text,)})[1]["again"] == {text: (text,)}
 
 
 @pytest.mark.parametrize(
@@ -60,7 +60,7 @@ def test_text_stays_text_in_a_script(text):
     ],
 )
 def test_a_script_makes_its_arguments_exactly(value):
-    again = rerun(value)[1]["extra"]
+    again = rerun(value)[1]["again"]
     assert type(again) is type(value)
     np.testing.assert_array_equal(exports.dense(again), exports.dense(value), strict=True)
 
@@ -75,6 +75,14 @@ def test_csv_keeps_numbers_exact_and_labels_inert():
         ["x", "2", "2", "'@é", "2.0", ""],
         ["w", "", "0", "", "1", "2"],
     ]
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize("label", ["=A1", " +A1", "\t-A1", "a;@A1", "a\t=A1", "a\r\n=A1", 'a;"=A1', "＝A1"])
+def test_no_cell_starts_like_a_formula_whichever_separator_a_spreadsheet_expects(label, separator):
+    text = exports.as_csv({"x": K.LoDTensor([1.0], [[0, 1]])}, [label]).decode("utf-8-sig")
+    cells = [cell for line in csv.reader(io.StringIO(text, newline=""), delimiter=separator) for cell in line]
+    assert "A1" in text and not any(cell.lstrip(' \t"').startswith(tuple("=+-@＝")) for cell in cells)
 
 
 def test_npz_keeps_every_level_of_offsets():

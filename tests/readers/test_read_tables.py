@@ -6,9 +6,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-import kernels as K
 import lodviz
-from lodviz import exports, limits
+from lodviz import limits
 
 CLEAN = "id,a,b\nq,1.5,2\np,3,-4.25\nq,5,6\n"
 EXPECTED = [[[1.5, 2], [5, 6]], [[3, -4.25]]]
@@ -58,6 +57,23 @@ def test_ids_are_text():
     assert read("id,v\n007,1\n7,2\nNA,3\n7.0,4\nnull,5\n007,6\n").lod.lengths.tolist() == [2, 1, 1, 1, 1]
 
 
+def test_ids_and_names_that_look_the_same_are_the_same():
+    x = read("ide\u0301e,v\nZoë B,1\nZoe\u0308 B,2\nZoë\u00a0B,3\n", by="idée")
+    assert x.tolist() == [[[1], [2], [3]]]
+
+
+def test_ids_that_differ_only_in_case_stay_apart_with_a_warning():
+    with pytest.warns(UserWarning, match="'Ann' and 'ann' in column 'id' were read as two"):
+        assert len(read("id,v\nAnn,1\nann,2\n")) == 2
+
+
+def test_a_last_row_that_adds_up_is_named_in_any_language_but_a_chance_sum_is_not():
+    with pytest.warns(UserWarning, match="Row 5 .* totals"):
+        assert len(read(CLEAN + "Summe,9.5,3.75\n")) == 3
+    assert len(read("id,v\na,1\nb,2\nc,3\n")) == 3
+    assert len(read("id,v\nsum,1\nmean,2\nmean,7\n")) == 2
+
+
 def test_columns_are_taken_in_the_order_named_and_no_ids_make_one_sequence():
     assert read(CLEAN, by=[], columns=["B", "a"]).tolist() == [[[2, 1.5], [-4.25, 3], [6, 5]]]
 
@@ -87,6 +103,12 @@ def test_text_columns_and_row_numbers_are_left_out_and_named():
         (CLEAN.replace("id", "key"), "no column 'id'.*'key', 'a', 'b'"),
         ("id,id,a\n1,2,3", "2 columns are named"),
         ("1,2\n3,4", "header"),
+        (CLEAN + "Total,9.5,3.75\n", "Row 5 looks like a row of totals"),
+        (CLEAN.replace("\n", "\n,Hz,dB\n", 1), "Row 2.*units"),
+        (CLEAN + CLEAN, "Row 5.*second header"),
+        (f"```\n{CLEAN}```\n", "Row 6.*Nothing in that row is a number"),
+        (CLEAN.replace("3", "３"), "Row 3.*not the plain 0 to 9"),
+        (CLEAN.replace("p", "p\0"), "Line 3 has a NUL"),
         ("id,a\n", "no rows"),
         ("", "empty"),
         (CLEAN.replace("p", "é").encode("cp1252"), "Line 3 is not UTF-8"),
@@ -126,15 +148,3 @@ def test_parquet_text_that_repeats_is_measured_before_it_is_unpacked():
     ids = pa.DictionaryArray.from_arrays(np.zeros(10_000, np.int32), ["x" * 100_000])
     with pytest.raises(ValueError, match="bytes once unpacked: 1,000,000,000"):
         read(parquet({"id": ids, "v": np.zeros(10_000)}))
-
-
-@pytest.mark.parametrize("export", [exports.as_csv, exports.as_npz])
-def test_the_apps_downloads_read_back(export):
-    x = K.LoDTensor([[0.1], [np.nan], [-np.inf], [1 / 3]], [[0, 3, 3, 4]])
-    wide = x.with_data(np.ones((4, 3)))
-    back = read(export({"x": x, "filter": np.ones((2, 5))}), by=None)
-    assert back.lod == x.lod
-    np.testing.assert_array_equal(back.data, x.data)
-    assert read(export({"x": x, "out": wide}), by=None, columns="out").tolist() == wide.tolist()
-    with pytest.raises(ValueError, match="'x', 'out'"):
-        read(export({"x": x, "out": wide}), by=None)
