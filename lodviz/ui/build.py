@@ -8,9 +8,10 @@ import streamlit as st
 from lodviz import catalog, sources
 from lodviz.scenario import Scenario
 from lodviz.settings import SettingError
-from lodviz.sources import KINDS, Source
+from lodviz.sources import FILE, KINDS, Source
 from lodviz.ui import fields, visit
 from lodviz.ui.messages import REFUSALS, problem
+from lodviz.ui.upload import upload_controls
 
 _TYPED = ("lists", "lengths", "offsets")  # their values are edited where they were typed
 _EDITOR_ROWS, _EDITOR_COLUMNS = 200, 32
@@ -32,7 +33,7 @@ def from_settings(kind: str, only: Sequence[str] | None = None) -> None:
 # Each way to make a tensor: its label, and what draws its controls and sets `visit.current().source`.
 SOURCES: dict[str, tuple[str, Callable[[], None]]] = {
     kind: (KINDS[kind].label, partial(from_settings, kind)) for kind in KINDS
-}
+} | {FILE: ("A file of your own", upload_controls)}
 
 
 def source_controls() -> None:

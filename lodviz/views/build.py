@@ -8,6 +8,7 @@ import kernels as K
 from kernels.offsets import brief
 from lodviz.figure import Figure, Panel
 from lodviz.figure.panel import Layout
+from lodviz.sources import FILE
 from lodviz.views import Page, Run, Scenario, Stats, View
 
 
@@ -48,9 +49,10 @@ def view(scenario: Scenario) -> View:
         panel(scenario, "flat", "Flat: as it is stored"),
         panel(scenario, "padded", "Padded: the usual way"),
     ]
-    return View(
-        waste(run), Figure([panels]), _levels(scenario.tensor.lod), scenario.batch.note or None, run=run
-    )
+    picture, note = [Figure([panels]), _levels(scenario.tensor.lod)], scenario.batch.note or None
+    # How a file was understood is the first thing that its owner should check.
+    blocks = [note, *picture] if scenario.source.kind == FILE else [*picture, note]
+    return View(waste(run), *blocks, run=run)
 
 
 def _levels(lod: K.LoD) -> str:
