@@ -21,6 +21,10 @@ from ..offsets import brief, check_offsets, lengths_to_levels, whole_numbers
 _OP = "translate"
 
 
+class Undetermined(ValueError):
+    """The form is sound, but more than one batch has it."""
+
+
 def translate(
     values: Any, source: str, target: str, *, sequences: int | None = None, order: Any = None
 ) -> np.ndarray:
@@ -76,6 +80,12 @@ def lost_sequences(lod: LoD, form: str) -> int:
     if form == "sequence_ids":
         return lod.sequences - int(filled.max(initial=-1)) - 1
     return lod.sequences - len(filled) if form in ("position_ids", "block_mask", "batch_sizes") else 0
+
+
+def looks_inverted(mask: np.ndarray) -> bool:
+    """The longest sequence has no padding, so a mask of the padding has a row of zeros and none of ones."""
+    pads_after = (mask[:, :-1] >= mask[:, 1:]).all()
+    return not (pads_after or mask.all(axis=1).any() or mask.any(axis=1).all())
 
 
 def _cu_seqlens(lod: LoD) -> np.ndarray:
@@ -161,8 +171,7 @@ def _from_mask(values: Any, form: str) -> np.ndarray:
             f"{_OP}: sequence {seq} of the mask is {brief(mask[seq].astype(int))}. A mask is 1 on real rows, "
             "with no gaps, and its padding is on the same side in every sequence."
         )
-    if mask.size and not pads_after.all() and not mask.all(axis=1).any() and not mask.any(axis=1).all():
-        # The longest sequence has no padding, so an inverted mask has a row of zeros and none of ones.
+    if looks_inverted(mask):
         warnings.warn(f"{_OP}: the mask looks inverted. If 1 marks padding, pass ~mask.", stacklevel=3)
     return mask.sum(axis=1)
 
@@ -191,7 +200,7 @@ def _from_batch_sizes(values: Any, order: Any, needs_order: bool) -> np.ndarray:
     running = int(sizes.max(initial=0))
     if order is None:
         if needs_order and (sizes != running).any():
-            raise ValueError(
+            raise Undetermined(
                 f"{_OP}: batch_sizes do not determine which sequence has which length. Give order, the "
                 f"sequences from longest to shortest. If they are sorted already, it is range({running})."
             )
