@@ -19,6 +19,7 @@ _HOMES = {"read": ".readers", "show": ".notebook"}
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    _library.require_ours()
     return getattr(import_module(_HOMES[name], __name__), name)
 
 

@@ -30,7 +30,7 @@ def _block(block: Any, key: str) -> None:
         case Prose():
             st.markdown(block.markdown)
         case Code():
-            st.code(block.text, block.language)
+            st.code(block.text, block.language, wrap_lines=True)
         case Table():
             st.dataframe(dict(block.columns), hide_index=True)
         case Stats():

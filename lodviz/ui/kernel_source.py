@@ -22,4 +22,5 @@ def kernel_source(functions: Sequence[str]) -> None:
         ):
             for file_name, text in files:
                 tab.text(file_name)
-                tab.code(text, "python" if file_name.endswith(".py") else "cpp", line_numbers=True)
+                language = "python" if file_name.endswith(".py") else "cpp"
+                tab.code(text, language, line_numbers=True, wrap_lines=True)
