@@ -7,12 +7,14 @@ threading layer it finds, it aborts when two threads call it or kills a forked c
 
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import pairwise
 from typing import Any
 
 import numba
 import numpy as np
+from numba.core.compiler_lock import global_compiler_lock
+from numba.extending import register_jitable
 
 THREADS = max(1, numba.config.NUMBA_NUM_THREADS)
 
@@ -25,7 +27,7 @@ def jit(function: Callable[..., Any]) -> Any:
 
     Fused multiply-add is the only liberty taken, so NaN and infinity keep their meaning.
     """
-    options = {"nogil": True, "fastmath": {"contract"}, "error_model": "numpy"}
+    options = {"nogil": True, "fastmath": {"contract"}, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # a read-only install and no writable home: nowhere to cache
@@ -42,6 +44,12 @@ _start_pool()
 if hasattr(os, "register_at_fork"):
     # A child inherits the pool but not its threads, and would wait for them for ever.
     os.register_at_fork(after_in_child=_start_pool)
+    # Likewise for a thread that is compiling: the fork waits for it, or the child could never compile.
+    os.register_at_fork(
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=global_compiler_lock.release,
+    )
 
 
 def share_count(work: int) -> int:
@@ -55,12 +63,46 @@ def split_rows(rows: int, work: int) -> list[int]:
     return [rows * share // shares for share in range(shares + 1)]
 
 
-def split_sequences(offsets: np.ndarray, work: int) -> list[int]:
-    """Bounds that cut the sequences into shares of about equally many rows."""
-    if share_count(work) == 1:
-        return [0, len(offsets) - 1]
-    cuts = np.searchsorted(offsets, split_rows(int(offsets[-1]), work)[1:-1])
-    return [0, *cuts.tolist(), len(offsets) - 1]
+def split_sequences(offsets: np.ndarray, work: int) -> tuple[list[list[int]], dict[int, list[int]]]:
+    """For kernels that sum over each sequence, and so would rather have it whole.
+
+    Returns the runs of ordinary sequences, each as bounds that cut it into shares of about equally
+    many rows. Between the runs stand the sequences that are too long to leave to one thread: for
+    each of those, bounds that cut its rows.
+    """
+    sequences, shares = len(offsets) - 1, share_count(work)
+    if shares == 1 or not offsets[-1]:
+        return [[0, sequences]], {}
+    rows = int(offsets[-1])
+
+    def cut(start: int, end: int) -> list[int]:
+        return [start + row for row in split_rows(end - start, work * (end - start) // rows)]
+
+    def find(some_rows: Sequence[int], side: Any) -> list[int]:
+        return offsets.searchsorted(np.array(some_rows, offsets.dtype), side).tolist()
+
+    # Long means over a quarter of a share, so looking at rows that far apart finds every one.
+    limit, long = max(1, rows // (4 * shares)), {}
+    for after in find(range(0, rows, limit), "right"):
+        bounds = cut(int(offsets[after - 1]), int(offsets[after]))
+        if bounds[-1] - bounds[0] > limit and 2 < len(bounds) <= bounds[-1] - bounds[0]:
+            long[after - 1] = bounds
+    runs = []
+    for before, last in pairwise([-1, *long, sequences]):
+        if (first := before + 1) < last:
+            cuts = find(cut(int(offsets[first]), int(offsets[last]))[1:-1], "left")
+            runs.append([first, *(max(first, seq) for seq in cuts), last])
+    return runs, long
+
+
+@register_jitable(_nrt=False)
+def sequence_at(offsets: np.ndarray, row: int) -> int:
+    """For a kernel whose share starts anywhere: the last sequence that starts at or before `row`."""
+    low, high = 0, len(offsets)
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if offsets[middle] <= row else (low, middle)
+    return low
 
 
 def run_shares(kernel: Callable[..., Any], bounds: Sequence[int], *args: Any) -> list[Any]:
@@ -68,9 +110,28 @@ def run_shares(kernel: Callable[..., Any], bounds: Sequence[int], *args: Any) ->
     if len(bounds) == 2:
         return [kernel(*args, *bounds)]
     first, *others = pairwise(bounds)
-    futures = [_pool.submit(kernel, *args, *share) for share in others]
+    futures = [_submit(kernel, *args, *share) for share in others]
     results = [kernel(*args, *first)]
     for future, share in zip(futures, others):
         # A share that no thread has started (the pool is serving another caller) is done here.
         results.append(kernel(*args, *share) if future.cancel() else future.result())
     return results
+
+
+def combine(shares: list[np.ndarray], out: np.ndarray, add: bool) -> None:
+    """Write, or add, the sum of the threads' own totals. The order is fixed, so the bits are too."""
+    total, *others = shares
+    with np.errstate(all="ignore"):  # overflow and NaN are as quiet as in the compiled code
+        for other in (*others, out) if add else others:
+            total += other
+        out[...] = total
+
+
+def _submit(kernel: Callable[..., Any], *args: Any) -> Future[Any]:
+    try:
+        return _pool.submit(kernel, *args)
+    except RuntimeError as error:
+        # Python closes every pool when the main thread ends, though other threads may still be working.
+        if "shutdown" not in str(error):
+            raise
+        return Future()  # never started, so the caller does it

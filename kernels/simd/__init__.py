@@ -17,9 +17,14 @@ kernel says what it wants. This is `out = 2 * x + 1`, a register at a time:
 | `lanes(array)`                                   | how many of its elements fill one register        |
 | `load(array, index, count=None, registers=1)`    | a vector read along the last axis                 |
 | `store(array, index, vector, count=None)`        | writes one                                        |
+| `put(array, index, vector, count, add)`          | writes or adds one, in the array's dtype          |
+| `widen(x)`, `narrow(x, array)`                   | the lanes as float64, or in the array's dtype     |
+| `load_wide(totals, index, array)`                | float64, with as many lanes as `lanes(array)`     |
 | `full(array, value, registers=1)`                | `value` in every lane, in the array's dtype       |
 | `+ - * /`, unary `-`, `fma(a, b, c)`             | lane by lane; a number stands for a full vector   |
-| `< <= > >= == !=`, `where(mask, a, b)`           | a mask, and a choice by it                        |
+| `< <= > >= == != |`, `where(mask, a, b)`         | a mask, and a choice by it                        |
+| `keep(x, count, others)`                         | the first `count` lanes, and a number in the rest |
+| `sum_across(x)`, `max_across(x)`                 | all the lanes combined, in every lane             |
 | `maximum(a, b)`, `clip(x, low, high)`            | as NumPy's, NaN included                          |
 | `exp`, `sigmoid`, `tanh`                         | within a few roundings, in float32 and float64    |
 | `prefetch(array, index)`                         | starts fetching a cache line that is needed soon  |
@@ -30,16 +35,32 @@ With `registers=4` one value spans four registers, so a block of sums is one var
 values within `REGISTERS`. The same source compiles to AVX-512, AVX2, SSE or NEON.
 
 Decorate a kernel with `kernel` rather than `jit`, so that its disk cache notices edits to this package,
-and the functions it calls with `inline` or `helper`.
+and the functions it calls with `inline` or `helper`. Pass its inputs through `read_only`.
+
+With NUMBA_BOUNDSCHECK=1 every lane that is read or written is checked against the array's shape, and
+raises IndexError like Numba's own indexing. Only `prefetch` is not: it cannot fault.
 """
 
-from .compiling import helper, inline, kernel, never_inline
+from .compiling import helper, inline, kernel, never_inline, read_only
 from .maths import clip, exp, maximum, sigmoid, tanh
-from .memory import CACHE_LINE, aligned_zeros, full, lanes, load, prefetch, store, transpose_block
-from .vector import REGISTER_BYTES, REGISTERS, Vector, fma, where
+from .memory import (
+    CACHE_LINE,
+    FLOAT64,
+    aligned_zeros,
+    full,
+    lanes,
+    load,
+    load_wide,
+    prefetch,
+    put,
+    store,
+    transpose_block,
+)
+from .vector import REGISTER_BYTES, REGISTERS, Vector, fma, keep, max_across, narrow, sum_across, where, widen
 
 __all__ = [
     "CACHE_LINE",
+    "FLOAT64",
     "REGISTERS",
     "REGISTER_BYTES",
     "Vector",
@@ -50,15 +71,23 @@ __all__ = [
     "full",
     "helper",
     "inline",
+    "keep",
     "kernel",
     "lanes",
     "load",
+    "load_wide",
+    "max_across",
     "maximum",
+    "narrow",
     "never_inline",
     "prefetch",
+    "put",
+    "read_only",
     "sigmoid",
     "store",
+    "sum_across",
     "tanh",
     "transpose_block",
     "where",
+    "widen",
 ]

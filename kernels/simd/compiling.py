@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numpy as np
 from numba.core import types
 from numba.extending import intrinsic, register_jitable
 
@@ -25,7 +26,7 @@ def _digest(folder: Path, pattern: str) -> str:
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """`jit`, for a kernel that calls code in this package or in the cpu*.py files beside its own.
+    """`jit`, for a kernel that calls code in this package, parallel.py or the cpu*.py files beside it.
 
     Numba checks its disk cache against the kernel's own file alone. It would go on running old
     machine code after an edit to a helper, or unchecked code under NUMBA_BOUNDSCHECK=1.
@@ -33,9 +34,16 @@ def kernel(function: Callable[..., Any]) -> Any:
     compiled = jit(function)
     if index := getattr(compiled._cache, "_cache_file", None):  # absent when there is nowhere to cache
         beside = _digest(Path(inspect.getfile(function)).parent, "cpu*.py")
-        here = _digest(Path(__file__).parent, "*.py")
+        here = _digest(Path(__file__).parent, "*.py"), _digest(Path(__file__).parents[1], "parallel.py")
         index._source_stamp = index._source_stamp, beside, here, bool(numba.config.BOUNDSCHECK)
     return compiled
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    """How to pass a kernel its inputs. Numba would compile it again for each mix of writable and not."""
+    view = array.view()
+    view.setflags(write=False)
+    return view
 
 
 @intrinsic

@@ -7,13 +7,24 @@ NUMBA_BOUNDSCHECK=1, and then every lane that is touched must lie inside its row
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, errors, types
 from numba.extending import intrinsic
 
-from .vector import REGISTER_BYTES, VectorType, call_llvm, llvm_suffix, splat
+from .vector import (
+    REGISTER_BYTES,
+    VectorType,
+    call_llvm,
+    convert,
+    first_lanes,
+    lane_numbers,
+    llvm_suffix,
+    splat,
+)
 
 CACHE_LINE = 64
+FLOAT64 = np.empty(0, np.float64)  # for `aligned_zeros`, which takes its dtype from an array
 # AVX-512 masks a load or store for free. Elsewhere it is worth a branch to mask only a row's tail.
 _MASKS_ARE_FREE = REGISTER_BYTES == 64
 
@@ -42,10 +53,6 @@ def _integers(context: Any, builder: Any, kind: Any, value: Any) -> list[Any]:
         return [context.cast(builder, value, kind, types.intp)]
     parts = zip(cgutils.unpack_tuple(builder, value), kind)
     return [context.cast(builder, part, part_kind, types.intp) for part, part_kind in parts]
-
-
-def _lane_numbers(numbers: Any) -> Any:
-    return ir.Constant(ir.VectorType(cgutils.int32_t, len(numbers)), list(numbers))
 
 
 class _Place:
@@ -96,11 +103,8 @@ class _Place:
             yield None
             return
         is_whole = builder.icmp_signed(">=", count, lanes)
-        count = builder.select(is_whole, lanes, count)
-        count = builder.select(builder.icmp_signed("<", count, count.type(0)), count.type(0), count)
+        count, mask = first_lanes(builder, count, vector.lanes)
         self._check_bounds(count)
-        limit = splat(builder, builder.trunc(count, cgutils.int32_t), vector.lanes)
-        mask = builder.icmp_signed("<", _lane_numbers(range(vector.lanes)), limit)
         if _MASKS_ARE_FREE:
             yield mask
             return
@@ -157,6 +161,19 @@ def load(typing: Any, array: Any, index: Any, count: Any = None, registers: Any 
 
 
 @intrinsic
+def load_wide(typing: Any, totals: Any, index: Any, like: Any) -> Any:
+    """As many elements of the float64 array `totals` as one register of `like` has lanes."""
+    vector = _vector_of(totals, 64 // like.dtype.bitwidth)
+    if vector.dtype != types.float64:
+        raise errors.TypingError(f"simd: totals must be float64, got {totals}.")
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _place(context, builder, signature, args).load(vector, None)
+
+    return vector(totals, types.unliteral(index), like), emit
+
+
+@intrinsic
 def store(typing: Any, array: Any, index: Any, vector: Any, count: Any = None) -> Any:
     """Write `vector` from `index` onwards, or only its first `count` lanes."""
     if not (isinstance(vector, VectorType) and vector.dtype == _vector_of(array).dtype and array.mutable):
@@ -169,6 +186,23 @@ def store(typing: Any, array: Any, index: Any, vector: Any, count: Any = None) -
         )
 
     return types.void(array, index, vector, count), emit
+
+
+@intrinsic
+def put(typing: Any, array: Any, index: Any, vector: Any, count: Any, add: Any) -> Any:
+    """`store` for an output: in the array's dtype, and on top of what is there if `add`."""
+    if not (isinstance(vector, VectorType) and array.mutable):
+        raise errors.TypingError(f"simd: cannot store {vector} in {array}.")
+    target, count = VectorType(_vector_of(array).dtype, vector.lanes), _count_kind(count)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        place, limit = _place(context, builder, signature, args), None if count == types.none else args[3]
+        value = cgutils.alloca_once_value(builder, convert(context, builder, args[2], vector, target))
+        with builder.if_then(args[4]):
+            builder.store(builder.fadd(place.load(target, limit), builder.load(value)), value)
+        place.store(target, builder.load(value), limit)
+
+    return types.void(array, index, vector, count, types.boolean), emit
 
 
 @intrinsic
@@ -191,7 +225,7 @@ def transpose_block(typing: Any, source: Any, index: Any, target: Any, to: Any, 
             lines.append(reader.load(vector, if_within(line, height, width)))
             reader.next_row()
         # Interleaving the top half of the lines with the bottom half, log2(size) times, transposes them.
-        riffles = [_lane_numbers([at + i // 2 + i % 2 * size for i in range(size)]) for at in (0, half)]
+        riffles = [lane_numbers([at + i // 2 + i % 2 * size for i in range(size)]) for at in (0, half)]
         for _ in range(half.bit_length()):
             lines = [builder.shuffle_vector(*pair, r) for pair in zip(lines, lines[half:]) for r in riffles]
         for line, value in enumerate(lines):

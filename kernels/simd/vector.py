@@ -103,6 +103,14 @@ for _name, _symbol in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=="}
     _define(getattr(operator, _name), lambda builder, a, b, s=_symbol: builder.fcmp_ordered(s, a, b), True)
 _define(operator.ne, lambda builder, a, b: builder.fcmp_unordered("!=", a, b), True)
 
+
+@type_callable(operator.or_)
+def _type_either(context: Any) -> Any:
+    return lambda a, b: a if isinstance(a, VectorType) and a.dtype == types.boolean and a == b else None
+
+
+lower_builtin(operator.or_, VectorType, VectorType)(lambda context, builder, _, args: builder.or_(*args))
+
 type_callable(operator.neg)(lambda context: lambda x: _common(x))
 lower_builtin(operator.neg, VectorType)(lambda context, builder, signature, args: builder.fneg(args[0]))
 
@@ -151,3 +159,78 @@ def power_of_two(typing: Any, n: Any) -> Any:
         return builder.bitcast(bits, floats)
 
     return n(n), emit
+
+
+def convert(context: Any, builder: Any, value: Any, source: VectorType, target: VectorType) -> Any:
+    """Emit the same lanes in another float dtype."""
+    if source == target:
+        return value
+    change = builder.fpext if target.dtype == types.float64 else builder.fptrunc
+    return change(value, context.get_value_type(target))
+
+
+@intrinsic
+def widen(typing: Any, x: Any) -> Any:
+    """The same lanes as float64, in which a long sum of float32 loses nothing."""
+    wide = VectorType(types.float64, x.lanes)
+    return wide(x), lambda context, builder, _, args: convert(context, builder, args[0], x, wide)
+
+
+@intrinsic
+def narrow(typing: Any, x: Any, like: Any) -> Any:
+    """The same lanes in the dtype of the array `like`."""
+    vector = VectorType(like.dtype, x.lanes)
+    return vector(x, like), lambda context, builder, _, args: convert(context, builder, args[0], x, vector)
+
+
+def lane_numbers(numbers: Any) -> Any:
+    return ir.Constant(ir.VectorType(cgutils.int32_t, len(numbers)), list(numbers))
+
+
+def first_lanes(builder: Any, count: Any, lanes: int) -> tuple[Any, Any]:
+    """Emit `count` cut to between 0 and `lanes`, and the mask of that many lanes."""
+    count = builder.select(builder.icmp_signed(">", count, count.type(lanes)), count.type(lanes), count)
+    count = builder.select(builder.icmp_signed("<", count, count.type(0)), count.type(0), count)
+    limit = splat(builder, builder.trunc(count, cgutils.int32_t), lanes)
+    return count, builder.icmp_signed("<", lane_numbers(range(lanes)), limit)
+
+
+@intrinsic
+def keep(typing: Any, x: Any, count: Any, others: Any) -> Any:
+    """The first `count` lanes of `x`, and `others` in the rest."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        _, mask = first_lanes(builder, args[1], x.lanes)
+        return builder.select(mask, *_as_vectors(context, builder, signature.args[::2], args[::2]))
+
+    return x(x, types.intp, others), emit
+
+
+def _across(combine: Callable[[Any, Any, Any], Any]) -> Any:
+    """Each round combines every lane with a partner half as far away as in the round before."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        value, lanes = args[0], signature.return_type.lanes
+        for shift in range(1, lanes.bit_length()):
+            partners = lane_numbers([lane ^ lanes >> shift for lane in range(lanes)])
+            value = combine(builder, value, builder.shuffle_vector(value, value, partners))
+        return value
+
+    return emit
+
+
+@intrinsic
+def sum_across(typing: Any, x: Any) -> Any:
+    """The sum of all the lanes, in every lane."""
+    return x(x), _across(ir.IRBuilder.fadd)
+
+
+@intrinsic
+def max_across(typing: Any, x: Any) -> Any:
+    """The largest of all the lanes, or NaN if any is, in every lane."""
+
+    def larger(builder: Any, a: Any, b: Any) -> Any:
+        wins = builder.or_(builder.fcmp_ordered(">", a, b), builder.fcmp_unordered("!=", a, a))
+        return builder.select(wins, a, b)
+
+    return x(x), _across(larger)

@@ -1,20 +1,69 @@
-"""gather, as NumPy indexing."""
+"""gather for the CPU. What changed from the reference, and why:
+
+- Rows are copied as raw words, so one compiled kernel moves every dtype.
+- The gradient goes by the inverse map: each row of x pools the gradients of its copies. So each row
+  is written once, by one thread, and always summed in the same order.
+"""
 
 import numpy as np
 
+from ... import simd
 from ...device import Array
+from ...parallel import run_shares, split_rows
+from ..sequence_pool.cpu import pool
 from .op import FILL, RowMap
+
+# The rows of a gather lie anywhere, so each is asked for this many rows before it is needed.
+LEAD_ROWS = 8
 
 
 def forward(x: Array, row_map: RowMap, fill: float, out: Array) -> None:
-    used = row_map.index != FILL
-    out[used] = x[row_map.index[used]]
-    if not used.all():
-        out[~used] = out.dtype.type(fill)
+    if not out.size:
+        return
+    filler = x[:0]
+    if row_map.fills:
+        with np.errstate(all="ignore"):
+            filler = np.full((1, x.shape[1]), x.dtype.type(fill))
+    word = np.uint32 if x.itemsize % 4 == 0 else np.uint8
+    inputs = simd.read_only(x.view(word)), simd.read_only(filler.view(word)), row_map.index
+    run_shares(copy_rows, split_rows(len(out), out.size), *inputs, out.view(word))
 
 
-@np.errstate(all="ignore")
-def backward(grad_out: Array, row_map: RowMap, grad_x: Array) -> None:
-    used = row_map.index != FILL
-    grad_x[...] = 0
-    np.add.at(grad_x, row_map.index[used], grad_out[used])
+def backward(grad_out: Array, row_map: RowMap, grad_x: Array, add_grad_x: bool) -> None:
+    def build() -> list[Array]:
+        return [simd.read_only(array) for array in invert(row_map.index, len(grad_x))]
+
+    copies, copy_offsets = row_map.cached("inverse", build)
+    pool(grad_out, copies, copy_offsets, "sum", grad_x, add_grad_x)
+
+
+@simd.kernel
+def copy_rows(x: Array, filler: Array, index: Array, out: Array, first: int, last: int) -> None:
+    width = x.shape[1]
+    for row in range(first, last):
+        source = index[row]
+        simd.prefetch(x, (index[min(row + LEAD_ROWS, last - 1)], 0))
+        if source == FILL:
+            for col in range(width):
+                out[row, col] = filler[0, col]
+        else:
+            for col in range(width):
+                out[row, col] = x[source, col]
+
+
+@simd.kernel
+def invert(index: Array, sources: int) -> tuple[Array, Array]:
+    """RowMap's `copies` and `copy_offsets`, by a counting sort: linear time, and no other memory."""
+    offsets = simd.aligned_zeros(index, sources + 2)
+    for row in range(len(index)):
+        if index[row] != FILL:
+            offsets[index[row] + 2] += 1
+    for source in range(sources):
+        offsets[source + 2] += offsets[source + 1]
+    # Now offsets[source + 1] is where the source's copies start. Placing them moves it to where they end.
+    copies = simd.aligned_zeros(index, offsets[sources + 1])
+    for row in range(len(index)):
+        if index[row] != FILL:
+            copies[offsets[index[row] + 1]] = row
+            offsets[index[row] + 1] += 1
+    return copies, offsets[: sources + 1]

@@ -35,6 +35,11 @@ class RowMap(Immutable):
     def sources(self) -> int:
         return self._sources
 
+    @property
+    def fills(self) -> bool:
+        """Whether any row is FILL."""
+        return self.cached("fills", lambda: len(self.index) > 0 and bool(self.index.min() == FILL))
+
     # The inverse map is itself ragged, since a source row may be copied any number of times:
     # source `row` went to copies[copy_offsets[row] : copy_offsets[row + 1]].
 

@@ -23,7 +23,8 @@ from .cpu_cells import CELLS, GRU, LSTM, row_backward, row_forward
 from .cpu_product import pack, pack_transposed, product, scratch, transpose
 from .cpu_schedule import BATCH_SEQUENCES, CHUNK_ROWS, gather, scatter, share_bounds, time_major
 
-ABSENT = {4: np.empty((0, 0), np.float32), 8: np.empty((0, 0), np.float64)}
+ABSENT_OUTPUT = {4: np.empty((0, 0), np.float32), 8: np.empty((0, 0), np.float64)}
+ABSENT_INPUT = {size: simd.read_only(array) for size, array in ABSENT_OUTPUT.items()}
 
 
 def forward(
@@ -31,10 +32,11 @@ def forward(
     x: Array, w_ih: Array, w_hh: Array, b_ih: Array, b_hh: Array, h0: Array, c0: Array,
     out: Array, h_n: Array, c_n: Array, gates: Array,
 ) -> None:  # fmt: skip
-    w_ih, w_hh, b_ih, b_hh, *arrays = _one_type(x, w_ih, w_hh, b_ih, b_hh, x, h0, c0, out, h_n, c_n, gates)
+    x, w_ih, w_hh, b_ih, b_hh, h0, c0 = _inputs(x, w_ih, w_hh, b_ih, b_hh, h0, c0)
+    arrays = x, h0, c0, *_outputs(x, out, h_n, c_n, gates)
     layer = CELLS[cell], reverse, len(w_hh), pack_transposed(w_ih, b_ih), pack_transposed(w_hh, b_hh)
     bounds = share_bounds(lod, w_ih.size + w_hh.size)
-    run_shares(forward_share, bounds, layer, lod.offsets, lod.order.copy(), tuple(arrays))
+    run_shares(forward_share, bounds, layer, lod.offsets, lod.order, arrays)
 
 
 @simd.kernel
@@ -79,14 +81,13 @@ def backward(
     grad_x: Array, grad_w_ih: Array, grad_w_hh: Array, grad_b_ih: Array, grad_b_hh: Array,
     grad_h0: Array, grad_c0: Array,
 ) -> None:  # fmt: skip
-    w_ih, w_hh, *arrays = _one_type(
-        x, w_ih, w_hh, x, h0, c0, out, gates, grad_out, grad_h_n, grad_c_n, grad_x, grad_h0, grad_c0
-    )
+    x, w_ih, w_hh, *others = _inputs(x, w_ih, w_hh, h0, c0, out, gates, grad_out, grad_h_n, grad_c_n)
+    arrays = x, *others, *_outputs(x, grad_x, grad_h0, grad_c0)
     height = len(w_hh)
     learns = not (grad_w_ih is grad_w_hh is grad_b_ih is grad_b_hh is None)
     layer = CELLS[cell], reverse, learns, height, pack(w_ih), pack(w_hh)
     bounds = share_bounds(lod, (2 if learns else 1) * (w_ih.size + w_hh.size))
-    shares = run_shares(backward_share, bounds, layer, lod.offsets, lod.order.copy(), tuple(arrays))
+    shares = run_shares(backward_share, bounds, layer, lod.offsets, lod.order, arrays)
     for (total, *others), grad_w, grad_b in zip(zip(*shares), (grad_w_ih, grad_w_hh), (grad_b_ih, grad_b_hh)):
         for other in others:
             with np.errstate(all="ignore"):  # overflow and NaN are as quiet as in the compiled code
@@ -156,10 +157,15 @@ def backward_share(layer: tuple, offsets: Array, order: Array, arrays: tuple, fi
     return grad_ih, grad_hh
 
 
-def _one_type(like: Array, *arrays: Array) -> list[Array]:
+def _inputs(x: Array, *others: Array) -> list[Array]:
     """Numba would compile a kernel afresh for each mix of None, read-only and writable arrays.
 
-    So a read-only array is copied, and one that was left out becomes a 0 by 0 array.
+    So every input is read-only, and an array that was left out becomes a 0 by 0 one.
     """
-    absent = ABSENT[like.itemsize]
-    return [absent if array is None else array if array.flags.writeable else array.copy() for array in arrays]
+    absent = ABSENT_INPUT[x.itemsize]
+    return [absent if array is None else simd.read_only(array) for array in (x, *others)]
+
+
+def _outputs(x: Array, *arrays: Array) -> list[Array]:
+    absent = ABSENT_OUTPUT[x.itemsize]
+    return [absent if array is None else array for array in arrays]

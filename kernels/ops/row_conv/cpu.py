@@ -1,32 +1,130 @@
-"""row_conv, one whole-array step for each tap."""
+"""row_conv for the CPU. What changed from the reference, and why:
 
-import numpy as np
+- The loop over columns takes whole registers.
+- Four rows are summed at once. Their windows overlap, so each row that is loaded serves all four.
+- grad_x is the same convolution looking back instead of ahead. It gathers, where the reference
+  scatters, so no two threads write one cell and a share may begin at any row.
+- grad_filter is the same sliding sum too, with grad_out as the weights and four taps as the results.
+  Each thread keeps totals of its own, in float64, and they are added in a fixed order.
+"""
 
+from ... import simd
 from ...device import Array
+from ...parallel import combine, run_shares, sequence_at, split_rows
+
+AHEAD, BACK = 1, -1
+# Four sums, four rows of x and one of weights must fit in the registers.
+SPAN = 2 if simd.REGISTERS >= 32 else 1
+# grad_filter takes this many rows through all the taps, while they are in the cache.
+CHUNK_ROWS = 32
 
 
-def _rows_that_reach(offsets: Array, tap: int) -> Array:
-    rows = np.arange(offsets[-1])
-    return rows[rows + tap < np.repeat(offsets[1:], np.diff(offsets))]
+def forward(x: Array, filter: Array, offsets: Array, out: Array, add_out: bool) -> None:
+    inputs = simd.read_only(x), simd.read_only(filter), offsets
+    run_shares(convolve, _shares(x, filter), *inputs, out, add_out, AHEAD)
 
 
-@np.errstate(all="ignore")
-def forward(x: Array, filter: Array, offsets: Array, out: Array) -> None:
-    out[...] = 0
-    for tap in range(len(filter)):
-        rows = _rows_that_reach(offsets, tap)
-        out[rows] += filter[tap] * x[rows + tap]
-
-
-@np.errstate(all="ignore")
 def backward(
-    x: Array, filter: Array, grad_out: Array, offsets: Array, grad_x: Array, grad_filter: Array
-) -> None:
+    x: Array, filter: Array, grad_out: Array, offsets: Array,
+    grad_x: Array, grad_filter: Array, add_grad_x: bool, add_grad_filter: bool,
+) -> None:  # fmt: skip
+    bounds, grad_out = _shares(x, filter), simd.read_only(grad_out)
     if grad_x is not None:
-        grad_x[...] = 0
-    for tap in range(len(filter)):
-        rows = _rows_that_reach(offsets, tap)
-        if grad_x is not None:
-            grad_x[rows + tap] += filter[tap] * grad_out[rows]
-        if grad_filter is not None:
-            grad_filter[tap] = (x[rows + tap] * grad_out[rows]).sum(0, np.float64)
+        run_shares(convolve, bounds, grad_out, simd.read_only(filter), offsets, grad_x, add_grad_x, BACK)
+    if grad_filter is not None:
+        totals = run_shares(correlate, bounds, simd.read_only(x), grad_out, offsets, len(filter))
+        combine(totals, grad_filter, add_grad_filter)
+
+
+def _shares(x: Array, filter: Array) -> list[int]:
+    return split_rows(len(x), work=x.size * (1 + len(filter) // 4))
+
+
+@simd.inline
+def _slide(x: Array, window: tuple, weights: Array, first: int, count: int, col: int) -> tuple:
+    """Four sums. Sum i adds up weights[first + k] * x[row + direction * (k + i)], for k below count.
+
+    Only `room` rows of x, counting from `row`, are inside the sequence. A term beyond them is left
+    out rather than multiplied by zero, which would turn an infinite weight into NaN.
+    """
+    row, direction, room = window
+    left = x.shape[1] - col
+    x0 = simd.load(x, (row, col), left, SPAN)
+    x1 = simd.load(x, (row + direction * min(1, room - 1), col), left, SPAN)
+    x2 = x3 = simd.load(x, (row + direction * min(2, room - 1), col), left, SPAN)
+    sum0 = sum1 = sum2 = sum3 = simd.full(x, 0, SPAN)
+    for k in range(min(count, room)):
+        weight = simd.load(weights, (first + k, col), left, SPAN)
+        sum0 = simd.fma(weight, x0, sum0)
+        if k + 1 < room:
+            sum1 = simd.fma(weight, x1, sum1)
+        if k + 2 < room:
+            sum2 = simd.fma(weight, x2, sum2)
+        if k + 3 < room:
+            x3 = simd.load(x, (row + direction * (k + 3), col), left, SPAN)
+            sum3 = simd.fma(weight, x3, sum3)
+        x0, x1, x2 = x1, x2, x3
+    return sum0, sum1, sum2, sum3
+
+
+@simd.inline
+def _put_rows(out: Array, row: int, direction: int, count: int, col: int, sums: tuple, add: bool) -> None:
+    """Write the first `count` of four sums."""
+    left = out.shape[1] - col
+    simd.put(out, (row, col), sums[0], left, add)
+    if count > 1:
+        simd.put(out, (row + direction, col), sums[1], left, add)
+    if count > 2:
+        simd.put(out, (row + 2 * direction, col), sums[2], left, add)
+    if count > 3:
+        simd.put(out, (row + 3 * direction, col), sums[3], left, add)
+
+
+@simd.inline
+def _fetch(x: Array, top: int, rows: int, col: int) -> None:
+    """The processor foresees a walk along memory, but not one down the columns."""
+    for row in range(top, top + rows):
+        for register in range(SPAN):
+            simd.prefetch(x, (row, col + register * simd.lanes(x)))
+
+
+@simd.kernel
+def convolve(
+    x: Array, filter: Array, offsets: Array, out: Array, add: bool, direction: int, first: int, last: int
+) -> None:
+    """out[row] = sum over tap of filter[tap] * x[row + direction * tap], for the rows first to last."""
+    future_context, width = filter.shape
+    seq, top = sequence_at(offsets, first), first
+    while top < last:
+        while offsets[seq + 1] <= top:
+            seq += 1
+        start, end = offsets[seq], offsets[seq + 1]
+        bottom = min(top + 4, end, last)
+        row, room = (top, end - top) if direction == AHEAD else (bottom - 1, bottom - start)
+        unread = top + future_context + 3 if direction == AHEAD else bottom
+        for col in range(0, width, SPAN * simd.lanes(x)):
+            _fetch(x, unread + 4, 4, col)
+            sums = _slide(x, (row, direction, room), filter, 0, future_context, col)
+            _put_rows(out, row, direction, bottom - top, col, sums, add)
+        top = bottom
+
+
+@simd.kernel
+def correlate(x: Array, grad_out: Array, offsets: Array, future_context: int, first: int, last: int) -> Array:
+    """totals[tap] = sum of grad_out[row] * x[row + tap] over the rows first to last."""
+    width = x.shape[1]
+    totals = simd.aligned_zeros(simd.FLOAT64, (future_context, width))
+    seq, top = sequence_at(offsets, first), first
+    while top < last:
+        while offsets[seq + 1] <= top:
+            seq += 1
+        end = offsets[seq + 1]
+        bottom = min(top + CHUNK_ROWS, end, last)
+        for col in range(0, width, SPAN * simd.lanes(x)):
+            _fetch(x, top + CHUNK_ROWS, bottom - top, col)
+            _fetch(grad_out, top + CHUNK_ROWS, bottom - top, col)
+            for tap in range(0, min(future_context, end - top), 4):
+                sums = _slide(x, (top + tap, AHEAD, end - top - tap), grad_out, top, bottom - top, col)
+                _put_rows(totals, tap, AHEAD, future_context - tap, col, sums, True)
+        top = bottom
+    return totals

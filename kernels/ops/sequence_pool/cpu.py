@@ -1,28 +1,141 @@
-"""sequence_pool, one NumPy call for each sequence."""
+"""sequence_pool for the CPU. What changed from the reference, and why:
 
-from itertools import pairwise
+- Rows are the outer loop and columns the inner one, a register at a time, so memory is read in order.
+- A few rows are combined in registers before they join the running totals. Those are float64, so
+  a million rows of float32 lose nothing.
+- Threads take whole sequences. One that is too long for that is cut into pieces, and pooled twice
+  like a nested tensor: rows to pieces, then pieces to one.
+"""
+
+import math
 
 import numpy as np
 
+from ... import simd
 from ...device import Array
+from ...parallel import combine, run_shares, split_sequences
+from .op import MODES
 from .reference import divisor
 
-
-def _rows(x: Array, start: int, end: int, mode: str) -> tuple:
-    if mode == "max":
-        return start + x[start:end].argmax(0, keepdims=True), np.arange(x.shape[1])
-    return (slice(end - 1 if mode == "last" else start, start + 1 if mode == "first" else end),)
+SUM, MEAN, SQRT, MAX, FIRST, LAST = map(MODES.index, ("sum", "mean", "sqrt", "max", "first", "last"))
+BLOCK_ROWS = 8
+IN_ORDER = simd.read_only(np.empty(0, np.int64))
 
 
-@np.errstate(all="ignore")
-def forward(x: Array, offsets: Array, mode: str, out: Array) -> None:
-    for seq, (start, end) in enumerate(pairwise(offsets)):
-        out[seq] = x[_rows(x, start, end, mode)].sum(0) / divisor(end - start, mode) if end > start else 0
+def forward(x: Array, offsets: Array, mode: str, out: Array, add_out: bool) -> None:
+    pool(x, IN_ORDER, offsets, mode, out, add_out)
 
 
-@np.errstate(all="ignore")
-def backward(x: Array, grad_out: Array, offsets: Array, mode: str, grad_x: Array) -> None:
-    grad_x[...] = 0
-    for seq, (start, end) in enumerate(pairwise(offsets)):
-        if end > start:
-            grad_x[_rows(x, start, end, mode)] = grad_out[seq] / divisor(end - start, mode)
+def pool(x: Array, order: Array, offsets: Array, mode: str, out: Array, add: bool) -> None:
+    """Pool the sequences of x[order], without making that copy. gather's gradient is such a sum."""
+    x, code = simd.read_only(x), MODES.index(mode)
+    runs, long = split_sequences(offsets, work=out.size + (0 if code in (FIRST, LAST) else x.size))
+    for bounds in runs:
+        run_shares(pool_share, bounds, x, order, offsets, code, out, add)
+    for seq, bounds in long.items():
+        pieces, result = _pool_pieces(x, order, bounds, code), np.empty_like(out[:1])
+        pool_share(pieces, IN_ORDER, _offsets([0, len(pieces)]), _undivided(code), result, False, 0, 1)
+        combine([result[0] / divisor(bounds[-1] - bounds[0], mode)], out[seq], add)
+
+
+def backward(x: Array, grad_out: Array, offsets: Array, mode: str, grad_x: Array, add_grad_x: bool) -> None:
+    x, grad_out, code = simd.read_only(x), simd.read_only(grad_out), MODES.index(mode)
+    runs, long = split_sequences(offsets, work=x.size)
+    for bounds in runs:
+        run_shares(spread_share, bounds, x, grad_out, offsets, code, grad_x, add_grad_x)
+    for seq, bounds in long.items():
+        grad = simd.read_only(grad_out[seq : seq + 1] / divisor(bounds[-1] - bounds[0], mode))
+        count, inner = len(bounds) - 1, _undivided(code)
+        # Only max looks at the values.
+        pieces = _pool_pieces(x, IN_ORDER, bounds, MAX) if code == MAX else x[:count]
+        grads = np.empty_like(pieces)
+        spread_share(pieces, grad, _offsets([0, count]), inner, grads, False, 0, 1)
+        given = x, simd.read_only(grads), _offsets(bounds)
+        run_shares(spread_share, range(count + 1), *given, inner, grad_x, add_grad_x)
+
+
+def _offsets(bounds: list[int]) -> Array:
+    return simd.read_only(np.array(bounds, np.int64))
+
+
+def _undivided(mode: int) -> int:
+    """Pieces are summed, because the divisor depends on the whole sequence's length."""
+    return SUM if mode in (MEAN, SQRT) else mode
+
+
+def _pool_pieces(x: Array, order: Array, bounds: list[int], mode: int) -> Array:
+    pieces = np.empty((len(bounds) - 1, x.shape[1]), x.dtype)
+    run_shares(pool_share, range(len(bounds)), x, order, _offsets(bounds), _undivided(mode), pieces, False)
+    return simd.read_only(pieces)
+
+
+@simd.inline
+def _rows_used(start: int, end: int, mode: int) -> tuple[int, int, float]:
+    """Their range, and what their sum is divided by."""
+    scale = end - start if mode == MEAN else math.sqrt(end - start) if mode == SQRT else 1.0
+    return (
+        max(start, end - 1) if mode == LAST else start,
+        min(end, start + 1) if mode == FIRST else end,
+        scale,
+    )
+
+
+@simd.kernel
+def pool_share(
+    x: Array, order: Array, offsets: Array, mode: int, out: Array, add: bool, first: int, last: int
+) -> None:
+    width, lanes = x.shape[1], simd.lanes(x)
+    totals = simd.aligned_zeros(simd.FLOAT64, width + lanes)
+    for seq in range(first, last):
+        start, end, scale = _rows_used(offsets[seq], offsets[seq + 1], mode)
+        if start == end and not add:
+            for col in range(0, width, lanes):
+                simd.store(out, (seq, col), simd.full(x, 0), width - col)
+        for top in range(start, end, BLOCK_ROWS):
+            bottom = min(top + BLOCK_ROWS, end)
+            for col in range(0, width, lanes):
+                block = simd.full(x, -math.inf if mode == MAX else 0.0)
+                for at in range(top, bottom):
+                    row, soon = at, at + 2 * BLOCK_ROWS
+                    if len(order):
+                        row, soon = order[row], order[min(soon, len(order) - 1)]
+                    simd.prefetch(x, (soon, col))
+                    values = simd.load(x, (row, col), width - col)
+                    block = simd.maximum(block, values) if mode == MAX else block + values
+                total = simd.widen(block)
+                if top > start:
+                    before = simd.load_wide(totals, col, x)
+                    total = simd.maximum(before, total) if mode == MAX else before + total
+                if bottom < end:
+                    simd.store(totals, col, total)
+                else:
+                    simd.put(out, (seq, col), total / scale if scale > 1 else total, width - col, add)
+
+
+@simd.kernel
+def spread_share(
+    x: Array, grad_out: Array, offsets: Array, mode: int, grad_x: Array, add: bool, first: int, last: int
+) -> None:
+    """Hand each sequence's gradient to the rows that reached its result, and zero to the others."""
+    width, lanes = x.shape[1], simd.lanes(x)
+    owed, largest = simd.aligned_zeros(x, width + lanes), simd.aligned_zeros(x, width + lanes)
+    for seq in range(first, last):
+        start, end, scale = _rows_used(offsets[seq], offsets[seq + 1], mode)
+        for col in range(0, width, lanes):
+            simd.store(owed, col, simd.load(grad_out, (seq, col), width - col) / scale)
+        for row in range(start, end if mode == MAX else start):
+            for col in range(0, width, lanes):
+                values = simd.load(x, (row, col), width - col)
+                simd.store(
+                    largest, col, simd.maximum(simd.load(largest, col), values) if row > start else values
+                )
+        for row in range(offsets[seq], offsets[seq + 1]):
+            for col in range(0, width, lanes):
+                grad = simd.load(owed, col) if start <= row < end else simd.full(x, 0)
+                if mode == MAX:
+                    # The earliest maximum takes it all, and nothing is owed after that. A NaN is a maximum.
+                    values, best = simd.load(x, (row, col), width - col), simd.load(largest, col)
+                    wins = (values == best) | (values != values)
+                    simd.store(owed, col, simd.where(wins, 0, grad))
+                    grad = simd.where(wins, grad, 0)
+                simd.put(grad_x, (row, col), grad, width - col, add)

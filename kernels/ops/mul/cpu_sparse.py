@@ -1,0 +1,127 @@
+"""Products with one sparse matrix. What changed from the reference, and why:
+
+- An entry meets a whole row of the dense matrix, a few registers at a time. Those rows lie anywhere,
+  so each is asked for a few entries before it is needed.
+- Each thread owns some rows of the result, so nothing is locked and every sum has a fixed order.
+- A dense matrix whose rows are not contiguous (it is transposed) is copied, a panel of columns at a time.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ... import simd
+from ...device import Array
+from ...parallel import run_shares, sequence_at, split_rows
+from ...sparse import SparseMatrix
+
+SPAN = 4  # registers
+LEAD_ENTRIES = 8
+ENTRY_WORK = 16  # what following an index costs, in simple operations
+PANELS, NARROWEST_PANEL, SMALLEST_PANEL = 16, 16, 2**16  # a count, columns, and cells
+
+
+def sparse_times_dense(a: SparseMatrix, b: Array, scale_ab: float, scale_t: float, out: Array) -> None:
+    """out = scale_t * out + scale_ab * (a @ b)"""
+    entries = a.indptr, a.indices, simd.read_only(a.data)
+    for cols in _panels(b, out):
+        panel, result = simd.read_only(np.ascontiguousarray(b[:, cols])), out[:, cols]
+        target = result
+        if not result.flags.c_contiguous:
+            target = result.copy() if scale_t else np.empty(result.shape, out.dtype)
+        work = len(a.data) * (panel.shape[1] + ENTRY_WORK) + result.size
+        if a.format == "csr":
+            # Rows with no entries are written too, so the last share runs to the last row.
+            cuts = split_rows(len(a.data), work)[1:-1]
+            bounds = [0, *(int(a.indptr.searchsorted(a.indptr.dtype.type(cut))) for cut in cuts), len(out)]
+            run_shares(gather_rows, bounds, *entries, panel, scale_ab, scale_t, target)
+        else:
+            run_shares(scatter_rows, split_rows(len(out), work), *entries, panel, scale_ab, scale_t, target)
+        if target is not result:
+            result[...] = target
+
+
+def sampled_product(major: Array, minor: Array, scale_ab: float, scale_t: float, out: SparseMatrix) -> None:
+    """Entry `index` of out's sequence `seq` gets the dot product of major[seq] and minor[index]."""
+    for cols in _panels(major, minor):
+        panels = [simd.read_only(np.ascontiguousarray(matrix[:, cols])) for matrix in (major, minor)]
+        bounds = split_rows(len(out.data), len(out.data) * (panels[0].shape[1] + ENTRY_WORK))
+        run_shares(dot_rows, bounds, out.indptr, out.indices, *panels, scale_ab, scale_t, out.data)
+        scale_t = 1.0  # later panels add to what the first one wrote
+
+
+def _panels(one: Array, other: Array) -> Iterator[slice]:
+    """Slices of two matrices' columns. There is always one, and only one if nothing must be copied."""
+    cols = max(1, one.shape[1])
+    if one.flags.c_contiguous and other.flags.c_contiguous:
+        width = cols
+    else:
+        width = max(NARROWEST_PANEL, cols // PANELS, SMALLEST_PANEL // (1 + len(one) + len(other)))
+    return (slice(col, col + width) for col in range(0, cols, width))
+
+
+@simd.inline
+def _fetch(matrix: Array, row: int, col: int) -> None:
+    """The cells that SPAN registers take from here on. They rarely start on a cache line."""
+    last = min(col + SPAN * simd.lanes(matrix), matrix.shape[1]) - 1
+    for register in range(SPAN + 1):
+        simd.prefetch(matrix, (row, min(col + register * simd.lanes(matrix), last)))
+
+
+@simd.kernel
+def gather_rows(
+    indptr: Array, indices: Array, values: Array, b: Array, scale_ab: float, scale_t: float, out: Array,
+    first: int, last: int,
+) -> None:  # fmt: skip
+    """CSR: a row of the result sums the rows of b that its entries name, without leaving the registers."""
+    width = b.shape[1]
+    for row in range(first, last):
+        for col in range(0, width, SPAN * simd.lanes(b)):
+            left, total = width - col, simd.full(b, 0, SPAN)
+            for entry in range(indptr[row], indptr[row + 1]):
+                _fetch(b, indices[min(entry + LEAD_ENTRIES, len(indices) - 1)], col)
+                total = simd.fma(values[entry], simd.load(b, (indices[entry], col), left, SPAN), total)
+            total *= scale_ab
+            if scale_t:
+                total += scale_t * simd.load(out, (row, col), left, SPAN)
+            simd.store(out, (row, col), total, left)
+
+
+@simd.kernel
+def scatter_rows(
+    indptr: Array, indices: Array, values: Array, b: Array, scale_ab: float, scale_t: float, out: Array,
+    first: int, last: int,
+) -> None:  # fmt: skip
+    """CSC: a row of b is added to the rows that its entries name. Other threads' rows are skipped."""
+    width, lanes = b.shape[1], simd.lanes(b)
+    for row in range(first, last if scale_t != 1 else first):
+        for col in range(0, width, lanes):
+            kept = scale_t * simd.load(out, (row, col), width - col) if scale_t else simd.full(out, 0)
+            simd.store(out, (row, col), kept, width - col)
+    for inner in range(len(b)):
+        for entry in range(indptr[inner], indptr[inner + 1]):
+            soon = indices[min(entry + LEAD_ENTRIES, len(indices) - 1)]
+            _fetch(out, soon if first <= soon < last else first, 0)
+            row = indices[entry]
+            if first <= row < last:
+                for col in range(0, width, lanes):
+                    product = values[entry] * simd.load(b, (inner, col), width - col)
+                    simd.put(out, (row, col), scale_ab * product, width - col, True)
+
+
+@simd.kernel
+def dot_rows(
+    indptr: Array, indices: Array, major: Array, minor: Array, scale_ab: float, scale_t: float, out: Array,
+    first: int, last: int,
+) -> None:  # fmt: skip
+    width, seq = major.shape[1], sequence_at(indptr, first)
+    for entry in range(first, last):
+        while indptr[seq + 1] <= entry:
+            seq += 1
+        _fetch(minor, indices[min(entry + LEAD_ENTRIES, last - 1)], 0)
+        index, total = indices[entry], simd.full(out, 0)
+        for col in range(0, width, simd.lanes(out)):
+            left = width - col
+            total = simd.fma(simd.load(major, (seq, col), left), simd.load(minor, (index, col), left), total)
+        total = scale_ab * simd.sum_across(total)
+        simd.store(out, entry, total + scale_t * out[entry] if scale_t else total, 1)
