@@ -1,19 +1,109 @@
 """The lesson banner. The shell calls `banner` on every page, under the title."""
 
+from collections.abc import Callable
+from functools import partial
+from importlib import resources
+from typing import Any
+
 import streamlit as st
 
-from lodviz.page import View
-from lodviz.scenario import Scenario
-from lodviz.ui import visit
+from lodviz import catalog
+from lodviz.lessons import Place, places
+from lodviz.lessons.questions import Question
+from lodviz.ui import study
+from lodviz.ui.messages import problem, wording
+
+_STYLE = (resources.files(__package__) / "lesson.css").read_text(encoding="utf-8")
 
 
-def banner(step: str, page: str, scenario: Scenario | None, view: View | None) -> None:
-    """Draw the lesson step that the visitor is on. `scenario` and `view` are None when there is no picture.
+def banner(step: str, page: str) -> None:
+    """Draw the lesson step that the visitor is on."""
+    st.html(f"<style>{_STYLE}</style>")
+    with st.container(key="lesson", gap="xxsmall"):
+        try:
+            place = Place.read(step)
+            place.link()
+        except Exception as error:
+            problem(f"This lesson step cannot be shown. {wording(error)}")
+            st.button("See the lessons", "lesson.list", on_click=study.leave, args=["Lessons"], size="small")
+            return
+        here = place.page == page
+        study.attend(place, here)
+        _heading(place, here)
+        if here and place.question:
+            _exercise(place, place.question)
+        elif here:
+            st.markdown(place.text)
 
-    `go(Link(..., lesson=step))` moves to a step, and `leave` ends the lesson.
-    """
-    st.button("Leave the lesson", on_click=leave, size="small")
+
+def _heading(place: Place, here: bool) -> None:
+    before, after, onward = place.moved(-1), place.moved(1), place.next_lesson()
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="lesson-heading"):
+        st.html(_progress(place), width="content")
+        st.markdown(f"**{place.step.title}**", width="stretch")
+        if not here:
+            label = f"Return to {catalog.PAGES[place.page].label}"
+            _button(label, "return", study.open_step, place, type="primary")
+        else:
+            _button("Back", "back", study.open_step, before, disabled=not before, shortcut="Alt+P")
+            look = {
+                "type": "secondary" if study.current().is_asking(place) else "primary",
+                "shortcut": "Alt+N",
+            }
+            if after or onward:
+                _button("Next" if after else "Next lesson", "next", study.open_step, after or onward, **look)
+            else:
+                _button("Finish", "next", study.leave, "Lessons", **look)
+        _button("Leave", "leave", study.leave, None, type="tertiary")
 
 
-def leave() -> None:
-    visit.current().lesson = None
+def _button(label: str, key: str, act: Callable[[Any], None], argument: Any, **options: Any) -> None:
+    st.button(label, f"lesson.{key}", on_click=act, args=[argument], size="small", **options)
+
+
+def _progress(place: Place) -> str:
+    """The lesson's title and a dot for each step: filled once done, ringed where the visitor is."""
+    steps = places(place.name)
+    dots = "".join(
+        f'<i class="{"done " * study.current().is_done(step)}{"here" * (step.number == place.number)}"></i>'
+        for step in steps
+    )
+    return (
+        f'<div class="lodviz-progress">{place.lesson.title}, {place.number} of {len(steps)}'
+        f'<span aria-hidden="true">{dots}</span></div>'
+    )
+
+
+def _exercise(place: Place, question: Question) -> None:
+    now = study.current()
+    verdict = now.verdict if now.tried == place else None
+    if not now.is_asking(place):
+        with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="lesson-answer"):
+            opening = "✓ Right:" if verdict else "The answer:"
+            st.markdown(f"**{opening} {question.solution}.** {question.why}", width="stretch")
+            _button("New numbers", "fresh", study.open_step, place.afresh())
+        return
+    st.markdown(question.text)
+    key = f"lesson.prediction.{place}"
+    with (
+        st.form("lesson.form", border=False),
+        st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="lesson-form"),
+    ):
+        st.text_input(
+            "Your prediction",
+            key=key,
+            placeholder="Your prediction",
+            label_visibility="collapsed",
+            autocomplete="off",
+            width=210,
+        )
+        # Enter presses a form's first button.
+        submit = partial(st.form_submit_button, size="small")
+        submit("Check", key="lesson.check", on_click=study.check, args=[place, key], type="primary")
+        submit("Show me", key="lesson.show", on_click=study.give_up, args=[place])
+        submit("New numbers", key="lesson.other", on_click=study.open_step, args=[place.afresh()])
+        with st.container(key="lesson-hint"):
+            if verdict and verdict.unreadable:
+                problem(verdict.message)
+            elif verdict:
+                st.warning(f"**Not yet.** {verdict.message}")

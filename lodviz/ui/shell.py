@@ -12,7 +12,7 @@ from lodviz import catalog, warmup
 from lodviz.page import Page
 from lodviz.scenario import Scenario
 from lodviz.settings import SettingError
-from lodviz.ui import blocks, chrome, fields, lesson, visit
+from lodviz.ui import blocks, chrome, fields, lesson, study, visit
 from lodviz.ui.kernel_source import kernel_source
 from lodviz.ui.messages import guard, problem, wording
 from lodviz.ui.share import share
@@ -24,7 +24,8 @@ def show(
 ) -> None:
     """Draw a page. `controls` draws widgets ahead of the settings' own; `below` draws under the view."""
     with guard():
-        now = visit.arrive(page)
+        now = study.arrive(page)
+        asked = study.question(page.name)
         title = catalog.PAGES[page.name].label
         chrome.frame(title, now.presenter)
 
@@ -38,7 +39,9 @@ def show(
             lede = st.container(horizontal=True, vertical_alignment="center", gap="medium", key="lede")
             lede.markdown(page.lede, width="content")
             notices = st.container(gap="xsmall")
-        side, main = _areas(page, has_controls=not now.presenter and bool(page.settings or controls))
+        side, main = _areas(
+            page, has_controls=not (now.presenter or asked) and bool(page.settings or controls)
+        )
 
         places: dict[str, DeltaGenerator] = {}
         if side:
@@ -55,16 +58,14 @@ def show(
                 formula = page.formula if isinstance(page.formula, str) else page.formula(shown.scenario)
                 if formula:  # text style keeps a sum's limits beside it, and the picture higher up
                     lede.latex(rf"\textstyle {formula}", width="content")
-                blocks.draw(shown.view, f"{page.name}-view")
-                if below:
+                blocks.draw(asked or shown.view, f"{page.name}-{'question' if asked else 'view'}")
+                if below and not asked:
                     below(shown.scenario)
         with notices, guard():
             if now.notice:
                 problem(now.notice)
             if now.lesson:
-                lesson.banner(
-                    now.lesson, page.name, shown.scenario if shown else None, shown.view if shown else None
-                )
+                lesson.banner(now.lesson, page.name)
         with tools:
             _tools(now, page, scenario)
         if not _under_test():

@@ -7,17 +7,22 @@ import numpy as np
 import kernels as K
 from kernels.ops.context_projection.op import padding_rows
 from lodviz import limits, typed
-from lodviz.figure import Figure, Frame, Panel, Sign, Sweep
-from lodviz.views import Choice, Page, Prose, Scenario, Text, View, Whole
+from lodviz.figure import Frame, Panel, Sign, Sweep
+from lodviz.views import Choice, Page, Scenario, Text, View, Whole
+from lodviz.views.passes import Pass, pass_settings, show_passes
 from lodviz.views.reshaping import input_panel
-from lodviz.views.upstream import UPSTREAM, upstream
+from lodviz.views.upstream import upstream
 
-NOTES = Prose(
+FORWARD = (
     "**Windows.** Row *t* of `windows` is a few rows of `x` laid side by side. Where the window leaves its "
     "sequence it sees zeros, or *padding rows*: weights that the model learns, which tell it that a "
-    "sequence starts or ends here. All sequences share them, so their gradient is a sum over the batch.\n\n"
+    "sequence starts or ends here.\n\n"
     "**Convolution.** Once the windows are laid out, a convolution is one matrix product that needs no "
     "offsets. Unlike `row_conv`, it can look back as well as ahead, and it mixes columns."
+)
+BACKWARD = (
+    "**Backward.** A row of `x` was copied into several windows, so it collects a gradient from each. All "
+    "sequences share the padding rows and the filter, so their gradients are sums over the batch."
 )
 
 
@@ -41,7 +46,7 @@ def _optional_matrix(text: str) -> np.ndarray | None:
 def view(scenario: Scenario) -> View:
     x, length, start = scenario.tensor, scenario["context_length"], scenario["context_start"]
     rows, width = x.shape
-    limits.check("values in the windows", rows * width * length, limits.CELLS, "Lower context_length.")
+    limits.check("values in the windows", rows * width * length, limits.CELLS, "Shorten the window.")
     before, after = padding_rows(length, start)
     padding = filter = None
     if scenario["padding"] == "learned" and before + after:
@@ -57,7 +62,7 @@ def view(scenario: Scenario) -> View:
         out = K.context_projection(x, length, start, padding)
 
     blocks = {f"t{tap:+d}".replace("-", "−") if tap else "t": width for tap in range(start, start + length)}
-    ends = {side: count for side, count in (("before", before), ("after", after)) if count}
+    ends = ["before"] * before + ["after"] * after
     forward: list[Panel | Sign] = [input_panel(scenario)]
     backward: list[Panel | Sign] = [
         Panel("grad_out", role="gradient", col_groups=blocks if filter is None else None),
@@ -67,21 +72,31 @@ def view(scenario: Scenario) -> View:
     frames: list[Frame | Sweep] = [Sweep("windows")]
     weights: dict[str, Any] = {}
     if padding is not None:
-        forward.append(Panel("padding", role="weight", row_groups=ends))
-        backward.append(Panel("grad_padding", role="gradient", row_groups=ends))
+        forward.append(Panel("padding", role="weight", row_labels=ends))
+        backward.append(Panel("grad_padding", role="gradient", row_labels=ends))
         weights["grad_padding"] = ...
     forward += [Sign("→"), Panel("windows", col_groups=blocks)]
+    operands = []
     if filter is not None:
-        forward += [Sign("×"), Panel("filter", role="weight", row_groups=blocks), Sign("="), Panel("out")]
-        backward.append(Panel("grad_filter", role="gradient", row_groups=blocks))
+        # With one column, a block is one row, and its name is label enough.
+        taps: dict[str, Any] = {"row_labels": list(blocks)} if width == 1 else {"row_groups": blocks}
+        operands.append(Panel("filter", role="weight", **taps))
+        forward += [Sign("×"), *operands, Sign("="), Panel("out")]
+        backward.append(Panel("grad_filter", role="gradient", **taps))
         frames.append(Frame("One matrix product turns every window into an output.", makes={"out": ...}))
         weights["grad_filter"] = ...
-    frames.append(Sweep("grad_x"))
+    returning: list[Frame | Sweep] = [Sweep("grad_x")]
     if weights:
-        frames.append(Frame("Shared weights collect gradient from every sequence.", makes=weights))
+        returning.append(Frame("Shared weights collect gradient from every sequence.", makes=weights))
     arguments = {"x": x, "padding": padding, "filter": filter, "grad_out": upstream(scenario, out)}
     arguments |= {"context_length": length, "context_start": start}
-    return View(Figure.traced(project, arguments, [forward, backward], frames=frames), NOTES)
+    return show_passes(
+        scenario,
+        project,
+        arguments,
+        Pass(forward, frames, FORWARD),
+        Pass(backward, returning, BACKWARD, operands),
+    )
 
 
 PAGE = Page(
@@ -90,19 +105,35 @@ PAGE = Page(
     formula=r"\text{windows}_t = [\,x_{t+s}\;\cdots\;x_{t+s+L-1}\,]",
     settings=[
         Choice("op", "Operator", "projection", {"projection": "Projection", "conv": "Convolution"}),
-        Whole("context_length", "context_length, L", 3, 1, 7, slider=True),
-        Whole("context_start", "context_start, s", -1, -6, 5, slider=True),
+        Whole(
+            "context_length",
+            "Rows in a window, L",
+            3,
+            1,
+            7,
+            slider=True,
+            help="Paddle calls it context_length.",
+        ),
+        Whole(
+            "context_start",
+            "First row, from t: s",
+            -1,
+            -6,
+            5,
+            slider=True,
+            help="Paddle calls it context_start. −1 is the row before.",
+        ),
         Choice("padding", "Outside a sequence", "learned", {"learned": "Padding rows", "zeros": "Zeros"}),
         Text(
             "filter",
-            "Filter",
+            "Filter (empty: 1, 2, 3…)",
             "",
             _optional_matrix,
             lines=2,
             when=("op", "conv"),
-            help="A line for each column of the windows, a column an output. Empty means 1, 2, 3…",
+            help="A line for each column of the windows, a column an output.",
         ),
-        *UPSTREAM,
+        *pass_settings(),
     ],
     view=view,
     functions=["context_projection", "mul"],

@@ -8,7 +8,7 @@ import numpy as np
 import kernels as K
 from lodviz.figure import Figure, Panel, Sign, Sweep
 from lodviz.views import Choice, Code, Page, Prose, Scenario, Table, View
-from lodviz.views.reshaping import first_part, input_panel
+from lodviz.views.portion import miniature
 
 
 def logged_run(x: K.LoDTensor, U: np.ndarray) -> tuple[list[K.Call], list[K.Call], Any]:
@@ -89,7 +89,9 @@ FAULTS: dict[str, tuple[str, str, Callable[[K.LoDTensor], dict[str, Any]]]] = {
     "kind": ("No offsets", "x = x.data", lambda x: {"x": x.data}),
     "overlap": ("Output over input", "out = x.data", lambda x: {"out": x.data}),
 }
-CALL = 'K.Function("row_conv").calc([K.BufferArg(x), K.BufferArg(filter)], [K.BufferArg(out, K.ASSIGN_TO)])'
+CALL = """\
+inputs = [K.BufferArg(x), K.BufferArg(filter)]
+K.Function("row_conv").calc(inputs, [K.BufferArg(out, K.ASSIGN_TO)])"""
 
 
 def refusal(x: K.LoDTensor, fault: str) -> str:
@@ -103,51 +105,82 @@ def refusal(x: K.LoDTensor, fault: str) -> str:
     return "Accepted: a tensor with no rows has no memory to overlap."
 
 
+def _refused(x: K.LoDTensor, fault: str) -> View:
+    return View(
+        Prose(
+            "A kernel checks no bounds, so one wrong shape could overwrite other memory. The Function checks "
+            "every argument's kind, shape and dtype first. This call has just been made on your tensor:"
+        ),
+        Code(f"{FAULTS[fault][1]}\n{CALL}"),
+        Prose("**It was refused before any kernel ran:**"),
+        refusal(x, fault),
+    )
+
+
 def view(scenario: Scenario) -> View:
-    x, left_out = first_part(scenario.tensor, sequences=8, steps=6, width=2)
-    x, add = x.with_data(x.data.astype(np.float64)), scenario["mode"] == "add"
+    part = miniature(scenario.batch, rows=12, width=2)
+    x, add = part.x, scenario["mode"] == "add"
+    if scenario["topic"] == "checks":
+        return _refused(scenario.tensor.with_data(scenario.tensor.data.astype(np.float64)), scenario["fault"])
     U = 2 * np.eye(x.shape[1])
     forward, backward, right = logged_run(x, U)
     replayed = replay(x, U, add)
     steps = {f"step {step}": len(U) for step in reversed(range(len(replayed["shares"]) // len(U)))}
     wrong = ~np.isclose(replayed["grad_U"], right, equal_nan=True)
     panels: list[Panel | Sign] = [
-        Panel("x") if left_out else input_panel(scenario),
+        Panel("x", row_labels=part.row_labels),
         Panel("U", role="weight"),
-        Panel("shares", title="each step's share", role="gradient", row_groups=steps),
+        Panel("shares", role="gradient", row_groups=steps),
         Sign("→", "ADD_TO" if add else "ASSIGN_TO"),
-        Panel("buffer", title="the buffer after it", role="gradient", row_groups=steps),
+        Panel("buffer", role="gradient", row_groups=steps),
         Panel("grad_U", role="gradient", marked=wrong),
-        *([] if add else [Panel("right", title="should be", role="gradient")]),
+        *([] if add else [Panel("right", role="gradient")]),
     ]
     verdict = (
-        "Every step uses `U`, so every step owes it a gradient. The first call **assigns**, since the "
-        "buffer is new; the later ones **add**. Flip them to `ASSIGN_TO` and see what is left."
+        "The first call **assigns** its share to the buffer, which is new, and the later ones **add** "
+        "theirs. Flip them to `ASSIGN_TO` and see what is left."
         if add
-        else "Each call now **overwrites** the one before, so only step 0's share is left. Nothing fails, and the "
-        "model would still train, only badly."
+        else "Each call now **overwrites** the buffer, so only step 0's share is left. Nothing fails, "
+        "and the model would still train, only badly."
     )
+
+    def caption(row: int) -> str:
+        verb = "added to" if add and row >= len(U) else "assigned to"
+        return f"The share of {list(steps)[row // len(U)]} is {verb} the buffer."
+
+    frames = [Sweep("buffer", caption=caption)]
     return View(
-        Figure.traced(replay, {"x": x, "U": U, "add": add}, [panels], frames=[Sweep("buffer")]),
-        left_out,
-        Prose(verdict),
+        Figure.traced(replay, {"x": x, "U": U, "add": add}, [panels], frames=frames),
+        part.note,
+        Prose(
+            "Every step uses `U`, so every step has a **share** in its gradient. Here the state starts at 1, "
+            f"the loss is the sum of all states, and the backward pass meets the last step first. {verdict}"
+        ),
         Prose("#### The call log\nRecorded by `K.call_log()`. `gather` sorts and unsorts the rows."),
         _log_table(forward, backward, add),
-        Prose(
-            "#### A call that is refused\nKernels check no bounds, so the Function checks everything first."
-        ),
-        Code(f"{FAULTS[scenario['fault']][1]}\n{CALL}"),
-        refusal(x, scenario["fault"]),
     )
 
 
 PAGE = Page(
     "Function_arguments",
     lede="Each kernel writes into a buffer it is given, and either assigns to it or adds to it.",
-    formula=r"h_t = h_{t-1} U + x_t",
+    formula=lambda scenario: r"h_t = h_{t-1} U + x_t" if scenario["topic"] == "modes" else "",
     settings=[
-        Choice("mode", "Later calls write grad_U with", "add", {"add": "ADD_TO", "assign": "ASSIGN_TO"}),
-        Choice("fault", "A call to refuse", "width", {id: fault[0] for id, fault in FAULTS.items()}),
+        Choice("topic", "Show", "modes", {"modes": "A shared weight's calls", "checks": "A refused call"}),
+        Choice(
+            "mode",
+            "Later calls write grad_U with",
+            "add",
+            {"add": "ADD_TO", "assign": "ASSIGN_TO"},
+            when=("topic", "modes"),
+        ),
+        Choice(
+            "fault",
+            "What is wrong with it",
+            "width",
+            {id: fault[0] for id, fault in FAULTS.items()},
+            when=("topic", "checks"),
+        ),
     ],
     view=view,
     functions=["mul", "gather"],

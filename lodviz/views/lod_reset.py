@@ -6,24 +6,33 @@ import numpy as np
 
 import kernels as K
 from lodviz import typed
-from lodviz.figure import Figure, Frame, Panel, Sign, Sweep
-from lodviz.views import Choice, Code, Page, Prose, Scenario, SettingError, Text, View
+from lodviz.figure import Frame, Panel, Sign, Sweep
+from lodviz.views import Choice, Code, Page, Scenario, SettingError, Text, View
+from lodviz.views.passes import Pass, pass_settings, show_passes
 from lodviz.views.reshaping import FILTER, filter_for, input_panel
+from lodviz.views.upstream import upstream
 
 CALLS = {
     "target_lod": "reset = K.lod_reset(x, target_lod=offsets)",
     "y": "reset = K.lod_reset(x, y)  # y lends its LoD; its values are not read",
 }
+BACKWARD = (
+    "**Backward.** `lod_reset` moved no value, so it passes each row's gradient straight back. The *numbers* "
+    "in `grad_x` follow the new boundaries, since those stopped the window. Its *offsets* are x's own, "
+    "because a gradient always has the shape of its tensor."
+)
 
 
-def reset_then_convolve(x: K.LoDTensor, filter: np.ndarray, offsets: K.LoD, way: str) -> dict[str, Any]:
+def reset_then_convolve(
+    x: K.LoDTensor, filter: np.ndarray, grad_out: K.LoDTensor, offsets: K.LoD, way: str
+) -> dict[str, Any]:
     def reset(x: K.LoDTensor) -> K.LoDTensor:
         if way == "y":
             return K.lod_reset(x, K.LoDTensor(np.zeros(offsets.rows), offsets))
         return K.lod_reset(x, target_lod=offsets)
 
     conv_after, pullback = K.vjp(lambda x: K.row_conv(reset(x), filter), x)
-    [grad_x] = pullback(np.ones(x.shape))
+    [grad_x] = pullback(grad_out)
     return {
         "reset": reset(x),
         "conv_before": K.row_conv(x, filter),
@@ -54,38 +63,49 @@ def _levels(text: str) -> list[list[int]]:
 def view(scenario: Scenario) -> View:
     x, filter, way, target = scenario.tensor, filter_for(scenario), scenario["way"], _target(scenario)
     reset = K.lod_reset(x, target_lod=target)
-    changed = ~np.isclose(K.row_conv(x, filter).data, K.row_conv(reset, filter).data, equal_nan=True)
-    panels: list[Panel | Sign] = [
-        input_panel(scenario),
-        Sign("→", "lod_reset"),
-        Panel("reset", row_labels=scenario.batch.row_labels),
-        Panel("filter", role="weight"),
-        Panel("conv_before", title="row_conv(x)"),
-        Panel("conv_after", title="row_conv(reset)", marked=changed),
-        Panel("grad_x", role="gradient"),
-    ]
-    frames = [
-        Frame(
-            "No row moves and nothing is copied. Only the boundaries are new.", focus={"x": ..., "reset": ...}
-        ),
-        Sweep("conv_after"),
-        Frame("The gradient follows the new boundaries, but comes back with x's own.", makes={"grad_x": ...}),
-    ]
-    arguments = {"x": x, "filter": filter, "offsets": target, "way": way}
-    figure = Figure.traced(reset_then_convolve, arguments, [panels], frames=frames)
-    shared = np.may_share_memory(x.data, figure.tensors["reset"].data)
-    return View(
-        figure,
-        Prose(
-            "**The values stay; their meaning changes.** The same `row_conv` now gives another result in "
-            f"{changed.sum():,} of {changed.size:,} cells, which are marked: its window stops elsewhere. "
-            "`grad_x` is the gradient of the sum of `row_conv(reset)`."
-        ),
-        Code(f"{CALLS[way]}\nreset.lod  # {target}\nnp.shares_memory(x.data, reset.data)  # {shared}"),
+    after = K.row_conv(reset, filter)
+    changed = ~np.isclose(K.row_conv(x, filter).data, after.data, equal_nan=True)
+    weights = Panel("filter", role="weight")
+    forward = Pass(
+        [
+            input_panel(scenario),
+            Sign("→", "lod_reset"),
+            Panel("reset", row_labels=scenario.batch.row_labels),
+            weights,
+            Panel("conv_before", title="conv of x"),
+            Panel("conv_after", title="conv of reset", marked=changed),
+        ],
+        [
+            Frame(
+                "No row moves and nothing is copied. Only the boundaries are new.",
+                focus={"x": ..., "reset": ...},
+            ),
+            Sweep("conv_after"),
+        ],
+        "**The values stay; their meaning changes.** The same `row_conv` now gives another result in "
+        f"{changed.sum():,} of {changed.size:,} cells, which are marked: its window stops elsewhere.",
     )
+    backward = Pass(
+        [Panel("grad_out", role="gradient"), Sign("→"), Panel("grad_x", role="gradient")],
+        [
+            Frame(
+                "The gradient follows the new boundaries, but comes back with x's own.", makes={"grad_x": ...}
+            )
+        ],
+        BACKWARD,
+        operands=[input_panel(scenario), weights],
+    )
+    arguments = {
+        "x": x,
+        "filter": filter,
+        "grad_out": upstream(scenario, after),
+        "offsets": target,
+        "way": way,
+    }
+    shared = np.may_share_memory(x.data, reset.data)
+    code = Code(f"{CALLS[way]}\nreset.lod  # {target}\nnp.shares_memory(x.data, reset.data)  # {shared}")
+    return show_passes(scenario, reset_then_convolve, arguments, forward, backward, code)
 
-
-_EMPTY = "Leave it empty to cut the rows in two."
 
 PAGE = Page(
     "LoD_reset",
@@ -97,21 +117,22 @@ PAGE = Page(
         ),
         Text(
             "target_lod",
-            "New offsets, such as 0 1 6",
+            "New offsets (empty: cut in two)",
             "",
             _levels,
             when=("way", "target_lod"),
-            help=f"From 0 to the number of rows. {_EMPTY}",
+            help="From 0 to the number of rows. For six rows, try 0 1 6.",
         ),
         Text(
             "y_lengths",
-            "Lengths of y, such as 1 5",
+            "Lengths of y (empty: cut in two)",
             "",
             _levels,
             when=("way", "y"),
-            help=f"They must add up to the number of rows. Use brackets for several levels. {_EMPTY}",
+            help="They add up to the number of rows: for six, try 1 5. Use brackets for several levels.",
         ),
         FILTER,
+        *pass_settings(),
     ],
     view=view,
     functions=["row_conv"],

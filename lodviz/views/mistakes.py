@@ -9,7 +9,8 @@ from lodviz import typed
 from lodviz.figure import Figure, Panel
 from lodviz.mistakes import MISTAKES, TORCH_PRELUDE
 from lodviz.views import Choice, Code, Page, Prose, Scenario, View
-from lodviz.views.reshaping import first_part, in_groups
+from lodviz.views.portion import miniature
+from lodviz.views.reshaping import in_groups
 
 
 def compare(name: str, x: K.LoDTensor) -> tuple[Figure, np.ndarray]:
@@ -39,29 +40,24 @@ def compare(name: str, x: K.LoDTensor) -> tuple[Figure, np.ndarray]:
 def view(scenario: Scenario) -> View:
     name = scenario["mistake"]
     mistake = MISTAKES[name]
-    x, left_out = first_part(scenario.tensor, sequences=12, steps=12, width=3)
-    if x.lod.rows == 0:
+    part = miniature(scenario.batch, rows=16, width=2)
+    if part.x.lod.rows == 0:
         raise ValueError("This tensor has no rows to get wrong. Choose one that has some.")
-    figure, wrong = compare(name, x)
-    if wrong.any():
-        found: list[Any] = [
-            Prose(f"**Marked: {wrong.sum()} of {wrong.size} results are wrong,** and nothing failed.")
-        ]
-    else:
-        found = [
-            Prose(f"**Your tensor hides this mistake.** It hides when {mistake.hides}. This one shows it:"),
-            compare(name, typed.tensor(mistake.example))[0],
-        ]
+    yours, wrong = compare(name, part.x)
+    task, hidden = f"**The task.** {mistake.task}", not wrong.any()
+    if hidden:
+        task += f" **Your tensor hides this mistake,** as happens when {mistake.hides}. This one shows it."
+        figure, wrong = compare(name, typed.tensor(mistake.example))
     return View(
-        Prose(f"**The task.** {mistake.task}"),
-        figure,
-        left_out,
-        *found,
+        Prose(f"{task} Wrong results are marked: {wrong.sum()} of {wrong.size}."),
+        *([figure] if hidden else [yours, part.note]),
         [Prose(f"**The cause.** {mistake.cause}"), Prose(f"**The fix.** {mistake.fix}")],
+        *([Prose("#### On your tensor"), yours, part.note] if hidden else []),
         Prose("#### How it looks in PyTorch"),
         Code(mistake.torch),
         Prose("With these definitions:"),
         Code(TORCH_PRELUDE),
+        run=yours.run,
     )
 
 
@@ -73,4 +69,5 @@ PAGE = Page(
         Choice("mistake", "Mistake", "window_crosses", {name: m.title for name, m in MISTAKES.items()})
     ],
     view=view,
+    wide=True,
 )

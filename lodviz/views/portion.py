@@ -17,6 +17,10 @@ class Portion:
     row_labels: list[str] | None
     described: str
 
+    @property
+    def note(self) -> str | None:
+        return f"To keep the picture readable, this uses {self.described}." if self.described else None
+
 
 def portion(
     batch: Batch, *, rows: int, sequences: int, steps: int, width: int, in_proportion: bool = False

@@ -40,16 +40,3 @@ def in_groups(x: K.LoDTensor, size: int) -> K.LoDTensor:
     if len(x.lod) > 1:
         return x
     return K.lod_reset(x, target_lod=[[*range(0, len(x), size), len(x)], x.lod.offsets])
-
-
-def first_part(x: K.LoDTensor, sequences: int, steps: int, width: int) -> tuple[K.LoDTensor, str | None]:
-    """x if it is this small already, or else its beginning; and a sentence saying what was left out."""
-    lengths = np.minimum(x.lod.lengths[:sequences], steps)
-    if (lengths.sum(), len(lengths)) == (x.lod.rows, x.lod.sequences) and x.shape[1] <= width:
-        return x, None
-    lod = K.LoD.from_lengths([lengths])
-    part = K.LoDTensor(x.data[x.lod.offsets[lod.row_ids] + lod.positions, :width], lod)
-    return (
-        part,
-        f"Your tensor is cut here to at most {sequences} sequences, {steps} steps and {width} columns.",
-    )

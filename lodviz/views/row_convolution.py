@@ -5,16 +5,20 @@ from typing import Any
 import numpy as np
 
 import kernels as K
-from lodviz.figure import Figure, Frame, Panel, Sign, Sweep
-from lodviz.views import Page, Prose, Scenario, View
+from lodviz.figure import Frame, Panel, Sign, Sweep
+from lodviz.views import Page, Scenario, View
+from lodviz.views.passes import Pass, pass_settings, show_passes
 from lodviz.views.reshaping import FILTER, filter_for, input_panel
-from lodviz.views.upstream import UPSTREAM, upstream
+from lodviz.views.upstream import upstream
 
-NOTES = Prose(
+FORWARD = (
     "**Forward.** Each row of `out` mixes its own row of `x` with the next few, column by column. Near the "
     "end of a sequence the window shrinks, because the rows beyond belong to another one. Speech models use "
-    "this to peek a few frames ahead without waiting for the whole recording.\n\n"
-    "**Backward.** A row of `x` collects gradient from the *earlier* rows that looked ahead to it, so "
+    "this to peek a few frames ahead without waiting for the whole recording."
+)
+BACKWARD = (
+    "**Backward.** `grad_out` says how much the loss changes with each row of `out`. "
+    "A row of `x` collects gradient from the *earlier* rows that looked ahead to it, so "
     "`grad_x` is cut short at the *start* of a sequence. Every sequence uses the same filter, so "
     "`grad_filter` sums over all."
 )
@@ -29,38 +33,31 @@ def convolve(x: K.LoDTensor, filter: np.ndarray, grad_out: K.LoDTensor) -> dict[
 def view(scenario: Scenario) -> View:
     x, filter = scenario.tensor, filter_for(scenario)
     taps = [f"t+{tap}" if tap else "t" for tap in range(len(filter))]
-    forward = [
-        input_panel(scenario),
-        Panel("filter", role="weight", row_labels=taps),
-        Sign("→"),
-        Panel("out"),
-    ]
-    backward = [
-        Panel("grad_out", role="gradient"),
-        Sign("→"),
-        Panel("grad_x", role="gradient"),
-        Panel("grad_filter", role="gradient", row_labels=taps),
-    ]
-    figure = Figure.traced(
-        convolve,
-        {"x": x, "filter": filter, "grad_out": upstream(scenario, K.row_conv(x, filter))},
-        [forward + backward] if x.shape[1] == 1 else [forward, backward],
-        frames=[
-            Sweep("out"),
-            Sweep("grad_x"),
-            Frame(
-                "Each tap's gradient adds up every place where the tap was used.", makes={"grad_filter": ...}
-            ),
+    inputs = [input_panel(scenario), Panel("filter", role="weight", row_labels=taps)]
+    forward = Pass([*inputs, Sign("→"), Panel("out")], [Sweep("out")], FORWARD)
+    backward = Pass(
+        [
+            Panel("grad_out", role="gradient"),
+            *([] if scenario["show"] == "both" else [Sign("→")]),  # six panels leave no room for it
+            Panel("grad_x", role="gradient"),
+            Panel("grad_filter", role="gradient", row_labels=taps),
         ],
+        [
+            Sweep("grad_x"),
+            Frame("Each tap's gradient adds up every place where it was used.", makes={"grad_filter": ...}),
+        ],
+        BACKWARD,
+        operands=inputs,
     )
-    return View(figure, NOTES)
+    arguments = {"x": x, "filter": filter, "grad_out": upstream(scenario, K.row_conv(x, filter))}
+    return show_passes(scenario, convolve, arguments, forward, backward, one_row=x.shape[1] == 1)
 
 
 PAGE = Page(
     "Row_convolution",
     lede="Each row looks a few rows ahead, but never into the next sequence.",
     formula=r"\text{out}_t = \sum_{k\,:\,t+k \,<\, \text{end}} \text{filter}_k \odot x_{t+k}",
-    settings=[FILTER, *UPSTREAM],
+    settings=[FILTER, *pass_settings("both")],
     view=view,
     functions=["row_conv"],
 )

@@ -6,17 +6,23 @@ import numpy as np
 import scipy.sparse
 
 import kernels as K
-from lodviz.figure import Figure, Frame, Panel, Sign, Sweep
-from lodviz.views import Choice, Page, Prose, Real, Scenario, Text, View
-from lodviz.views.upstream import UPSTREAM, upstream
+from lodviz.figure import Frame, Panel, Sign, Sweep
+from lodviz.figure.text import number
+from lodviz.views import Choice, Page, Real, Scenario, Text, View
+from lodviz.views.passes import Pass, pass_settings, show_passes
+from lodviz.views.upstream import upstream
 
-NOTES = Prose(
+FORWARD = (
     "**A row pointer is a LoD.** CSR stores only the counts that are not zero, end to end, and `indptr` "
     "says where each text's counts start: the same offsets as on every other page. CSC does the same by "
     "word. So the product is a lookup and a pooling: fetch each stored word's row of the table, weigh it, "
     "and sum each sequence.\n\n"
     "**Two scales.** `scale_t = 0` ignores what `c` held, like `ASSIGN_TO`. `scale_t = 1` keeps it, like "
-    "`ADD_TO`. The gradient of the counts keeps their pattern: what is not stored has none."
+    "`ADD_TO`. `scale_ab` weighs the product."
+)
+BACKWARD = (
+    "**Backward.** A word's row of the table collects gradient from every text that used it, once for each "
+    "use. The gradient of the counts keeps their pattern: what is not stored has none."
 )
 
 
@@ -48,32 +54,37 @@ def view(scenario: Scenario) -> View:
     scales = {"scale_ab": scenario["scale_ab"], "scale_t": scenario["scale_t"]}
     grad_out = upstream(scenario, K.mul(counts, table, c, **scales))
     labels = [words[index] if by_row else f"text {index}" for index in counts.indices]
-    forward: list[Panel | Sign] = [
-        Panel("counts", col_labels=words),
-        Sign("×", f"by {scales['scale_ab']:g}"),
-        Panel("table", role="weight", row_labels=words),
-        Sign("+", f"{scales['scale_t']:g} of"),
-        Panel("c", role="weight"),
-        Sign("="),
-        Panel("out", row_seq="each" if by_row else None),
-    ]
-    backward: list[Panel | Sign] = [
-        Panel("stored", title="counts, as stored", row_labels=labels),
-        Panel("grad_out", role="gradient"),
-        Sign("→"),
-        Panel("grad_table", role="gradient", row_labels=words),
-        Panel("grad_counts", role="gradient", col_labels=words),
-    ]
-    frames: list[Frame | Sweep] = [
-        Frame(
-            "Only the counts that are not zero are stored, with offsets to cut them.", makes={"stored": ...}
-        ),
-        Sweep("out"),
-        Sweep("grad_table"),
-        Frame("Only a stored count gets a gradient.", makes={"grad_counts": ...}),
-    ]
+    inputs = [Panel("counts", col_labels=words), Panel("table", role="weight", row_labels=words)]
+    product: list[Panel | Sign] = [inputs[0], Sign("×"), inputs[1]]
+    if scales["scale_ab"] != 1:
+        product.append(Sign(f"× {number(scales['scale_ab'])}", "scale_ab"))
+    if scales["scale_t"]:
+        product += [Sign(f"+ {number(scales['scale_t'])} ×", "scale_t"), Panel("c", role="weight")]
+    forward = Pass(
+        [*product, Sign("="), Panel("out", row_seq="each" if by_row else None)],
+        [
+            Frame(
+                "Only the counts that are not zero are stored, with offsets to cut them.",
+                makes={"stored": ...},
+            ),
+            Sweep("out"),
+        ],
+        FORWARD,
+        under=[Panel("stored", title="counts, as stored", layout="nested", row_labels=labels)],
+    )
+    backward = Pass(
+        [
+            Panel("grad_out", role="gradient"),
+            Sign("→"),
+            Panel("grad_table", role="gradient", row_labels=words),
+            Panel("grad_counts", role="gradient", col_labels=words),
+        ],
+        [Sweep("grad_table"), Frame("Only a stored count gets a gradient.", makes={"grad_counts": ...})],
+        BACKWARD,
+        operands=inputs,
+    )
     arguments = {"counts": counts, "table": table, "c": c, "grad_out": grad_out} | scales
-    return View(Figure.traced(embed, arguments, [forward, backward], frames=frames), NOTES)
+    return show_passes(scenario, embed, arguments, forward, backward)
 
 
 PAGE = Page(
@@ -83,9 +94,9 @@ PAGE = Page(
     settings=[
         Text("texts", "Texts, one a line", "cat sat\ndog sat sat\nrain", bag_of_words, lines=3, limit=2000),
         Choice("format", "Stored as", "csr", {"csr": "CSR", "csc": "CSC"}),
-        Real("scale_ab", "scale_ab", 1.0, -3, 3, 0.5, slider=True),
-        Real("scale_t", "scale_t", 0.0, -2, 2, 0.25, slider=True),
-        *UPSTREAM,
+        Real("scale_ab", "Scale of the product, scale_ab", 1.0, -3, 3, 0.5, slider=True),
+        Real("scale_t", "Scale of the old result c, scale_t", 0.0, -2, 2, 0.25, slider=True),
+        *pass_settings(),
     ],
     view=view,
     functions=["mul"],

@@ -64,13 +64,15 @@ def test_context_windows_use_the_padding_rows_and_send_them_a_gradient():
 
 
 def test_pooling_climbs_to_paragraphs_and_expands_back():
-    results = render("Pooling_and_nesting", example("nested"), mode="max").run.results
+    results = render("Pooling_and_nesting", example("nested"), mode="max", show="both").run.results
+    results |= render("Pooling_and_nesting", example("nested"), mode="max", op="expand").run.results
     assert [flat(results[name]) for name in ("sentences", "paragraphs", "per_word", "grad_x")] == [
         [2, 3, 6],
         [3, 6],
         [3, 3, 3, 6, 6, 6],
         [0, 0, 1, 0, 0, 1],
     ]
+    assert flat(results["grad_paragraphs"]) == [3, 3]
 
 
 @pytest.mark.parametrize(("form", "indptr"), [("csr", [0, 2, 4, 5]), ("csc", [0, 1, 3, 4, 5])])
@@ -91,7 +93,7 @@ def test_flipping_add_to_leaves_only_one_steps_share():
 
 @pytest.mark.parametrize("fault", FAULTS)
 def test_each_faulty_call_is_really_refused(fault):
-    assert "Error: row_conv: " in render("Function_arguments", fault=fault).blocks[-1]
+    assert "Error: row_conv: " in render("Function_arguments", topic="checks", fault=fault).blocks[-1]
 
 
 @pytest.mark.parametrize(

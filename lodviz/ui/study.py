@@ -1,0 +1,122 @@
+"""One visitor's way through the lessons: what they have done, and the tensor that they put aside."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+import streamlit as st
+
+from lodviz import links
+from lodviz.lessons import Place
+from lodviz.lessons.questions import Verdict
+from lodviz.page import Page, View
+from lodviz.sources import Source
+from lodviz.ui import fields, visit
+
+
+@dataclass
+class Study:
+    done: set[tuple[str, int]] = field(default_factory=set)  # steps read, and exercises got right
+    # The exercise last tried, its verdict, and whether its answer is showing.
+    tried: Place | None = None
+    verdict: Verdict | None = None
+    revealed: bool = False
+    own: tuple[Source, dict[str, Any]] | None = (
+        None  # the visitor's tensor and entries from before the lesson
+    )
+    lent: Source | None = None  # the tensor last seen during the lesson
+
+    def is_done(self, place: Place) -> bool:
+        return (place.name, place.number) in self.done
+
+    def finish(self, place: Place) -> None:
+        self.done.add((place.name, place.number))
+
+    def is_asking(self, place: Place) -> bool:
+        return place.question is not None and not (self.tried == place and self.revealed)
+
+
+def current() -> Study:
+    return st.session_state.setdefault("study", Study())
+
+
+def arrive(page: Page) -> visit.Visit:
+    """`visit.arrive`, which also puts the visitor's own work aside as a lesson starts, until it ends."""
+    now, study = visit.current(), current()
+    lesson, source = now.lesson, now.source
+    if lesson is None:
+        study.own = source, dict(fields.store())
+    bare = now.pending is None and links.ours(st.query_params.to_dict()).keys() <= {"lesson", "present", "v"}
+    visit.arrive(page)
+    if now.lesson not in (None, lesson):
+        study.tried = None
+        if bare:  # a link that names only the step
+            with suppress(ValueError):  # the banner says what is wrong with it
+                visit.go(Place.read(now.lesson).link())
+            visit.arrive(page)
+    if now.lesson and (now.lesson != lesson or now.source != source):
+        study.lent = now.source
+    elif lesson and not now.lesson and now.source == source:  # a link with no tensor has ended the lesson
+        _give_back(keep_settings_of=page)
+    return now
+
+
+def attend(place: Place, here: bool) -> None:
+    """Note a visit to a step's page, or to another one in the middle of a lesson."""
+    study, source = current(), visit.current().source
+    if here and not place.question:
+        study.finish(place)
+    if not here and source != study.lent:  # a tensor built meanwhile is the visitor's own too
+        study.own = source, dict(fields.store())
+    study.lent = source
+
+
+def question(page: str) -> View | None:
+    """What to show in place of the page's own view and controls, while those would give an answer away."""
+    if lesson := visit.current().lesson:
+        with suppress(ValueError):
+            place = Place.read(lesson)
+            if place.question and place.page == page and current().is_asking(place):
+                return View(place.question.picture)
+    return None
+
+
+def open_step(place: Place) -> None:
+    """Go to a step, or back to it. This and the next three are callbacks."""
+    visit.go(place.link(answered=not current().is_asking(place)))
+
+
+def check(place: Place, key: str) -> None:
+    """Mark what is typed in the widget with this key."""
+    assert place.question
+    study = current()
+    study.tried, study.verdict, study.revealed = place, place.question.mark(st.session_state[key]), False
+    if study.verdict.right:
+        study.revealed = True
+        study.finish(place)
+        open_step(place)
+
+
+def give_up(place: Place) -> None:
+    study = current()
+    study.tried, study.verdict, study.revealed = place, None, True
+    open_step(place)
+
+
+def leave(to: str | None = None) -> None:
+    """End the lesson, and stay here or go `to` another page."""
+    now = visit.current()
+    now.lesson, now.point, now.shown = None, None, None
+    _give_back()
+    if to:
+        visit.go(links.Link(to))
+
+
+def _give_back(keep_settings_of: Page | None = None) -> None:
+    if own := current().own:
+        source, entries = own
+        if page := keep_settings_of:
+            entries = entries | {k: v for k, v in fields.store().items() if k.startswith(f"{page.name}.")}
+        visit.current().source = source
+        fields.store().clear()
+        fields.store().update(entries)

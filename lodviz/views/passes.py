@@ -1,0 +1,65 @@
+"""Forward, backward or both: the choice that keeps an operator page's picture on one screen."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import kernels as K
+from lodviz.figure import Figure, Frame, Panel, Sign, Sweep
+from lodviz.figure.window import CUT_ROWS, MAX_ROWS
+from lodviz.settings import Setting
+from lodviz.views import Choice, Prose, Scenario, View
+from lodviz.views.upstream import UPSTREAM
+
+_WIDE = 4  # columns
+
+
+@dataclass(frozen=True)
+class Pass:
+    """One direction's panels, its part of the film, and the words under the picture.
+
+    `operands` are forward panels that a backward pass reads. They are drawn when it is shown alone.
+    `under` is a second row of panels.
+    """
+
+    panels: Sequence[Panel | Sign]
+    frames: Sequence[Frame | Sweep]
+    notes: str
+    operands: Sequence[Panel] = ()
+    under: Sequence[Panel] = ()
+
+
+def pass_settings(default: str = "forward") -> list[Setting]:
+    """`show`, then the upstream gradient, which only a backward pass needs."""
+    options = {"forward": "Forward", "backward": "Backward", "both": "Both"}
+    choice, row = UPSTREAM
+    return [Choice("show", "Pass", default, options), replace(choice, when=("show", "backward", "both")), row]
+
+
+def show_passes(
+    scenario: Scenario,
+    compute: Callable[..., dict[str, Any]],
+    arguments: Mapping[str, Any],
+    forward: Pass,
+    backward: Pass,
+    *more: Any,
+    one_row: bool = False,
+) -> View:
+    """Run `compute`, and draw the passes that the visitor chose, with `more` blocks under their notes."""
+    shown = {"forward": [forward], "backward": [backward], "both": [forward, backward]}[scenario["show"]]
+    rows = [[*row] for each in shown for row in (each.panels, each.under) if row]
+    rows[0][:0] = shown[0].operands
+    first_row = 0
+    if isinstance(x := arguments.get("x", arguments["grad_out"]), K.LoDTensor):
+        if x.shape[1] > _WIDE:  # otherwise the input alone fills the screen
+            rows = [[replace(p, max_cols=2) if isinstance(p, Panel) else p for p in row] for row in rows]
+        if x.lod.rows > MAX_ROWS:  # open on the first boundary, since that is where something happens
+            first_row = max(int(x.lod.offsets[1]) - CUT_ROWS // 2, 0)
+    figure = Figure.traced(
+        compute,
+        arguments,
+        [[item for row in rows for item in row]] if one_row else rows,
+        frames=[frame for each in shown for frame in each.frames],
+        first_row=first_row,
+    )
+    return View(figure, Prose("\n\n".join(each.notes for each in shown)), *more)
