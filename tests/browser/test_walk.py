@@ -1,0 +1,92 @@
+"""The main job from end to end, as a visitor does it."""
+
+import numpy as np
+import pytest
+
+import kernels as K
+from lodviz.links import Link
+from lodviz.sources import Source
+
+expect = pytest.importorskip("playwright.sync_api").expect
+pytestmark = pytest.mark.browser
+SLOW = 90_000  # milliseconds; the machine may be busy
+
+
+def switch_to(page, label):
+    page.get_by_test_id("stSidebar").get_by_role("link", name=label, exact=True).click(timeout=SLOW)
+    expect(page.get_by_role("heading", name=label, exact=True)).to_be_visible(timeout=SLOW)
+
+
+def enter(page, label, text):
+    field = page.get_by_role("textbox", name=label)
+    field.fill(text, timeout=SLOW)
+    field.press("Control+Enter")
+
+
+def cell(page, key):
+    return page.locator(f'[data-cell="{key}"]').first
+
+
+def shows(page, name, values):
+    for row, value in enumerate(values):
+        expect(cell(page, f"{name}[{row},0]")).to_have_text(str(value), timeout=SLOW)
+
+
+def test_typed_sequences_go_through_the_three_operators(page, app_url):
+    page.goto(app_url)
+    switch_to(page, "Build a tensor")
+    enter(page, "Sequences", "1 2 3\n4 5")
+    page.get_by_role("button", name="2 sequences, 5 × 1").wait_for(timeout=SLOW)
+
+    switch_to(page, "Row convolution")
+    enter(page, "Filter", "2\n100")
+    shows(page, "out", [202, 304, 6, 508, 10])
+    shows(page, "grad_x", [2, 102, 102, 2, 102])
+    shows(page, "grad_filter", [15, 10])
+    cell(page, "out[2,0]").hover()
+    expect(page.locator(".inspector")).to_contain_text("2 × 3 + [next sequence] = 6")
+
+    switch_to(page, "LoD reset")
+    enter(page, "offsets", "0 4 9")
+    expect(page.locator(".lodviz-problem")).to_contain_text("ends at 9, but x has 5 rows", timeout=SLOW)
+    expect(page.get_by_role("textbox", name="offsets")).to_have_value("0 4 9")
+    enter(page, "offsets", "0 4 5")
+    expect(page.locator(".lodviz-problem")).to_have_count(0, timeout=SLOW)
+    expect(page.locator("[data-cell]", has_text="43").first).to_be_visible()  # row 2 now reads row 3
+
+    switch_to(page, "Recurrent unrolling")
+    shows(page, "out", [3, 8, 19, 8, 21])  # h = 2h + x, from boot states 1 and 2
+    shows(page, "grad_x", [7, 3, 1, 3, 1])
+
+
+def test_the_recordings_go_through_an_operator_and_timings_are_measured(page, app_url):
+    page.goto(f"{app_url}/Build")
+    page.get_by_role("combobox", name="Build from").click(timeout=SLOW)
+    page.get_by_role("option", name="Japanese Vowels").click()
+    page.get_by_role("button", name="270 sequences, 4,274 × 12").wait_for(timeout=SLOW)
+
+    switch_to(page, "Row convolution")
+    x = Source.of("recordings").batch.tensor
+    expected = K.row_conv(x, np.repeat([[1.0], [10.0]], 12, axis=1)).data[0, 0]
+    shown = cell(page, "out[0,0]").text_content(timeout=SLOW)
+    assert float(shown.replace("−", "-")) == pytest.approx(expected, rel=0.01)
+
+    switch_to(page, "Timings")
+    page.get_by_role("button", name="Measure", exact=True).click(timeout=SLOW)
+    expect(page.get_by_role("progressbar")).to_be_visible(timeout=SLOW)
+    expect(
+        page.get_by_text("Measured here").or_(page.locator("input[value^='Measured here']"))
+    ).to_be_visible(timeout=2 * SLOW)
+    expect(page.locator(".js-plotly-plot").last).to_be_visible(timeout=SLOW)
+    expect(page.locator(".lodviz-problem")).to_have_count(0)
+
+
+def test_a_presenter_gets_larger_type_and_no_controls(page, app_url):
+    page.goto(Link("Row_convolution").url(app_url))
+    cell(page, "out[0,0]").wait_for(timeout=SLOW)
+    before = cell(page, "out[0,0]").bounding_box()["height"]
+    page.get_by_text("Present", exact=True).click()
+    expect(page.get_by_role("textbox")).to_have_count(0, timeout=SLOW)
+    expect(page.get_by_test_id("stSidebar")).to_be_hidden()
+    page.wait_for_url("**present=1**")
+    assert cell(page, "out[0,0]").bounding_box()["height"] > before
