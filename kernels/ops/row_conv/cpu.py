@@ -8,6 +8,8 @@
   Each thread keeps totals of its own, in float64, and they are added in a fixed order.
 """
 
+import numpy as np
+
 from ... import simd
 from ...device import Array
 from ...parallel import combine, run_shares, sequence_at, split_rows
@@ -16,7 +18,7 @@ AHEAD, BACK = 1, -1
 # Four sums, four rows of x and one of weights must fit in the registers.
 SPAN = 2 if simd.REGISTERS >= 32 else 1
 # grad_filter takes this many rows through all the taps, while they are in the cache.
-CHUNK_ROWS = 32
+CHUNK_ROWS = 64
 
 
 def forward(x: Array, filter: Array, offsets: Array, out: Array, add_out: bool) -> None:
@@ -41,36 +43,61 @@ def _shares(x: Array, filter: Array) -> list[int]:
 
 
 @simd.inline
-def _slide(x: Array, window: tuple, weights: Array, first: int, count: int, col: int) -> tuple:
+def _edges(x: Array) -> range:
+    """Where each strip of columns begins. Wide rows are cut on cache lines, so no load straddles two."""
+    step, width = SPAN * simd.lanes(x), x.shape[1]
+    early = np.intp(x.ctypes.data) % simd.CACHE_LINE // x.itemsize if width >= 8 * step else 0
+    return range(-early, width, step)
+
+
+@simd.inline
+def _strip(x: Array, edge: int) -> tuple[int, int]:
+    """A strip's first column, and how many it has."""
+    col = max(edge, 0)
+    return col, min(edge + SPAN * simd.lanes(x), x.shape[1]) - col
+
+
+@simd.inline
+def _slide(
+    x: Array, window: tuple, weights: Array, first: int, count: int, strip: tuple, cold: bool
+) -> tuple:
     """Four sums. Sum i adds up weights[first + k] * x[row + direction * (k + i)], for k below count.
 
     Only `room` rows of x, counting from `row`, are inside the sequence. A term beyond them is left
     out rather than multiplied by zero, which would turn an infinite weight into NaN.
+    `cold` says that there are too many rows for the cache, so a later strip of them is asked for.
     """
     row, direction, room = window
-    left = x.shape[1] - col
+    col, left = strip
     x0 = simd.load(x, (row, col), left, SPAN)
     x1 = simd.load(x, (row + direction * min(1, room - 1), col), left, SPAN)
-    x2 = x3 = simd.load(x, (row + direction * min(2, room - 1), col), left, SPAN)
+    x2 = simd.load(x, (row + direction * min(2, room - 1), col), left, SPAN)
     sum0 = sum1 = sum2 = sum3 = simd.full(x, 0, SPAN)
-    for k in range(min(count, room)):
+    whole = max(0, min(count, room - 3))
+    for k in range(whole):
+        if cold:
+            _fetch(x, row + k + 3, 1, col + 2 * SPAN * simd.lanes(x))
+            _fetch(weights, first + k, 1, col + 2 * SPAN * simd.lanes(x))
+        weight = simd.load(weights, (first + k, col), left, SPAN)
+        x3 = simd.load(x, (row + direction * (k + 3), col), left, SPAN)
+        sum0, sum1 = simd.fma(weight, x0, sum0), simd.fma(weight, x1, sum1)
+        sum2, sum3 = simd.fma(weight, x2, sum2), simd.fma(weight, x3, sum3)
+        x0, x1, x2 = x1, x2, x3
+    for k in range(whole, min(count, room)):  # at the boundary the sums drop out, one by one
         weight = simd.load(weights, (first + k, col), left, SPAN)
         sum0 = simd.fma(weight, x0, sum0)
         if k + 1 < room:
             sum1 = simd.fma(weight, x1, sum1)
         if k + 2 < room:
             sum2 = simd.fma(weight, x2, sum2)
-        if k + 3 < room:
-            x3 = simd.load(x, (row + direction * (k + 3), col), left, SPAN)
-            sum3 = simd.fma(weight, x3, sum3)
-        x0, x1, x2 = x1, x2, x3
+        x0, x1 = x1, x2
     return sum0, sum1, sum2, sum3
 
 
 @simd.inline
-def _put_rows(out: Array, row: int, direction: int, count: int, col: int, sums: tuple, add: bool) -> None:
+def _put_rows(out: Array, row: int, direction: int, count: int, strip: tuple, sums: tuple, add: bool) -> None:
     """Write the first `count` of four sums."""
-    left = out.shape[1] - col
+    col, left = strip
     simd.put(out, (row, col), sums[0], left, add)
     if count > 1:
         simd.put(out, (row + direction, col), sums[1], left, add)
@@ -93,7 +120,7 @@ def convolve(
     x: Array, filter: Array, offsets: Array, out: Array, add: bool, direction: int, first: int, last: int
 ) -> None:
     """out[row] = sum over tap of filter[tap] * x[row + direction * tap], for the rows first to last."""
-    future_context, width = filter.shape
+    future_context = len(filter)
     seq, top = sequence_at(offsets, first), first
     while top < last:
         while offsets[seq + 1] <= top:
@@ -102,10 +129,12 @@ def convolve(
         bottom = min(top + 4, end, last)
         row, room = (top, end - top) if direction == AHEAD else (bottom - 1, bottom - start)
         unread = top + future_context + 3 if direction == AHEAD else bottom
-        for col in range(0, width, SPAN * simd.lanes(x)):
+        for edge in _edges(x):
+            col, _ = strip = _strip(x, edge)
             _fetch(x, unread + 4, 4, col)
-            sums = _slide(x, (row, direction, room), filter, 0, future_context, col)
-            _put_rows(out, row, direction, bottom - top, col, sums, add)
+            _fetch(out, bottom, 4, col)
+            sums = _slide(x, (row, direction, room), filter, 0, future_context, strip, False)
+            _put_rows(out, row, direction, bottom - top, strip, sums, add)
         top = bottom
 
 
@@ -120,11 +149,13 @@ def correlate(x: Array, grad_out: Array, offsets: Array, future_context: int, fi
             seq += 1
         end = offsets[seq + 1]
         bottom = min(top + CHUNK_ROWS, end, last)
-        for col in range(0, width, SPAN * simd.lanes(x)):
+        for edge in _edges(x):
+            col, _ = strip = _strip(x, edge)
             _fetch(x, top + CHUNK_ROWS, bottom - top, col)
             _fetch(grad_out, top + CHUNK_ROWS, bottom - top, col)
             for tap in range(0, min(future_context, end - top), 4):
-                sums = _slide(x, (top + tap, AHEAD, end - top - tap), grad_out, top, bottom - top, col)
-                _put_rows(totals, tap, AHEAD, future_context - tap, col, sums, True)
+                window = top + tap, AHEAD, end - top - tap
+                sums = _slide(x, window, grad_out, top, bottom - top, strip, True)
+                _put_rows(totals, tap, AHEAD, future_context - tap, strip, sums, True)
         top = bottom
     return totals
