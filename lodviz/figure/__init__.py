@@ -45,12 +45,13 @@ sequences in it. Give arguments with one row a sequence `row_seq="each"`, so tha
 from .figure import Figure
 from .film import Frame, Sweep
 from .look import DIVERGING, NEUTRAL, PALETTE, sequence_colour, sequence_label, style_chart
-from .panel import Panel, Sign
+from .panel import About, Panel, Sign
 
 __all__ = [
     "DIVERGING",
     "NEUTRAL",
     "PALETTE",
+    "About",
     "Figure",
     "Frame",
     "Panel",

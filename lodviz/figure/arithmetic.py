@@ -6,7 +6,7 @@ from typing import Any
 
 import kernels as K
 
-from .cells import cell_key
+from .cells import Cells, cell_key
 from .panel import Index
 from .run import Traced
 from .text import number, printable
@@ -72,6 +72,18 @@ def gather(traced: Traced, drawn: Iterable[tuple[str, Index]]) -> dict[str, Step
             if "label" not in step:
                 step["reads"], step["blocked"] = keys_of(explanation.reads), keys_of(explanation.blocked)
             budget -= len(step["parts"]) + len(step.get("reads", ()))
+    return steps
+
+
+def described(panels: Iterable[Cells]) -> dict[str, Step]:
+    """Steps for the cells that their panel speaks for: `why` says what one is, and it lights its `kin`."""
+    steps = {}
+    for cells in panels:
+        panel = cells.table.panel
+        for index, about in ((index, panel.about(index)) for index in cells.indices if panel.about):
+            value = number(float(cells.table.array[index]), max(panel.digits, DIGITS))
+            kin = [cell_key(*cell) for cell in about.cells]
+            steps[cell_key(panel.name, index)] = {"value": value, "why": printable(about.words), "kin": kin}
     return steps
 
 

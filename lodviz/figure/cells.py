@@ -60,16 +60,21 @@ class Cells:
         self.indices = [table.index(row, col) for row in window.rows for col in window.cols]
         self.marked = set(select(table.panel.marked, self.indices))
         self.unknown = set(select(table.panel.unknown, self.indices))
-        widest = max((text_width(number(value), FONT) for row in values for value in row), default=0)
+        self.digits = table.panel.digits
+        numbers = (number(value, self.digits) for row in values for value in row)
+        widest = max((text_width(written, FONT) for written in numbers), default=0)
         self.width, self.height, self.font = max(42, math.ceil(widest * 1.08) + 14), HEIGHT, FONT
         if table.panel.layout == "blocks":
             self._shrink(widest)
+        elif table.panel.layout == "steps":  # many cells stand side by side, so each is kept snug
+            self.width = max(42, math.ceil(widest) + 8)
         elif table.panel.col_labels is not None:
             names = [text_width(self.heading(col), 13) for col in window.cols]
             self.width = max(self.width, math.ceil(max(names, default=0)) + 8)
 
     def _shrink(self, widest: float) -> None:
-        side = max(10, min(HEIGHT, 420 // max(len(self.window.rows), len(self.window.cols), 1)))
+        room = 420 // max(len(self.window.rows), len(self.window.cols), 1)
+        side = max(10, min(max(HEIGHT, math.ceil(widest * 0.8) + 6), room))
         font = min(FONT, side // 2 + 1, int(FONT * (side - 5) / max(widest, 1)))
         self.width, self.height, self.font = side, side, font if font >= 11 else 0
 
@@ -93,7 +98,7 @@ class Cells:
             about += ["not stored"] * (not stored) + ["marked"] * (index in self.marked)
             key = cell_key(panel.name, index)
             face = self._face(value, seq, padding) if stored else self._tile(NEUTRAL, 0, faint=True)
-            said = number(value, 6)
+            said = number(value, self.digits + 3)
             if index in self.unknown:
                 face, said = self._question(bold=index in self.marked), "?"
             canvas.cells.append(
@@ -131,7 +136,8 @@ class Cells:
         face += hatching(1, 1, self.width - 2, self.height - 2) if padding else ""
         if self.font:
             weight = None if math.isfinite(value) else 700
-            face += text(self.width / 2, self.height / 2, number(value), self.font, font_weight=weight)
+            written = number(value, self.digits)
+            face += text(self.width / 2, self.height / 2, written, self.font, font_weight=weight)
         return face
 
     def _question(self, bold: bool) -> str:

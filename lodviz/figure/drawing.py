@@ -1,7 +1,7 @@
 """Whole pictures, each an SVG of known size: a panel with its title and notes, a sign, the colour key."""
 
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -112,6 +112,16 @@ def _left_out(cells: Cells) -> list[str]:
     hidden = table.n_rows * table.n_cols - len(cells.indices)
     sampled = " The overview is a sample." * (table.sample.size < table.n_rows * table.n_cols)
     return [f"Showing {' and '.join(parts)}: {count(hidden, 'number')} left out.{sampled}"]
+
+
+def align(rows: list[list[Drawing]]) -> list[list[Drawing]]:
+    """Widen the drawings in rows as long as the first, so that they form columns."""
+    alike = [row for row in rows if len(row) == len(rows[0])]
+    widths = [max(drawing.width for drawing in column) for column in zip(*alike)]
+    return [
+        [replace(drawing, width=width) for drawing, width in zip(row, widths)] if row in alike else row
+        for row in rows
+    ]
 
 
 def draw_sign(sign: Sign) -> Drawing:

@@ -13,9 +13,9 @@ from typing import Any
 import kernels as K
 
 from . import page
-from .arithmetic import gather
+from .arithmetic import described, gather
 from .cells import Cells, cell_key, largest
-from .drawing import Drawing, draw_panel, draw_scale, draw_sign
+from .drawing import Drawing, align, draw_panel, draw_scale, draw_sign
 from .film import Frame, Sweep, reel
 from .panel import Index, Panel, Sign
 from .run import Run, Traced
@@ -32,6 +32,8 @@ class Figure:
 
     trace: a `K.trace` result whose tensor names match the panels'.
     first_row, first_col: where the window onto a large tensor starts.
+    columns: the most columns drawn of each panel, so that wide tensors can stand side by side.
+    aligned: in rows as long as the first, each panel stands under the one above it.
     point: (name, index) of a cell to open on, with its arithmetic showing.
     large: presenter size.
     """
@@ -42,6 +44,8 @@ class Figure:
     first_row: int = 0
     _: KW_ONLY
     first_col: int = 0
+    columns: int | None = None
+    aligned: bool = False
     point: tuple[str, Index] | None = None
     large: bool = False
     run: Run | None = None
@@ -66,7 +70,11 @@ class Figure:
 
         In `rows`, a name or a Panel without a tensor stands for the argument or result of that name.
         """
-        run = Run(f, arguments)
+        return cls.of_run(Run(f, arguments), rows, **options)
+
+    @classmethod
+    def of_run(cls, run: Run, rows: Sequence[Sequence[Panel | Sign | str]], **options: Any) -> "Figure":
+        """As `traced`, for panels or frames that depend on the results."""
 
         def fill(item: Panel | Sign | str) -> Panel | Sign:
             item = Panel(item) if isinstance(item, str) else item
@@ -103,7 +111,7 @@ class Figure:
 
     @cached_property
     def _tables(self) -> list[Table]:
-        return [Table(panel) for panel in self.panels]
+        return [Table(panel, self.columns) for panel in self.panels]
 
     @cached_property
     def _cells(self) -> list[Cells]:
@@ -124,6 +132,7 @@ class Figure:
             [draw_panel(next(cells)) if isinstance(item, Panel) else draw_sign(item) for item in row]
             for row in self.rows
         ]
+        rows = align(rows) if self.aligned else rows
         limit = max((each.limit for each in self._cells if each.table.panel.role == "gradient"), default=0)
         return [*rows, [draw_scale(limit)]] if limit else rows
 
@@ -138,7 +147,7 @@ class Figure:
         """What the JavaScript's `draw` takes. Numbers travel as text, so NaN and ∞ survive JSON."""
         traced = self._explain()
         drawn = [(cells.table.panel.name, index) for cells in self._cells for index in cells.indices]
-        steps = gather(traced, drawn)
+        steps = gather(traced, drawn) | described(self._cells)
         payload = {
             "markup": page.markup(self._drawings, self.large),
             "steps": steps,

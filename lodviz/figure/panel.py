@@ -1,15 +1,22 @@
 """What a figure is made of: panels, and the signs between them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from types import EllipsisType
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 Role = Literal["value", "weight", "gradient"]
 Layout = Literal["flat", "nested", "padded", "blocks", "steps"]
 Index = tuple[int, ...]
 # Cells of one tensor: `...` for all, a boolean mask, or a list of indices and whole row numbers.
 CellSet = Iterable[Any] | EllipsisType
+
+
+class About(NamedTuple):
+    """What pointing at a cell says after its name and value, and the (name, index) cells that it lights."""
+
+    words: str
+    cells: Sequence[tuple[str, Index]] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +32,8 @@ class Panel:
     row_labels, col_labels: words in place of row and column numbers.
     marked: cells to flag, such as those where a wrong result differs from the right one.
     unknown: cells drawn as a question mark, for an exercise.
+    digits: significant digits in a cell. Pointing at it shows more.
+    about: for cells that no trace explains, a function from an index to an `About`.
     note: a sentence under the panel.
     row_seq: the sequence each row belongs to, when the LoD does not say (time-major or sorted rows).
         "each" means one row a sequence, in order: pooled results, boot and final states.
@@ -48,6 +57,8 @@ class Panel:
     col_groups: Mapping[str, int] | None = None
     lengths: Any = None
     unknown: CellSet = ()
+    digits: int = 3
+    about: Callable[[Index], About] | None = None
 
     def __post_init__(self) -> None:
         for argument, value, allowed in (("role", self.role, Role), ("layout", self.layout, Layout)):

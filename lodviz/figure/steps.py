@@ -58,7 +58,7 @@ def _by_step(cells: Cells) -> Canvas:
         found.setdefault(seq, Line(seq, {})).rows[locate(offsets, row)] = row
     lines = list(found.values())
     headings = (text_width(names[step], 13) for line in lines for step in line.rows)
-    pitch = max(cells.row_width + 12, max(headings, default=0) + 4)
+    pitch = max(cells.row_width + 9, max(headings, default=0) + 4)
     left = _chips_width(lines) + 8
     starts = _draw_lines(canvas, cells, lines, left, pitch)
     for step, x in starts.items():
@@ -66,7 +66,7 @@ def _by_step(cells: Cells) -> Canvas:
         batch = sum(step in line.rows for line in lines)
         size = (cells.row_width + 4, batch * cells.height + 4)
         canvas.box(x - 2, HEADER - 2, *size, rx=6, fill="none", stroke=INK, stroke_opacity=0.45)
-    canvas.width = left + len(starts) * pitch
+    canvas.width = left + len(starts) * pitch - 4
     return canvas
 
 

@@ -33,8 +33,8 @@ def locate(offsets: Ints, position: int) -> int:
 class Table:
     """`n_rows` by `n_cols` numbers, the `levels` of offsets over the rows, and each row's sequence."""
 
-    def __init__(self, panel: Panel) -> None:
-        self.panel = panel
+    def __init__(self, panel: Panel, most_cols: int | None = None) -> None:
+        self.panel, self.most_cols = panel, most_cols
         self.levels: list[Ints] = []
         self.lengths: Ints | None = None
         tensor = panel.tensor

@@ -53,7 +53,7 @@ def number(value: float, digits: int = 3) -> str:
     else:
         # One long number widens a whole panel, so leading zeros and exponents each cost a digit.
         kept = digits - (not 0.1 <= abs(value) < 1e6)
-        style = f".{kept}g" if 10 ** (1 - digits) <= abs(value) < 1e6 else f".{kept - 1}e"
+        style = f".{kept}g" if min(10 ** (1 - digits), 0.01) <= abs(value) < 1e6 else f".{kept - 1}e"
         text = re.sub(r"\.?0*e\+?(-?)0*", r"e\1", format(value, style))
     return text.replace("-", "−")
 

@@ -29,10 +29,8 @@ def capacity(table: Table) -> tuple[int, int]:
     """How many rows and columns fit."""
     if table.panel.layout == "blocks":
         return min(table.n_rows, MAX_BLOCK_SIDE), min(table.n_cols, MAX_BLOCK_SIDE)
-    return (
-        table.n_rows if table.n_rows <= MAX_ROWS else CUT_ROWS,
-        table.n_cols if table.n_cols <= MAX_COLS else CUT_COLS,
-    )
+    cols = table.n_cols if table.n_cols <= MAX_COLS else CUT_COLS
+    return table.n_rows if table.n_rows <= MAX_ROWS else CUT_ROWS, min(cols, table.most_cols or cols)
 
 
 def _span(first: int, size: int, total: int) -> range:

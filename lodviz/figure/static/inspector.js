@@ -27,15 +27,17 @@ class Inspector {
 
   preview(key) {
     const { graph, data, path } = this.view;
-    const { parts, value } = graph.step(key);
+    const { parts, value, kin, why } = graph.step(key);
     this.line.classList.toggle("hint", !key);
     if (!key) {
-      const pinned = "Click a number in the sum to follow it. Escape closes.";
+      const pinned = `${graph.step(path.at(-1)).parts ? "Click a number in the sum to follow it. " : ""}Escape closes.`;
       this.line.replaceChildren(path.length && data.traced ? pinned : data.hint);
     } else if (parts) {
       const sum = parts.flatMap((part) => (part.key ? make("b", {}, graph.step(part.key).value) : this.#words(part)));
       const copied = graph.copied(key);
       this.line.replaceChildren(`${key} = `, ...(copied ? [this.#label(copied)] : sum), " = ", make("b", {}, value));
+    } else if (kin) {
+      this.line.replaceChildren(`${key} = `, make("b", {}, value), ` ${why}`);
     } else {
       const feeds = graph.feeds(key).length;
       this.line.replaceChildren(this.#about(key), feeds ? ` feeds ${feeds} ${feeds > 1 ? "cells" : "cell"}` : "");

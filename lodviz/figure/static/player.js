@@ -69,6 +69,16 @@ class Player {
     this.view.hovered = null;
     this.view.pin([]);
     this.view.stage.fly(forward && this.frame ? this.scene().links : []);
+    this.#follow();
+  }
+
+  /** Scroll to what the frame makes, unless the reader has left the figure. */
+  #follow() {
+    const { top, bottom } = this.element.getBoundingClientRect();
+    if (!this.frame || bottom < 0 || top > innerHeight) return;
+    const cell = this.view.stage.first(this.frame.makes.at(-1) ?? this.frame.focus[0]);
+    const behavior = matchMedia("(prefers-reduced-motion: reduce)").matches ? "instant" : "smooth";
+    cell?.scrollIntoView({ block: "nearest", inline: "nearest", behavior });
   }
 
   play() {

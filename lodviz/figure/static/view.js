@@ -105,7 +105,7 @@ class View {
     const { graph, stage } = this;
     // An intermediate that is not drawn is shown through the last drawn cell on the way to it.
     const target = stage.has(key) ? key : this.path.findLast((earlier) => stage.has(earlier));
-    const [read, fed] = [graph.reads(key), stage.has(key) ? graph.feeds(key) : []];
+    const [read, fed] = [graph.step(key).kin ?? graph.reads(key), stage.has(key) ? graph.feeds(key) : []];
     const links = read.length ? read.map((source) => [source, target]) : fed.map((reader) => [target, reader]);
     const blocked = graph.blocked(key);
     return { target: [target], read, fed, blocked, links, maxLinks: 8, dim: links.length > 0 };
