@@ -11,6 +11,7 @@ from lodviz import limits
 from .syntax import ELEMENTWISE, Line, Node, parse, refusal
 from .widths import Widths
 
+MAX_STATES = 4
 MAX_PARAMETERS = 16
 MAX_PARAMETER_CELLS = 50_000
 
@@ -74,6 +75,7 @@ def read_step(text: str, width: int, hidden: int) -> Step:
     widths = Widths(lines, width, hidden)
     if not widths.states:
         raise ValueError("The formula has no state. A line must read its own last result, as in h = h + x.")
+    limits.check("states in the formula", len(widths.states), MAX_STATES, "Join some, and use split.")
     line_of = {name: line.number for line in lines for name in line.names}
     results = {name: int(widths.values[name].width) for name in line_of if widths.values[name].has_rows}
     output = next((name for name in ("y", "h") if name in line_of), list(results)[-1])

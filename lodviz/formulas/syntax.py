@@ -141,7 +141,7 @@ class _Reader:
             return tuple(self._tree(operand, depth + 1) for operand in operands)
 
         match node:
-            case ast.Constant(int(value) | float(value)):
+            case ast.Constant(int(value) | float(value)) if not isinstance(value, bool):
                 return self._number_node(value)
             case ast.Name(name) if name in self._constants:
                 return Node("number", detail=self._constants[name])
