@@ -1,0 +1,65 @@
+"""The charts of the Gradients page."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import plotly.graph_objects as go
+
+from lodviz.figure import NEUTRAL, PALETTE, sequence_colour, sequence_label, style_chart
+
+_DASHES = ("solid", "dash", "dot")
+_POWERS_OF_TEN = {"type": "log", "exponentformat": "power"}
+
+
+def _lines(x: Sequence[float], curves: Mapping[str, Sequence[float]], mode: str) -> go.Figure:
+    chart = go.Figure()
+    for colour, dash, (name, y) in zip(PALETTE, _DASHES, curves.items()):
+        line = {"color": colour, "dash": dash, "width": 3}
+        chart.add_scatter(x=list(x), y=list(y), name=name, mode=mode, line=line, hovertemplate="%{y:.2e}")
+    return chart.update_layout(hovermode="x unified").update_yaxes(**_POWERS_OF_TEN)
+
+
+def error_chart(steps: Sequence[float], errors: Mapping[str, Sequence[float]], chosen: float) -> go.Figure:
+    chart = _lines(steps, errors, "lines+markers")
+    chart.add_vline(chosen, line={"color": NEUTRAL, "width": 2})
+    chart.update_xaxes(title="step ε", dtick=1, **_POWERS_OF_TEN).update_yaxes(title="largest error")
+    return style_chart(chart, 260)
+
+
+def flow_chart(sizes: Mapping[str, np.ndarray]) -> go.Figure:
+    steps = range(len(next(iter(sizes.values()))))
+    chart = _lines(steps, {name: size.tolist() for name, size in sizes.items()}, "lines")
+    chart.add_hline(1, line={"color": NEUTRAL, "width": 1})
+    chart.update_xaxes(title="steps back from the last output")
+    return style_chart(chart.update_yaxes(title="gradient size, relative to the last step"), 400)
+
+
+def stacked_shares(weight: str, shares: Sequence[np.ndarray]) -> go.Figure:
+    """One bar for each number of the weight, in a piece for each sequence."""
+    chart = go.Figure()
+    for seq, share in enumerate(shares):
+        chart.add_bar(
+            y=[f"{weight}[{row},{col}]" for row, col in np.ndindex(share.shape)],
+            x=share.ravel().tolist(),
+            name=sequence_label(seq),
+            text=sequence_label(seq),
+            textposition="inside",
+            insidetextanchor="middle",
+            textangle=0,
+            orientation="h",
+            marker_color=sequence_colour(seq),
+        )
+    chart.update_layout(barmode="relative", showlegend=False, xaxis_title="share of the gradient")
+    return style_chart(chart.update_yaxes(autorange="reversed"), 110 + 34 * shares[0].size)
+
+
+def share_by_length(lengths: np.ndarray, shares: Sequence[np.ndarray]) -> go.Figure:
+    seqs = range(len(shares))
+    points = go.Scatter(
+        x=lengths.tolist(),
+        y=[float(np.linalg.norm(share)) for share in shares],
+        mode="markers",
+        text=[f"sequence {sequence_label(seq)}" for seq in seqs],
+        marker={"color": [sequence_colour(seq) for seq in seqs], "size": 8, "opacity": 0.75},
+    )
+    return style_chart(go.Figure(points).update_layout(xaxis_title="length", yaxis_title="size of the share"))

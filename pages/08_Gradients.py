@@ -1,0 +1,4 @@
+from lodviz.ui import show
+from lodviz.views.gradients import PAGE
+
+show(PAGE)
