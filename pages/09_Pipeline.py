@@ -1,0 +1,5 @@
+from lodviz.ui import show
+from lodviz.ui.pipeline import examples
+from lodviz.views.pipeline import PAGE
+
+show(PAGE, controls=examples)
