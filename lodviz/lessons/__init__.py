@@ -15,7 +15,17 @@ import re
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from lodviz.lessons import classic_mistakes, conv_gradients, lod_reset, offsets, pooling, row_conv, windows
+from lodviz.lessons import (
+    classic_mistakes,
+    conv_gradients,
+    gradients,
+    lod_reset,
+    offsets,
+    pooling,
+    row_conv,
+    unrolling,
+    windows,
+)
 from lodviz.lessons.questions import Question
 from lodviz.lessons.steps import Exercise, Lesson, Look
 from lodviz.links import Link
@@ -27,8 +37,10 @@ LESSONS: dict[str, Lesson] = {
     "row-conv": row_conv.LESSON,
     "conv-gradients": conv_gradients.LESSON,
     "lod-reset": lod_reset.LESSON,
+    "unrolling": unrolling.LESSON,
     "pooling": pooling.LESSON,
     "windows": windows.LESSON,
+    "gradients": gradients.LESSON,
     "mistakes": classic_mistakes.LESSON,
 }
 SEEDS = 1_000_000
@@ -106,8 +118,13 @@ class Place:
         return Place(later[0]) if later else None
 
     def afresh(self) -> "Place":
-        """The same exercise on other numbers."""
-        return replace(self, seed=(self.seed + 1) % SEEDS)
+        """The same exercise on other numbers, which give another answer."""
+        others = [replace(self, seed=(self.seed + ahead) % SEEDS) for ahead in range(1, 21)]
+        return next((other for other in others if other._solution != self._solution), others[0])
+
+    @property
+    def _solution(self) -> str:
+        return self.question.solution if self.question else ""
 
 
 def places(name: str) -> list[Place]:

@@ -64,7 +64,7 @@ def gradient_of_the_filter(dice: Dice) -> Question:
 
 
 LESSON = Lesson(
-    "Its gradients",
+    "Row convolution's gradients",
     "Send a gradient back through row convolution, to the input and to the filter.",
     [
         Look(

@@ -105,7 +105,7 @@ def predict(
     rows, right = list(rows), np.asarray(panel.tensor)
     zeros = np.zeros_like(right)
     blank = panel.tensor.with_data(zeros) if isinstance(panel.tensor, K.LoDTensor) else zeros
-    veiled = replace(panel, tensor=blank, unknown=..., marked=rows)
+    veiled = replace(panel, tensor=blank, unknown=..., marked=rows, about=None)
     wrong = {hint: np.asarray(tensor)[rows] for hint, tensor in slips.items()}
     # Afterwards, point at a cell that the first mistake gets wrong.
     row, col = np.unravel_index(np.argmax(next(iter(wrong.values())) != right[rows]), right[rows].shape)

@@ -27,14 +27,21 @@ def conv_gradients(x: K.LoDTensor, taps: tuple[float, ...]) -> tuple[Any, Any]:
     return grad_x, grad_filter
 
 
-def unroll(x: K.LoDTensor, boot: Any = None, bias: int = 0, reverse: bool = False) -> tuple[Any, Any]:
-    """h = 2*h + x + bias, from zeros unless `boot` is given."""
+def unroll(
+    x: K.LoDTensor, boot: Any = None, bias: int = 0, reverse: bool = False, w: int = 2
+) -> tuple[Any, Any]:
+    """h = w*h + x + bias, from zeros unless `boot` is given."""
 
     def step(x_t: Any, h: Any) -> tuple[Any, Any]:
-        h = 2 * h + x_t + bias if bias else 2 * h + x_t
+        h = w * h + x_t + bias if bias else w * h + x_t
         return h, h
 
     return K.dynamic_rnn(step, x, np.zeros((len(x), x.shape[1])) if boot is None else boot, reverse)
+
+
+def boot_unsorted(x: K.LoDTensor, boot: Any) -> Any:
+    """With the rows sorted and the boot states not, each sequence gets the state of its place in the sort."""
+    return boot[np.argsort(K.unpack(x).order)]
 
 
 def with_padding(x: K.LoDTensor) -> K.LoDTensor:
@@ -128,9 +135,7 @@ def sort_not_undone(x: K.LoDTensor) -> Results:
 
 def boot_not_reordered(x: K.LoDTensor) -> Results:
     boot = np.outer(10.0 ** (1 + np.arange(len(x)) % 3), np.ones(x.shape[1]))
-    # With the rows sorted and the boot states not, each sequence gets the state of its place in the sort.
-    place = np.argsort(K.unpack(x).order)
-    return {"boot": boot, "right": unroll(x, boot)[1], "wrong": unroll(x, boot[place])[1]}
+    return {"boot": boot, "right": unroll(x, boot)[1], "wrong": unroll(x, boot_unsorted(x, boot))[1]}
 
 
 def window_off_by_one(x: K.LoDTensor) -> Results:
@@ -139,7 +144,8 @@ def window_off_by_one(x: K.LoDTensor) -> Results:
 
 
 def assign_not_add(x: K.LoDTensor) -> Results:
-    replayed = replay(x, 2 * np.eye(x.shape[1]), add=False)
+    U = 2 * np.eye(x.shape[1], dtype=x.data.dtype)  # while x is being traced, U must be traceable too
+    replayed = replay(x, U, add=False)
     return {"shares": replayed["shares"], "right": replayed["right"], "wrong": replayed["grad_U"]}
 
 

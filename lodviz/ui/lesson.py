@@ -81,7 +81,7 @@ def _exercise(place: Place, question: Question) -> None:
         with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="lesson-answer"):
             opening = "✓ Right:" if verdict else "The answer:"
             st.markdown(f"**{opening} {question.solution}.** {question.why}", width="stretch")
-            _button("New numbers", "fresh", study.open_step, place.afresh())
+            _button("New numbers", "fresh", study.try_again, place)
         return
     st.markdown(question.text)
     key = f"lesson.prediction.{place}"
@@ -101,7 +101,7 @@ def _exercise(place: Place, question: Question) -> None:
         submit = partial(st.form_submit_button, size="small")
         submit("Check", key="lesson.check", on_click=study.check, args=[place, key], type="primary")
         submit("Show me", key="lesson.show", on_click=study.give_up, args=[place])
-        submit("New numbers", key="lesson.other", on_click=study.open_step, args=[place.afresh()])
+        submit("New numbers", key="lesson.other", on_click=study.try_again, args=[place])
         with st.container(key="lesson-hint"):
             if verdict and verdict.unreadable:
                 problem(verdict.message)

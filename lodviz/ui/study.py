@@ -51,7 +51,7 @@ def arrive(page: Page) -> visit.Visit:
     if now.lesson not in (None, lesson):
         study.tried = None
         if bare:  # a link that names only the step
-            with suppress(ValueError):  # the banner says what is wrong with it
+            with suppress(Exception):  # the banner says what is wrong with it
                 visit.go(Place.read(now.lesson).link())
             visit.arrive(page)
     if now.lesson and (now.lesson != lesson or now.source != source):
@@ -74,7 +74,7 @@ def attend(place: Place, here: bool) -> None:
 def question(page: str) -> View | None:
     """What to show in place of the page's own view and controls, while those would give an answer away."""
     if lesson := visit.current().lesson:
-        with suppress(ValueError):
+        with suppress(Exception):  # the banner says what is wrong with it
             place = Place.read(lesson)
             if place.question and place.page == page and current().is_asking(place):
                 return View(place.question.picture)
@@ -82,8 +82,11 @@ def question(page: str) -> View | None:
 
 
 def open_step(place: Place) -> None:
-    """Go to a step, or back to it. This and the next three are callbacks."""
-    visit.go(place.link(answered=not current().is_asking(place)))
+    """Go to a step, or back to it. This and the functions after it are callbacks."""
+    try:
+        visit.go(place.link(answered=not current().is_asking(place)))
+    except Exception:  # a callback cannot draw a message; the banner will meet the same error, and can
+        visit.current().lesson = str(place)
 
 
 def check(place: Place, key: str) -> None:
@@ -95,6 +98,10 @@ def check(place: Place, key: str) -> None:
         study.revealed = True
         study.finish(place)
         open_step(place)
+
+
+def try_again(place: Place) -> None:
+    open_step(place.afresh())
 
 
 def give_up(place: Place) -> None:
