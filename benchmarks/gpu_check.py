@@ -18,6 +18,7 @@ from pathlib import Path
 
 import kernels as K
 from kernels.timing import Record, report, targets
+from kernels.timing.command import can_write
 
 ROOT = Path(__file__).resolve().parents[1]
 # Seconds. The benchmark gets what the others leave, and measures the targets first.
@@ -98,7 +99,7 @@ def main(argv: list[str] | None = None) -> int:
     )
     parser.add_argument("--json", type=Path, default=Path("gpu_record.json"), help="default: %(default)s")
     path = parser.parse_args(argv).json
-    if path.is_dir() or not os.access(path.parent, os.W_OK):
+    if not can_write(path):
         parser.error(f"--json must name a file in a folder that can be written, got {path}.")
     if not (status := K.gpu_status()).ok:
         print(f"There is no GPU to check. {status.message}", file=sys.stderr)

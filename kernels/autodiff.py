@@ -83,6 +83,7 @@ def differentiable_arguments(args: tuple[Any, ...]) -> list[Any]:
     return tensors
 
 
+@reports_gpu_errors
 def vjp(f: Callable[..., Any], *args: Any) -> tuple[Any, Callable[[Any], tuple[Any, ...]]]:
     """Run `f(*args)`, and return its result with a pullback.
 

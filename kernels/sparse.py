@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from .arrays import as_array
-from .device import Array, module_of
+from .device import Array, module_of, reports_gpu_errors
 from .tape import is_traced, value_of
 
 
@@ -63,6 +63,7 @@ def is_sparse(value: Any) -> bool:
     return type(value) is SparseMatrix or hasattr(value, "tocsr")
 
 
+@reports_gpu_errors
 def as_sparse(where: str, name: str, matrix: Any) -> SparseMatrix:
     """Check a SciPy or CuPy matrix. Neither checks its indices, and kernels follow them blindly."""
     if type(matrix) is SparseMatrix:

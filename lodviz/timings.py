@@ -1,10 +1,13 @@
-"""Where the Timings page gets its records: the shipped folder, and a job that measures now."""
+"""What the Timings page shows: the shipped records, a job that measures now, and the CUDA sources."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 from importlib import resources
+from pathlib import Path
 
+from kernels.registry import REGISTRY
 from kernels.timing import Record, Workload, suite
 from kernels.timing.bench import Bench, Trial
 from kernels.timing.operators import OPERATORS
@@ -15,7 +18,9 @@ from lodviz import limits
 def shipped() -> dict[str, Record]:
     """By file name, those with a GPU first."""
     files = (resources.files("lodviz.data") / "timings").iterdir()
-    records = {file.name: Record.from_json(file.read_bytes()) for file in files if file.name.endswith(".json")}
+    records = {
+        file.name: Record.from_json(file.read_bytes()) for file in files if file.name.endswith(".json")
+    }
     return dict(sorted(records.items(), key=lambda item: (item[1].machine.gpu is None, item[0])))
 
 
@@ -23,6 +28,19 @@ def label(record: Record) -> str:
     """It holds the record's own text, so it is never Markdown."""
     machine = record.machine
     return f"{machine.gpu.card if machine.gpu else f'{machine.cpu}, no GPU'}, {record.date}"
+
+
+def cuda_sources(function: str) -> dict[str, str]:
+    """A Function's CUDA files by name: its own first, then the shared ones that they build on."""
+    own = Path(str(resources.files(REGISTRY[function].package or "")))
+    paths = sorted(own.glob("*.cu"))
+    for path in paths:  # which grows as includes are found
+        for name in re.findall(r'^#include "(.+)"', path.read_text("utf-8"), re.MULTILINE):
+            header = (path.parent / name).resolve()
+            paths += [
+                each for each in (header.with_suffix(".cu"), header) if each.exists() and each not in paths
+            ]
+    return {path.name: path.read_text("utf-8") for path in paths}
 
 
 def trials(workload: Workload, every_op: bool) -> list[Trial]:

@@ -12,6 +12,12 @@ def backend(request):
         yield request.param
 
 
+def pytest_configure(config):
+    # A machine with a GPU may lack the app's libraries, so `pytest -m gpu` looks only where its tests are.
+    if config.option.markexpr == "gpu" and config.args_source is pytest.Config.ArgsSource.TESTPATHS:
+        config.args[:] = [str(config.rootpath / "tests" / name) for name in ("conformance", "cuda")]
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not K.gpu_status().ok:
         pytest.skip(f"no GPU: {K.gpu_status().message}")

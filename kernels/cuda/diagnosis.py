@@ -65,8 +65,8 @@ def _why_no_card(error: Exception, driver: int, cuda: int) -> str:
     """`driver` is the newest CUDA that the driver supports, and `cuda` the one CuPy was built for."""
     if driver == 0:
         return (
-            "No NVIDIA driver was found. If this machine has an NVIDIA GPU, install its driver and check that "
-            "nvidia-smi lists the card. A container needs `--gpus all`."
+            "No NVIDIA driver was found. If this machine has an NVIDIA GPU, install its driver and check "
+            "that nvidia-smi lists the card. A container needs `--gpus all`."
         )
     if driver < cuda:
         other = f", or uninstall cupy-cuda{cuda}x and {_install(driver)}" if driver >= 12 else ""

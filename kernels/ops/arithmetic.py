@@ -58,11 +58,13 @@ log = _elementwise("log", "The natural logarithm, cell by cell.", lambda xp, x: 
 sqrt = _elementwise("sqrt", "The square root, cell by cell.", lambda xp, x: xp.sqrt(x), lambda x, y: 0.5 / y)
 
 
+@reports_gpu_errors
 def negative(x: Tensor) -> Tensor:
     [x] = floats("negative", x=x)
     return like(x, _traced(data_of(x), -value_of(data_of(x)), lambda grad_out: -grad_out))
 
 
+@reports_gpu_errors
 def power(x: Tensor, exponent: float) -> Tensor:
     [x], n = floats("power", x=x), as_real("power", "the exponent", exponent)
     value = value_of(data_of(x))
@@ -133,6 +135,7 @@ def matmul(a: Tensor, b: Tensor) -> Tensor:
     return mul(a, b)
 
 
+@reports_gpu_errors
 def getitem(x: Array, index: Any) -> Array:
     parts = index if isinstance(index, tuple) else (index,)
     basic = all(part is None or part is ... or isinstance(part, (slice, int, np.integer)) for part in parts)
@@ -149,6 +152,7 @@ def getitem(x: Array, index: Any) -> Array:
     return record([x], [module_of(value).asarray(value[index])], backward)[0]
 
 
+@reports_gpu_errors
 def reshape(x: Array, *shape: Any) -> Array:
     before = x.shape
     return _traced(x, value_of(x).reshape(*shape), lambda grad_out: grad_out.reshape(before))
@@ -158,6 +162,7 @@ def transpose(x: Array) -> Array:
     return _traced(x, value_of(x).T, lambda grad_out: grad_out.T)
 
 
+@reports_gpu_errors
 def astype(x: Array, dtype: Any) -> Array:
     before = x.dtype
     if np.dtype(dtype).kind not in "fO":
@@ -165,6 +170,7 @@ def astype(x: Array, dtype: Any) -> Array:
     return _traced(x, value_of(x).astype(dtype), lambda grad_out: grad_out.astype(before))
 
 
+@reports_gpu_errors
 def total(x: Array, axis: int | None, keepdims: bool) -> Array:
     value = value_of(x)
     kept, shape, xp = value.sum(axis=axis, keepdims=True), value.shape, module_of(value)

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..device import gpu_status
 from ..tensors import data_of
-from .clock import Card, on_host, sample
+from .clock import Card, on_host, sample, settle_allocator
 from .contenders import Backend, Contender, Direction, Problem, ours, pose
 from .layouts import BUCKET, Layout
 from .operators import OPERATORS
@@ -34,11 +34,16 @@ class Trial(NamedTuple):
 
 
 class Mismatch(Exception):
-    pass
+    """A contender's results are not the expected ones."""
 
 
-def compare(actual: dict[str, np.ndarray], expected: dict[str, np.ndarray]) -> None:
-    for name, array in actual.items():
+def compare(
+    actual: dict[str, np.ndarray], expected: dict[str, np.ndarray], direction: Direction = "both"
+) -> None:
+    """Raise Mismatch unless the output, and after a backward pass every gradient, is as expected."""
+    for name in expected if direction == "both" else ["out"]:
+        if (array := actual.get(name)) is None:
+            raise Mismatch(f"{name} is missing")
         if array.shape != expected[name].shape:
             raise Mismatch(f"{name} has shape {array.shape}, not {expected[name].shape}")
         error = np.abs(array - expected[name]).max(initial=0)
@@ -60,6 +65,7 @@ class Bench:
 
     def __init__(self, seconds: float, with_torch: bool) -> None:
         self.seconds = seconds
+        settle_allocator()
         # PyTorch first: it needs its own copies of the CUDA libraries, while CuPy takes any that are loaded.
         self.peers = _peers() if with_torch else None
         self.card = Card(4 * seconds) if gpu_status().ok else None
@@ -137,7 +143,7 @@ class Bench:
         with self.peers.settings() if backend == "torch-gpu" else nullcontext():
             for contender in self._contenders(problem, backend, layout):
                 for direction, timings in found.items():
-                    compare(contender.read(contender.run(direction)), expected)
+                    compare(contender.read(contender.run(direction)), expected, direction)
                     timings.append(self._time(problem, contender, backend, layout, direction))
                 del contender  # before the next one takes its memory
         return [min(timings, key=lambda timing: timing.median) for timings in found.values()]

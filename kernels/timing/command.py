@@ -3,11 +3,13 @@
 import argparse
 import dataclasses
 import math
+import os
+import sys
 from pathlib import Path
 
 from ..device import gpu_status
 from . import report, suite, targets
-from .bench import Bench
+from .bench import Bench, Trial
 from .operators import OPERATORS
 from .record import Record
 from .workload import MAX_CELLS, Workload
@@ -36,6 +38,11 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def can_write(path: Path) -> bool:
+    """Asked first, so that minutes of measuring are not lost at the end."""
+    return path.parent.is_dir() and os.access(path.parent, os.W_OK) and (path.is_file() or not path.exists())
+
+
 def _save(record: Record, path: Path) -> None:
     """Through another file, so that a run which is cut short leaves a whole record of what it finished."""
     partial = path.with_name(f"{path.name}.partial")
@@ -48,8 +55,8 @@ def main(argv: list[str] | None = None) -> int:
     args = parser.parse_args(argv)
     if not (math.isfinite(args.seconds) and args.seconds >= 0):
         parser.error(f"--seconds must be 0 or more, got {args.seconds}.")
-    if args.json and not (args.json.parent.is_dir() and (args.json.is_file() or not args.json.exists())):
-        parser.error(f"--json must name a file in a folder that exists, got {args.json}.")
+    if args.json and not can_write(args.json):
+        parser.error(f"--json must name a file in a folder that can be written, got {args.json}.")
     try:
         shape = {field.name: getattr(args, field.name) for field in _SHAPE}
         workloads = [Workload(op, **shape) for op in dict.fromkeys(args.ops or OPERATORS)]
@@ -63,15 +70,25 @@ def main(argv: list[str] | None = None) -> int:
         if bench.card is None:
             parser.error(f"--targets needs a GPU. {gpu_status().message}")
         trials = targets.trials(bench.card.properties["l2CacheSize"]) + trials
+    try:
+        return _run(trials, bench, args.json)
+    except KeyboardInterrupt:
+        print("\nStopped.", file=sys.stderr)
+        return 130
+
+
+def _run(trials: list[Trial], bench: Bench, path: Path | None) -> int:
     for record, _, _ in suite.run(trials, bench):
         if not record.cases:
             why = [] if bench.card else [gpu_status().message]
             print(*report.machine_lines(record.machine), *record.notes, *why, sep="\n")
-            print("Times are forward, then forward and backward: median ± half the interquartile range.")
+            print(
+                "Two times a line: forward, then forward and backward. Median ± half the interquartile range."
+            )
             continue
         print("", *report.case_lines(record.cases[-1]), sep="\n", flush=True)
-        if args.json:
-            _save(record, args.json)
+        if path:
+            _save(record, path)
     for verdict in targets.verdicts(record):
         print(report.verdict_line(verdict))
     return int(any(case.faults for case in record.cases))

@@ -115,7 +115,7 @@ def _contender(problem: Problem, device: str, layout: Layout, form: Form, weight
             results = [form.call(x, *weights) for x in xs]
         if direction == "forward":
             return Results(results)
-        # A sum's gradient comes back as a view that repeats one row. Ours is written out, so this must be too.
+        # A sum's gradient comes back as a view that repeats one row. Ours is written out, so this is too.
         grads = torch.autograd.grad(results, xs + weights, grad_outs)
         return Results(results, tuple(g.contiguous() if 0 in g.stride() else g for g in grads))
 

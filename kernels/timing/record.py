@@ -1,4 +1,4 @@
-"""What a run measured, and its JSON form. docs/timing.md describes the format, which never changes meaning."""
+"""What a run measured, and its JSON form. docs/timing.md describes the format."""
 
 import dataclasses
 import json
@@ -33,7 +33,7 @@ class Timing:
     transfer: float | None = None
 
     def __post_init__(self) -> None:
-        if not 1e-12 <= self.median or not self.low <= self.median <= self.high:
+        if self.median < 1e-12 or not self.low <= self.median <= self.high:
             raise ValueError("median must be above zero, and between low and high")
         if len({part is None for part in (self.kernel, self.launch, self.transfer)}) > 1:
             raise ValueError("kernel, launch and transfer must be given together")

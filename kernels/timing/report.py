@@ -16,8 +16,8 @@ def duration(seconds: float) -> str:
 
 def batch(case: Case) -> str:
     return (
-        f"{case.sequences:,} sequence{'s' * (case.sequences > 1)}, {case.rows:,} rows of width {case.width:,}, "
-        f"longest {case.longest:,} ({case.padding:.0%} padding)"
+        f"{case.sequences:,} sequence{'s' * (case.sequences > 1)}, {case.rows:,} rows "
+        f"of width {case.width:,}, longest {case.longest:,} ({case.padding:.0%} padding)"
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from lodviz.jobs import QUEUE, Job
 from lodviz.ui.messages import guard, problem, wording
@@ -19,13 +20,14 @@ def run_job(
     *,
     progress: Callable[[Any], tuple[float, str]],
     results: Callable[[list[Any], bool], None],
+    buttons: DeltaGenerator | None = None,
 ) -> Job | None:
     """Draw a button that queues `function(**arguments)`, and then how the job is going.
 
     `progress(update)` turns the latest update into a fraction and a few words of ours.
     `results(updates, done)` draws what there is so far, twice a second while the job runs. The updates stay
     until the next start, even if the settings change, so they should say what was run.
-    Returns the visitor's latest job under this key.
+    `buttons` is a row to put the buttons in. Returns the visitor's latest job under this key.
     """
     slot = f"job.{key}"
 
@@ -39,7 +41,7 @@ def run_job(
 
     job: Job | None = st.session_state.get(slot)
     polling = bool(job and job.active)
-    with st.container(horizontal=True):
+    with buttons or st.container(horizontal=True):
         st.button(label, f"{slot}.start", type="primary", on_click=start, disabled=polling)
         if polling:
             st.button("Cancel", f"{slot}.cancel", on_click=QUEUE.cancel, args=[job])

@@ -5,6 +5,7 @@ import streamlit as st
 from lodviz.data import CREDIT
 from lodviz.scenario import Scenario
 from lodviz.training.experiment import Epoch, load, run_all
+from lodviz.training.fit import Recipe
 from lodviz.ui import draw
 from lodviz.ui.jobs import run_job
 from lodviz.views import training_results as results
@@ -12,7 +13,14 @@ from lodviz.views.train_a_model import setups
 
 
 def train(scenario: Scenario) -> None:
-    run_job("training", "Train", run_all, {"setups": setups(scenario)}, progress=_progress, results=_results)
+    job = run_job(
+        "training", "Train", run_all, {"setups": setups(scenario)}, progress=_progress, results=_results
+    )
+    if job is None:
+        st.markdown(
+            f"Press **Train** to make {Recipe.epochs} passes over {len(load('train').x)} utterances, "
+            f"which takes a few seconds. The model is tested on {len(load('test').x)} others."
+        )
     st.caption(CREDIT)
 
 
@@ -32,7 +40,9 @@ def _results(updates: list[tuple[float, Epoch]], done: bool) -> None:
 
     def describe(utterance: int) -> str:
         speaker, guess = test.labels[utterance] + 1, trained.guesses[utterance] + 1
-        return f"Utterance {utterance}: speaker {speaker}" + (f", taken for {guess}" if guess != speaker else "")
+        return f"Utterance {utterance}: speaker {speaker}" + (
+            f", taken for {guess}" if guess != speaker else ""
+        )
 
     utterance = st.selectbox(
         "One test utterance, frame by frame",

@@ -30,7 +30,9 @@ Curve = dict[float, float]
 
 
 def contender(backend: str, layout: str) -> str:
-    return f"{BACKENDS[backend]}, {'packed' if backend.startswith('torch') and layout == 'ragged' else layout}"
+    return (
+        f"{BACKENDS[backend]}, {'packed' if backend.startswith('torch') and layout == 'ragged' else layout}"
+    )
 
 
 def _time_axis(times: Sequence[float]) -> dict[str, Any]:
@@ -47,7 +49,12 @@ def _ratio_axis(ratios: Sequence[float]) -> dict[str, Any]:
 
 def _marker(backend: str, layout: str) -> dict[str, Any]:
     hollow = "-open" * backend.startswith("torch")
-    return {"color": COLOURS[layout], "symbol": _SYMBOLS[layout] + hollow, "size": 10, "line_width": 2 * bool(hollow)}
+    return {
+        "color": COLOURS[layout],
+        "symbol": _SYMBOLS[layout] + hollow,
+        "size": 10,
+        "line_width": 2 * bool(hollow),
+    }
 
 
 def contenders(case: Case, direction: str) -> go.Figure | None:
@@ -73,7 +80,9 @@ def contenders(case: Case, direction: str) -> go.Figure | None:
     return style_chart(chart, height=50 + 28 * len(timings)).update_layout(margin_t=4)
 
 
-def _rivals(cases: Sequence[Case], device: str, direction: str) -> dict[tuple[str, str], list[tuple[Case, float]]]:
+def _rivals(
+    cases: Sequence[Case], device: str, direction: str
+) -> dict[tuple[str, str], list[tuple[Case, float]]]:
     """Each rival's time over that of our ragged kernels on the same device."""
     rivals: dict[tuple[str, str], list[tuple[Case, float]]] = {}
     for case in cases:
@@ -133,7 +142,9 @@ def skew(cases: Sequence[Case], device: str, direction: str) -> go.Figure | None
     return style_chart(chart, height=360)
 
 
-def curve(cases: Sequence[Case], device: str, direction: str, time: Callable[[Timing], float | None]) -> Curve:
+def curve(
+    cases: Sequence[Case], device: str, direction: str, time: Callable[[Timing], float | None]
+) -> Curve:
     """One of our ragged kernels' times, by the rows in the batch."""
     found = ((case.rows, case.timing(device, "ragged", direction)) for case in cases)
     return dict(sorted((rows, seconds) for rows, t in found if t and (seconds := time(t))))
@@ -174,7 +185,9 @@ def _by_rows(curves: dict[str, tuple[Curve, str, str]]) -> go.Figure | None:
 def _times_by_rows(curves: dict[str, tuple[Curve, str, str]]) -> go.Figure | None:
     if chart := _by_rows(curves):
         for trace in chart.data:
-            trace.update(hovertext=[duration(time) for time in trace.y], hovertemplate="%{x:,} rows: %{hovertext}")
+            trace.update(
+                hovertext=[duration(time) for time in trace.y], hovertemplate="%{x:,} rows: %{hovertext}"
+            )
         chart.update_yaxes(_time_axis([time for trace in chart.data for time in trace.y]))
     return chart
 
@@ -219,7 +232,10 @@ def bandwidth(cases: Sequence[Case], device: str, copy_rate: float) -> go.Figure
     limit = dict.fromkeys(rates, copy_rate / 1e9)
     name = BACKENDS[device]
     chart = _by_rows(
-        {name: (rates, _DEVICE_COLOURS[device], "solid"), f"A plain copy on the {name}": (limit, NEUTRAL, "dash")}
+        {
+            name: (rates, _DEVICE_COLOURS[device], "solid"),
+            f"A plain copy on the {name}": (limit, NEUTRAL, "dash"),
+        }
     )
     if chart:
         chart.data[1].mode = "lines"

@@ -1,9 +1,11 @@
-"""The questions that a timing record answers, each as a view. A record's own text is only ever a plain str."""
+"""The questions that a timing record answers, each as a view. Its own text is only ever a plain str."""
 
 from collections.abc import Callable
+from operator import attrgetter
 from typing import Any
 
-from kernels.timing import Record, report, targets
+from kernels.timing import Record, Workload, report, targets
+from kernels.timing.layouts import BUCKET
 from kernels.timing.operators import OPERATORS
 from lodviz.views import Prose, Table, View
 from lodviz.views import timing_charts as charts
@@ -17,8 +19,17 @@ def _answer(drawn: list[Any], caption: str, otherwise: str) -> View:
     return View(*drawn, Prose(caption)) if drawn else View(Prose(otherwise))
 
 
-def _unmeasured(op: str) -> str:
-    return f"This run has no such timing of `{op}`. Press **Measure** to make one."
+def _unmeasured(record: Record, study: str, op: str) -> str:
+    # Only our own names reach the Markdown, whatever the record calls its operators.
+    others = ", ".join(f"`{name}`" for name in OPERATORS if name != op and record.select(study, name))
+    instead = f", or choose an operator that it has: {others}" if others else ""
+    return f"This run has no such timing of `{op}`. Press **Measure**{instead}."
+
+
+def is_of(record: Record, workload: Workload) -> bool:
+    """False if the record timed this operator on a batch of another shape."""
+    shape = attrgetter("sequences", "rows", "longest", "width")
+    return all(shape(case) == shape(workload) for case in record.select("main", workload.op))
 
 
 def this_operator(record: Record, op: str, direction: str) -> View:
@@ -28,17 +39,20 @@ def this_operator(record: Record, op: str, direction: str) -> View:
             blocks += [heading + report.batch(case), charts.contenders(case, direction)]
             blocks.append(" ".join([*case.faults, *case.left_out]) or None)
     caption = (
-        f"{OPERATORS[op].about} Dots are medians and whiskers reach the quartiles; further left is faster. "
-        "Results were checked equal first. Warm-up, padding and sorting into buckets are not counted."
+        f"`{op}`: {OPERATORS[op].about} **Bucketed** sorts the sequences and pads every {BUCKET} of them; "
+        "**loop** makes one call a sequence. Marks are medians, whiskers reach the quartiles, and further "
+        "left is faster. Results were checked equal first. Warm-up, padding and sorting into buckets are "
+        "not counted."
     )
-    return _answer(blocks, caption, _unmeasured(op))
+    return _answer(blocks, caption, _unmeasured(record, "main", op))
 
 
 def every_operator(record: Record, op: str, direction: str) -> View:
     return _answer(
         [charts.every_operator(record, device, direction) for device in DEVICES],
-        "How many times as long each rival takes as the ragged batch. In the shaded part, the rival wins.",
-        _unmeasured(op),
+        "How many times as long each rival takes as the ragged batch. In the shaded part, the rival wins."
+        + " Switch on **Measure every operator** to add the others." * (len(record.select("main")) == 1),
+        _unmeasured(record, "main", op),
     )
 
 
@@ -47,7 +61,9 @@ def skew(record: Record, op: str, direction: str) -> View:
         [charts.skew(record.select("skew", op), device, direction) for device in DEVICES],
         "About the same number of rows at every point, shared out ever less evenly. With little skew there "
         "is little padding to save, while a ragged batch still pays for its offsets and any sorting.",
-        "A batch that is padded already has nothing to do." if OPERATORS[op].pads else _unmeasured(op),
+        "A batch that is padded already has nothing to do."
+        if OPERATORS[op].pads
+        else _unmeasured(record, "skew", op),
     )
 
 
@@ -58,17 +74,17 @@ def sizes(record: Record, op: str, direction: str) -> View:
         if record.machine.gpu
         else "This run had no GPU, so there is no crossover to mark."
     )
-    return _answer([charts.sizes(cases, direction)], caption, _unmeasured(op))
+    return _answer([charts.sizes(cases, direction)], caption, _unmeasured(record, "size", op))
 
 
 def gpu_time(record: Record, op: str, direction: str) -> View:
     chart = charts.gpu_parts(record.select("size", op), direction)
     caption = (
         "**Kernels** is the card's own time. **Launch** is the host's time to queue them, which overlaps it. "
-        "**Transfers** carry the inputs there and the results back, and are saved by keeping data on the card."
+        "**Transfers** carry the inputs there and the results back. Keeping data on the card saves them."
     )
     no_gpu = "This run had no GPU. With one, this sets kernel time against launch and transfer time."
-    return _answer([chart], caption, _unmeasured(op) if record.machine.gpu else no_gpu)
+    return _answer([chart], caption, _unmeasured(record, "size", op) if record.machine.gpu else no_gpu)
 
 
 def bandwidth(record: Record, op: str, direction: str) -> View:
@@ -78,13 +94,17 @@ def bandwidth(record: Record, op: str, direction: str) -> View:
     return _answer(
         [charts.bandwidth(cases, device, rate) for device, rate in rates.items()],
         "The forward pass must read its input and write its output, so a large copy, measured in the same "
-        "run, is about its limit. It can pass that by fitting in the cache, or by reading more than it writes.",
-        _unmeasured(op) if OPERATORS[op].streams else f"Bandwidth is worked out only for {streaming}.",
+        "run, is about its limit. It can pass that by fitting in the cache, or by writing little.",
+        _unmeasured(record, "size", op)
+        if OPERATORS[op].streams
+        else f"Bandwidth is worked out only for {streaming}.",
     )
 
 
 def table(record: Record, op: str, direction: str) -> View:
-    found = [(case, t) for case in record.cases if case.op == op for t in case.timings if t.direction == direction]
+    found = [
+        (case, t) for case in record.cases if case.op == op for t in case.timings if t.direction == direction
+    ]
     rows = [
         {
             "Study": case.study,
@@ -102,7 +122,9 @@ def table(record: Record, op: str, direction: str) -> View:
         Table({heading: [row[heading] for row in rows] for heading in rows[0]}) if rows else None,
         "\n".join(map(report.verdict_line, targets.verdicts(record)[:_MOST_TABLE_ROWS])) or None,
     ]
-    return _answer(blocks, "The downloaded record has every operator and both passes.", _unmeasured(op))
+    return _answer(
+        blocks, "The downloaded record has every operator and both passes.", _unmeasured(record, "main", op)
+    )
 
 
 SECTIONS: dict[str, Callable[[Record, str, str], View]] = {
@@ -118,7 +140,6 @@ SECTIONS: dict[str, Callable[[Record, str, str], View]] = {
 
 def about(record: Record) -> str:
     commit = f", commit {record.commit}" if record.commit else ""
-    unfinished = [] if record.complete else ["This run was stopped before its end."]
     faults = [f"{case.op}: {fault}" for case in record.cases for fault in case.faults]
     machine = "\n".join(report.machine_lines(record.machine))
-    return "\n".join([machine + commit, *unfinished, *record.notes[:20], *faults[:20]])
+    return "\n".join([machine + commit, *record.notes[:20], *faults[:20]])

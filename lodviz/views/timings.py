@@ -39,11 +39,23 @@ def work_picture(lengths: np.ndarray) -> go.Figure:
     for col, (layout, rows) in enumerate(stored.items(), start=1):
         area = {"x": steps, "mode": "lines", "line": {"shape": "hv", "width": 0}, "hoverinfo": "y+name"}
         chart.add_scatter(
-            y=np.r_[real, 0], name="real rows", fill="tozeroy", fillcolor=COLOURS[layout], row=1, col=col, **area
+            y=np.r_[real, 0],
+            name="real rows",
+            fill="tozeroy",
+            fillcolor=COLOURS[layout],
+            row=1,
+            col=col,
+            **area,
         )
         hatch = {"shape": "/", "fgcolor": NEUTRAL, "bgcolor": "rgba(0,0,0,0)", "size": 7, "solidity": 0.25}
         chart.add_scatter(
-            y=np.r_[rows[shown], 0], name="with padding", fill="tonexty", fillpattern=hatch, row=1, col=col, **area
+            y=np.r_[rows[shown], 0],
+            name="with padding",
+            fill="tonexty",
+            fillpattern=hatch,
+            row=1,
+            col=col,
+            **area,
         )
     chart.update_xaxes(showticklabels=False, showgrid=False)
     chart.update_xaxes(title_text="sequences, longest first; hatched is padding", col=2)
@@ -64,7 +76,9 @@ PAGE = Page(
     settings=[
         Choice("op", "Operator", "row_conv", {op: op for op in OPERATORS}),
         Choice("direction", "Pass", "forward", DIRECTIONS, menu=True),
-        Real("skew", "Skew of the lengths", Workload.skew, 0, 2, slider=True, help="At 0 all are equally long."),
+        Real(
+            "skew", "Skew of the lengths", Workload.skew, 0, 2, slider=True, help="At 0 all are equally long."
+        ),
         Whole("sequences", "Sequences", Workload.sequences, 1, 10_000),
         Whole("mean_length", "Mean length", Workload.mean_length, 1, 2_000),
         Whole("width", "Width", Workload.width, 1, 512),

@@ -35,9 +35,13 @@ def batch_picture() -> go.Figure:
         )
     middles = (offsets[:-1] + offsets[1:]) / 2
     for speaker, middle in enumerate(middles, start=1):
-        chart.add_annotation(text=f"<b>{speaker}</b>", x=middle, y=1, yref="paper", yanchor="bottom", showarrow=False)
+        chart.add_annotation(
+            text=f"<b>{speaker}</b>", x=middle, y=1, yref="paper", yanchor="bottom", showarrow=False
+        )
     boundary = {"type": "line", "yref": "paper", "y0": 0, "y1": 1, "line": {"color": NEUTRAL, "width": 2.5}}
-    chart.update_layout(shapes=[boundary | {"x0": offset, "x1": offset} for offset in offsets], showlegend=False)
+    chart.update_layout(
+        shapes=[boundary | {"x0": offset, "x1": offset} for offset in offsets], showlegend=False
+    )
     chart.update_xaxes(tickvals=offsets, range=[-1, offsets[-1] + 1], showgrid=False)
     chart.update_yaxes(showticklabels=False, showgrid=False, zeroline=False)
     return style_chart(chart, height=160).update_layout(margin_t=24)
@@ -46,9 +50,9 @@ def batch_picture() -> go.Figure:
 def view(scenario: Scenario) -> View:
     recipe = Recipe()
     words = (
-        f"One utterance from each of {SPEAKERS} speakers, with its offsets; a frame is 12 numbers. "
-        f"The GRU gives {recipe.hidden} a frame, `row_conv` mixes {recipe.taps} frames, "
-        "and their mean is one row an utterance."
+        f"A batch of one utterance from each of {SPEAKERS} speakers, with its offsets. "
+        f"The GRU turns each frame's 12 numbers into {recipe.hidden}, `row_conv` mixes {recipe.taps} frames, "
+        "and the mean leaves one row an utterance."
     )
     mistake = MISTAKES[scenario["kind"]]
     return View(
@@ -73,7 +77,7 @@ PAGE = Page(
             {name: mistake.title for name, mistake in MISTAKES.items()},
             when=("mistake", True),
         ),
-        Choice("when", "Make it", "test", WHEN, when=("mistake", True)),
+        Choice("when", "Make it", "test", WHEN, menu=True, when=("mistake", True)),
     ],
     view=view,
     functions=["gru", "row_conv", "sequence_pool", "mul"],

@@ -17,7 +17,7 @@ _NUMBERS = list(range(1, SPEAKERS + 1))
 
 
 def _name(setup: Setup) -> str:
-    return "With the mistake" if setup.mistake else "Right"
+    return "With the mistake" if setup.mistake else "No mistake"
 
 
 def _latest(epochs: Sequence[Epoch]) -> dict[Setup, list[Epoch]]:
@@ -56,6 +56,8 @@ def _curves(runs: dict[Setup, list[Epoch]], measure: str) -> go.Figure:
     chart = go.Figure()
     for setup, epochs in runs.items():
         for split, dash in (("train", "dot"), ("test", "solid")):
+            if split == "train" and setup.mistake and not setup.mistake_in("train"):
+                continue  # it would lie exactly on the other model's line
             chart.add_scatter(
                 x=[epoch.number for epoch in epochs],
                 y=[getattr(getattr(epoch, split), measure) for epoch in epochs],
@@ -64,7 +66,9 @@ def _curves(runs: dict[Setup, list[Epoch]], measure: str) -> go.Figure:
                 line={"color": PALETTE[5 if setup.mistake else 0], "dash": dash},
             )
     chart.update_xaxes(title_text=f"epoch, seed {setup.seed}", range=[0, epochs[0].epochs])
-    chart.update_yaxes(title_text=measure, **{"rangemode": "tozero"} if measure == "loss" else {"tickformat": ".0%"})
+    chart.update_yaxes(
+        title_text=measure, **{"rangemode": "tozero"} if measure == "loss" else {"tickformat": ".0%"}
+    )
     return style_chart(chart, height=270)
 
 
@@ -80,10 +84,15 @@ def confusion(labels: np.ndarray, guesses: np.ndarray) -> np.ndarray:
 
 def _confusion_chart(name: str, labels: np.ndarray, guesses: np.ndarray) -> go.Figure:
     counts = confusion(labels, guesses)
-    # The root makes a single error visible beside dozens of right answers.
-    shade = np.sqrt(counts / counts.sum(axis=1, keepdims=True)) * (1 - 2 * np.eye(SPEAKERS))
-    colours = [(0, "rgba(0,114,178,0.55)"), (0.5, "rgba(138,147,163,0.08)"), (1, "rgba(213,94,0,0.9)")]
-    chart = go.Figure(layout_title=f"{name}: {(labels != guesses).sum()} errors in {len(labels)}")
+    # The fourth root makes a single error visible beside dozens of right answers.
+    shade = (counts / counts.sum(axis=1, keepdims=True)) ** 0.25 * (1 - 2 * np.eye(SPEAKERS))
+    colours = [
+        (0, "rgba(0,114,178,0.3)"),
+        (0.5, "rgba(138,147,163,0.08)"),
+        (0.6, "rgba(213,94,0,0.2)"),
+        (1, "rgba(213,94,0,0.7)"),
+    ]
+    chart = go.Figure(layout_title=f"{name}: {(labels != guesses).sum()} of {len(labels)} wrong")
     chart.add_heatmap(
         x=_NUMBERS, y=_NUMBERS, z=shade, zmin=-1, zmax=1, colorscale=colours, showscale=False, xgap=2, ygap=2,
         customdata=counts, hovertemplate="speaker %{y} taken for %{x}: %{customdata}<extra></extra>",
@@ -97,10 +106,10 @@ def _confusion_chart(name: str, labels: np.ndarray, guesses: np.ndarray) -> go.F
 
 
 def _filter_chart(name: str, filter: np.ndarray) -> go.Figure:
-    chart = go.Figure(layout_title=f"{name}: the learned filter")
+    chart = go.Figure(layout_title=f"{name}: the filter that row_conv learned")
     taps = ["this frame", *(f"{tap} ahead" for tap in range(1, len(filter)))]
     chart.add_heatmap(
-        y=taps, z=filter, zmid=0, colorscale=DIVERGING, ygap=2, colorbar_thickness=10,
+        y=taps, z=filter, zmid=0, colorscale=DIVERGING, ygap=2, colorbar={"thickness": 10, "nticks": 3},
         hovertemplate="%{y}, unit %{x}: %{z:.2f}<extra></extra>",
     )  # fmt: skip
     chart.update_xaxes(title_text="the GRU's unit", showgrid=False, zeroline=False)
@@ -140,9 +149,13 @@ def utterance_view(trained: Trained, test: Labelled, utterance: int) -> View:
             name=f"{speaker + 1}{' (spoke)' * int(spoke)}",
             mode="lines+markers" if spoke else "lines",
             # There is one speaker more than there are colours.
-            line={"color": sequence_colour(speaker), "width": 4 if spoke else 2, "dash": "dash" if speaker >= len(PALETTE) else "solid"},
+            line={
+                "color": sequence_colour(speaker),
+                "width": 4 if spoke else 2,
+                "dash": "dash" if speaker >= len(PALETTE) else "solid",
+            },
         )
-    chart.update_xaxes(title_text="frames heard")
+    chart.update_layout(legend_title_text="speaker").update_xaxes(title_text="frames heard")
     chart.update_yaxes(title_text="probability", tickformat=".0%", range=[-0.03, 1.03])
-    words = "Each point is the right model's answer to the utterance cut off there. All the cuts are one ragged batch."
+    words = "A point is the answer to the utterance cut off there, with no mistake. The cuts are one batch."
     return View(style_chart(chart, height=300).update_layout(hovermode="x"), Prose(words))

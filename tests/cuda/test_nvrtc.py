@@ -8,6 +8,10 @@ from kernels.cuda.launch import OPTIONS, read_source
 from tests.cuda.catalog import PACKAGE, shipped
 
 SHIPPED = shipped()
+CUPY_ADDS = (
+    "-ftz=true",
+    "--device-as-default-execution-space",
+)  # to every compilation: cupy/cuda/compiler.py
 
 
 @pytest.fixture(scope="module")
@@ -25,9 +29,8 @@ def compile_for(nvrtc, architecture, code, names):
     _, program = nvrtc.nvrtcCreateProgram(code.encode(), b"kernel.cu", 0, [], [])
     for name in names:
         nvrtc.nvrtcAddNameExpression(program, name.encode())
-    # CuPy adds -ftz=true to every compilation.
     options = [
-        text.encode() for text in (*OPTIONS, "-ftz=true", f"-arch={architecture}", "--ptxas-options=-v")
+        text.encode() for text in (*OPTIONS, *CUPY_ADDS, f"-arch={architecture}", "--ptxas-options=-v")
     ]
     (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
     log = bytearray(nvrtc.nvrtcGetProgramLogSize(program)[1])

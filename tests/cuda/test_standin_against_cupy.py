@@ -4,6 +4,7 @@ import ast
 import importlib
 import inspect
 import operator
+import re
 from pathlib import Path
 
 import numpy as np
@@ -50,10 +51,17 @@ def test_each_library_call_has_cupys_parameters(cupy, module):
 def test_each_method_exists(cupy):
     real_sparse = importlib.import_module("cupyx.scipy.sparse")
     pairs = [(arrays.ndarray, cupy.ndarray), (machine.Device, cupy.cuda.Device)]
+    pairs += [(machine.Event, cupy.cuda.Event), (machine.MemoryPool, cupy.cuda.MemoryPool)]
     pairs += [(ours, getattr(real_sparse, ours.__name__)) for ours in sparse.FORMATS.values()]
     for ours, real in pairs:
         assert offered(ours) <= set(dir(real)), real
     assert hasattr(cupy.add, "at")
+
+
+def test_each_property_of_a_card_is_one_that_cupy_reports(cupy):
+    # The call needs a card, so its keys are looked for in the compiled module's table of strings.
+    runtime = importlib.import_module("cupy_backends.cuda.api.runtime")
+    assert set(modules.PROPERTIES) <= set(re.findall(r"\w+", Path(runtime.__file__).read_text("latin-1")))
 
 
 class Foreign:

@@ -59,3 +59,29 @@ class Device:
 
     def synchronize(self):
         events["synchronize"] += 1
+
+
+class Event:
+    """It has no clock. It only checks that the benchmark uses events in the order that CUDA demands."""
+
+    def __init__(self):
+        self._state = "new"
+
+    def record(self):
+        self._state = "queued"
+
+    def synchronize(self):
+        events["synchronize"] += 1
+        if self._state == "queued":
+            self._state = "reached"
+
+
+def get_elapsed_time(start_event, end_event):
+    if start_event._state == "new" or end_event._state != "reached":
+        raise CUDARuntimeError("cudaErrorNotReady")
+    return 1.0
+
+
+class MemoryPool:
+    def free_all_blocks(self):
+        events["synchronize"] += 1

@@ -83,6 +83,7 @@ class RawModule:
         return call
 
 
+PROPERTIES = {"name": b"host shim (not a GPU)", "totalGlobalMem": 2**30, "l2CacheSize": 2**10}
 UNARY = "abs exp log sqrt isfinite isnan negative sign tanh sum max min any all diff cumsum argsort"
 BINARY = "add subtract multiply divide maximum minimum matmul searchsorted array_equal"
 
@@ -98,6 +99,8 @@ NAMES = {
         "empty_like": lambda a, dtype=None: empty(memory_of(a).shape, dtype or a.dtype),
         "may_share_memory": lambda a, b: np.may_share_memory(*memory_of((a, b))),
         "shares_memory": shares_memory,
+        "copyto": lambda dst, src: np.copyto(*memory_of((dst, src))),
+        "get_default_memory_pool": machine.MemoryPool,
         "where": on_device(np.where, 3),
         **{name: _created(getattr(np, name)) for name in ("zeros", "ones", "full", "arange")},
         **{name: _joined(getattr(np, name)) for name in ("concatenate", "stack")},
@@ -107,13 +110,13 @@ NAMES = {
         **{name: getattr(np, name) for name in ("float32", "float64", "int32", "int64")},
     },
     "cupy.cublas": {"gemm": gemm},
-    "cupy.cuda": {"Device": machine.Device},
+    "cupy.cuda": {name: getattr(machine, name) for name in ("Device", "Event", "get_elapsed_time")},
     "cupy.cuda.memory": {"OutOfMemoryError": machine.OutOfMemoryError},
     "cupy.cuda.runtime": {
         "CUDARuntimeError": machine.CUDARuntimeError,
         "getDevice": machine.current_device,
         "getDeviceCount": lambda: 2,
-        "getDeviceProperties": lambda device: {"name": b"host shim (not a GPU)"},
+        "getDeviceProperties": lambda device: PROPERTIES,
         "memGetInfo": lambda: (2**30, 2**30),
         "driverGetVersion": lambda: 12090,
         "runtimeGetVersion": lambda: 12090,

@@ -7,6 +7,10 @@ import pytest
 
 from tests.cuda.standin.modules import install
 
+# A machine with a GPU need not have these, so nothing that runs here may import them.
+ABSENT = ("streamlit", "plotly", "pandas", "pyarrow", "torch", "lodviz")
+
 if __name__ == "__main__":
+    sys.modules.update(dict.fromkeys(ABSENT))
     install(Path(sys.argv[1]).resolve())
     sys.exit(pytest.main(sys.argv[2:]))

@@ -1,0 +1,74 @@
+"""The parts of the GPU check that need no card. emulated/benchmark.py runs the rest on the stand-in."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+import kernels as K
+from benchmarks import gpu_check
+from kernels.device import GpuStatus
+from kernels.timing import targets
+from tests.cuda.standin.run import ABSENT
+
+
+def python(code):
+    return [sys.executable, "-c", code]
+
+
+def test_a_part_passes_fails_or_is_stopped_at_its_budget():
+    assert gpu_check.run_within(600, python("pass")) == "passed"
+    assert gpu_check.run_within(600, python("raise SystemExit(3)")) == "failed with exit status 3"
+    assert gpu_check.run_within(0, python("import time; time.sleep(600)")).startswith("unfinished")
+
+
+def test_the_budgets_leave_the_benchmark_time_within_eight_minutes():
+    assert gpu_check.TESTS + sum(gpu_check.SANITIZER.values()) + 180 < gpu_check.TOTAL < 8 * 60
+
+
+@pytest.mark.parametrize(
+    ("log", "outcome", "verdict"),
+    [
+        ("========= ERROR SUMMARY: 0 errors", "passed", "passed"),
+        ("========= COMPUTE-SANITIZER", "unfinished: stopped", "unfinished"),
+        ("========= Invalid __global__ read of size 4 bytes", "unfinished: stopped", "failed"),
+        ("========= Error: Race reported between Write access", "unfinished: stopped", "failed"),
+    ],
+)
+def test_a_finding_counts_even_if_the_sanitizer_ran_out_of_time(log, outcome, verdict, tmp_path, monkeypatch):
+    def run_within(seconds, command):
+        with open(command[command.index("--log-file") + 1], "w") as file:
+            file.write(log)
+        return outcome
+
+    monkeypatch.setattr(gpu_check, "run_within", run_within)
+    assert gpu_check.sanitize("compute-sanitizer", "memcheck", 1, tmp_path).startswith(verdict)
+
+
+def test_with_no_gpu_it_gives_the_reason_and_writes_nothing(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(K, "gpu_status", lambda: GpuStatus(False, "No NVIDIA driver was found."))
+    assert gpu_check.main(["--json", str(tmp_path / "record.json")]) == 2
+    assert "No NVIDIA driver was found." in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("l2_megabytes", [4, 50, 96])
+def test_bandwidth_is_measured_on_inputs_several_times_the_cache(l2_megabytes):
+    for trial in targets.trials(l2_megabytes * 2**20):
+        if trial.workload.op in ("row_conv", "sequence_pool"):
+            assert 4 * trial.workload.rows * trial.workload.width >= 4 * l2_megabytes * 2**20
+
+
+def test_the_gpu_tests_are_collected_with_only_numpy_scipy_numba_cupy_and_pytest():
+    absent = [*ABSENT, "hypothesis", "playwright", "awkward", "psutil"]
+    code = f"import sys, pytest; sys.modules.update(dict.fromkeys({absent})); sys.exit(pytest.main())"
+    done = subprocess.run(
+        [*python(code), "-m", "gpu", "--collect-only", "-q", "-p", "no:cacheprovider"],
+        cwd=gpu_check.ROOT,
+        env=os.environ | {"CI": "", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout[-3000:] + done.stderr
+    assert "test_recorded.py::" in done.stdout and "test_kernel_variants.py::" in done.stdout
