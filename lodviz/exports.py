@@ -35,15 +35,14 @@ def as_csv(results: Mapping[str, Any], row_labels: Sequence[str] | None = None) 
         ["result", "sequence", "row", *["label"] * bool(row_labels), *(f"c{i}" for i in range(width))]
     )
     for name, table in tables.items():
-        result = results[name]
+        result, title, blanks = results[name], _inert(name), [""] * (width - table.shape[1])
         sequences, labels = [""] * len(table), [""] * len(table)
         if isinstance(result, K.LoDTensor):
             sequences = result.lod.row_ids.tolist()
             if row_labels and len(row_labels) == len(table):
-                labels = list(row_labels)
+                labels = list(map(_inert, row_labels))
         for row, values in enumerate(table.tolist()):
-            line = [name, sequences[row], row, *[labels[row]] * bool(row_labels), *values]
-            writer.writerow([*map(_inert, line), *[""] * (width - len(values))])
+            writer.writerow([title, sequences[row], row, *[labels[row]] * bool(row_labels), *values, *blanks])
     return text.getvalue().encode("utf-8-sig")  # without the mark, Excel reads UTF-8 as another encoding
 
 
@@ -58,7 +57,7 @@ def dense(result: Any) -> np.ndarray:
     if isinstance(result, K.LoDTensor):
         return np.asarray(result.data)
     array = result.toarray() if hasattr(result, "toarray") else np.asarray(result)
-    if array.dtype == object:
+    if array.dtype.kind not in "biufc":
         raise TypeError(
             f"A result must be a tensor, an array or a number, but got a {type(result).__name__}."
         )
@@ -80,9 +79,7 @@ def _as_rows(array: np.ndarray) -> np.ndarray:
     return array.reshape(len(array), int(np.prod(array.shape[1:])))
 
 
-def _inert(cell: Any) -> Any:
+def _inert(cell: str) -> str:
     """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
-    if not isinstance(cell, str):
-        return cell
     # Where the separator is a semicolon or a tab, a spreadsheet starts a new cell after one, too.
     return re.sub(r"(^|[;\t\r\n])(?=[\s\"]{0,200}[-=+@＝＋－＠])", r"\1'", cell)

@@ -8,6 +8,9 @@ ROWS = 2_000_000
 SEQUENCES = 2_000_000
 CELLS = 16_000_000
 DEPTH = 8  # levels of a LoD
+COLUMNS = 20_000  # of a table
+LINES = 4_001_000  # of a text file: the most rows with a blank line after each, and a title
+LINE_CHARACTERS = 1_000_000  # of a CSV
 
 TYPED_CHARACTERS = 100_000
 FORMULA_CHARACTERS = 1_000
@@ -15,7 +18,7 @@ LINK_CHARACTERS = 8_000  # what common proxies accept in a request line
 RANDOM_CELLS = 1_000_000  # lower than CELLS, because a short link can ask for it
 EDITED_CELLS = 1_000
 
-BENCHMARK_CELLS = 32_000_000  # of the padded batch, the largest array a timing makes
+BENCHMARK_CELLS = 10_000_000  # in the largest array that a timing makes; its process holds a dozen such
 WAITING_JOBS = 40
 JOB_SECONDS = 600
 

@@ -10,6 +10,7 @@ from itertools import islice
 
 import pyarrow as pa
 
+from lodviz import limits
 from lodviz.readers import cells
 from lodviz.readers.downloads import is_download, read_download
 from lodviz.readers.reading import Names, Reading, decode, folded, shown
@@ -41,7 +42,7 @@ def read_delimited(content: bytes, by: Names, columns: Names) -> Reading:
 
 def _rows(text: str, delimiter: str, strict: bool = True) -> Iterator[Row]:
     """The rows that hold anything, without the empty cells at their ends."""
-    lines = io.StringIO(text, newline="") if strict else io.StringIO(text[:1_000_000], newline="")
+    lines = map(_bounded, io.StringIO(text if strict else text[: limits.LINE_CHARACTERS], newline=""))
     reader, line = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict), 1
     try:
         for row in reader:
@@ -56,6 +57,14 @@ def _rows(text: str, delimiter: str, strict: bool = True) -> Iterator[Row]:
                 f"Line {line} cannot be read ({error}). Look for a quotation mark that is not closed, "
                 "or has something after it."
             ) from None
+
+
+def _bounded(line: str) -> str:
+    if len(line) > limits.LINE_CHARACTERS:
+        limits.check(
+            "characters in one line", len(line), limits.LINE_CHARACTERS, "A table has one row a step."
+        )
+    return line
 
 
 def _usual_width(rows: list[Row]) -> int:

@@ -42,6 +42,7 @@ def read_json_lines(content: bytes, by: Names, columns: Names) -> Reading:
     # Not splitlines: that also splits at characters which a JSON string may hold.
     lines = _text(content).replace("\r\n", "\n").replace("\r", "\n").split("\n")
     filled = [i for i, line in enumerate(lines) if line.strip()]
+    limits.check_tensor(len(filled), 1)
     items = [_parse(lines[i], i, one_line=True) for i in filled]
     return _from_items(items, lambda item: f"Line {filled[item] + 1}", by, columns)
 
@@ -50,7 +51,7 @@ def _text(content: bytes) -> str:
     """The file's text, once counting its punctuation shows that parsing it is affordable."""
     fix = "Use a part of the data."
     limits.check("values", content.count(b","), limits.CELLS + limits.ROWS, fix)
-    containers = max(content.count(b"[") + content.count(b"{"), content.count(b"\n") // 4)
+    containers = content.count(b"[") + content.count(b"{")
     limits.check("lists and records", containers, limits.ROWS + limits.SEQUENCES, fix)
     if not (text := decode(content)).strip():
         raise ValueError("The file is empty.")
@@ -111,8 +112,8 @@ def _from_object(fields: dict[str, Any], by: Names, columns: Names) -> Reading:
     if is_table and len(lists) > 1:
         if len(sizes) > 1:
             raise ValueError(f"The columns must be equally long, but their lengths are {sorted(sizes)}.")
-        records = [dict(zip(lists, row)) for row in zip(*lists.values())]
-        return _from_items(records, lambda item: f"Item [{item}]", by, columns)
+        check_size(max(sizes), len(lists))
+        return _from_columns(lists, lambda item: f"Item [{item}]", by, columns)
     if len(cuts) == 1 and len(lists) == 2:
         [name] = set(lists) - set(cuts)
         rows = _from_lists([lists[name]], lambda _: f"Key {shown(name)}").tensor
@@ -133,6 +134,7 @@ def _from_items(items: list[Any], place: Place, by: Names, columns: Names) -> Re
         if columns is not None:
             raise ValueError("Nested lists have no named columns. Leave `columns` out.")
         if items and not any(isinstance(item, list) for item in items):  # a lone sequence
+            limits.check_tensor(len(items), 1)
             return Reading(K.LoDTensor(_numbers(items, place).reshape(-1, 1), [[0, len(items)]]))
         return _from_lists(items, place)
     for i, item in enumerate(items):
@@ -142,6 +144,10 @@ def _from_items(items: list[Any], place: Place, by: Names, columns: Names) -> Re
     lists = [name for name, values in fields.items() if any(map(_is_list_of_numbers, values))]
     if by is None and lists:
         return _from_list_fields(fields, lists, place, columns)
+    return _from_columns(fields, place, by, columns)
+
+
+def _from_columns(fields: dict[str, list[Any]], place: Place, by: Names, columns: Names) -> Reading:
     texts = [pa.array(map(_cell, values), pa.large_string()) for values in fields.values()]
     return group(Table(list(fields), texts, place), by, columns)
 
@@ -160,6 +166,8 @@ def _fields(records: list[dict[str, Any]]) -> dict[str, list[Any]]:
 
 
 def _cell(value: Any) -> str | None:
+    if type(value) in (int, float):
+        return repr(value)  # several times faster than json.dumps
     return value if value is None or isinstance(value, str) else json.dumps(value)
 
 

@@ -17,9 +17,10 @@ _FIX = "Save a part of the table."
 def read_parquet(content: bytes, by: Names, columns: Names) -> Reading:
     try:
         stored = _load(content, None if columns is None else [*(by or ()), *columns])
-    except (pa.ArrowException, OSError) as error:
+        stored.validate(full=True)
+        names = stored.column_names
+    except (pa.ArrowException, OSError, UnicodeError) as error:
         raise ValueError(f"The file is damaged, or is not Parquet: {error!s:.200}") from error
-    names = stored.column_names
     lists = [field.name for field in stored.schema if _is_lists_of_numbers(field.type)]
     if by is None and lists:
         name = choose_one(lists, columns, "list column")

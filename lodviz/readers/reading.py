@@ -30,6 +30,8 @@ class ChoiceNeeded(ValueError):
 
 
 def decode(content: bytes) -> str:
+    lines = max(content.count(b"\n"), content.count(b"\r"))
+    limits.check("lines", lines, limits.LINES, "Use a part of the data, or save it as Parquet or .npz.")
     try:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:

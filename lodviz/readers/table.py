@@ -13,8 +13,6 @@ from lodviz import limits
 from lodviz.readers import cells
 from lodviz.readers.reading import ChoiceNeeded, Names, Reading, find, folded, listed, sentences, shown
 
-MOST_COLUMNS = 20_000
-
 # What pandas calls the row numbers that it saves beside the data.
 _ROW_NUMBERS = re.compile(r"|Unnamed: 0|__index_level_\d+__")
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|mean|average):?")
@@ -39,7 +37,7 @@ class Table:
 
 def check_size(rows: int, columns: int) -> None:
     """Refuse a table too large to hold. Its id columns do not count as values."""
-    limits.check("columns", columns, MOST_COLUMNS, "A table has one row a step.")
+    limits.check("columns", columns, limits.COLUMNS, "A table has one row a step.")
     limits.check_tensor(rows, max(columns - limits.DEPTH, 1))
 
 

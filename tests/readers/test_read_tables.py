@@ -144,6 +144,13 @@ def test_too_many_rows_are_refused(name, monkeypatch):
         read(SAVED_AS[name])
 
 
+def test_too_many_lines_and_too_long_a_line_are_refused_before_they_are_parsed():
+    with pytest.raises(ValueError, match="Too many lines: 5,000,000"):
+        read(b"\r" * 5_000_000)
+    with pytest.raises(ValueError, match="Too many characters in one line"):
+        read(b"id," * 400_000)
+
+
 def test_parquet_text_that_repeats_is_measured_before_it_is_unpacked():
     ids = pa.DictionaryArray.from_arrays(np.zeros(10_000, np.int32), ["x" * 100_000])
     with pytest.raises(ValueError, match="bytes once unpacked: 1,000,000,000"):
