@@ -129,10 +129,15 @@ class Function:
 
     def sources(self) -> dict[str, list[tuple[str, str]]]:
         """The real source of this Function's kernels: {backend: [(file name, text), ...]}."""
-        files = sorted(resources.files(self.signature.package or "").iterdir(), key=lambda file: file.name)
-        chosen = {name: [f for f in files if f.name.startswith(name) and f.is_file()] for name in BACKENDS}
+        return self.sources_of(self.name)
+
+    @staticmethod
+    def sources_of(name: str) -> dict[str, list[tuple[str, str]]]:
+        """The same by name, for a Function that cannot be made without its settings."""
+        files = sorted(resources.files(REGISTRY[name].package or "").iterdir(), key=lambda file: file.name)
+        chosen = {each: [f for f in files if f.name.startswith(each) and f.is_file()] for each in BACKENDS}
         chosen["gpu"][:0] = [file for file in files if file.name.endswith(".cu")]
-        return {name: [(f.name, f.read_text("utf-8")) for f in found] for name, found in chosen.items()}
+        return {each: [(f.name, f.read_text("utf-8")) for f in found] for each, found in chosen.items()}
 
     def _unbox(self, role: str, declared: tuple[Arg, ...], buffers: Sequence[Any]) -> list[Tensor]:
         if len(buffers) > len(declared):

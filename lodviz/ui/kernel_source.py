@@ -16,7 +16,7 @@ def kernel_source(functions: Sequence[str]) -> None:
         name = functions[0]
         if len(functions) > 1:
             name = st.segmented_control("Function", functions, default=name, required=True) or name
-        sources = K.Function(name).sources()
+        sources = K.Function.sources_of(name)
         for tab, files in zip(
             st.tabs([_BACKENDS.get(backend, backend) for backend in sources]), sources.values()
         ):

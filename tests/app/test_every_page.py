@@ -112,4 +112,4 @@ def test_the_exported_script_and_files_hold_the_numbers_shown(name):
 @every_page
 def test_the_functions_a_page_names_have_source_to_show(name):
     for function in catalog.load(name).functions:
-        assert all(K.Function(function).sources().values())
+        assert all(K.Function.sources_of(function).values())
