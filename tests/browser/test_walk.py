@@ -62,7 +62,7 @@ def test_typed_sequences_go_through_the_three_operators(page, app_url):
 def test_the_recordings_go_through_an_operator_and_timings_are_measured(page, app_url):
     page.goto(f"{app_url}/Build")
     page.get_by_role("combobox", name="Build from").click(timeout=SLOW)
-    page.get_by_role("option", name="Japanese Vowels").click()
+    page.get_by_role("option", name="Vowel recordings").click()
     page.get_by_role("button", name="270 sequences, 4,274 × 12").wait_for(timeout=SLOW)
 
     switch_to(page, "Row convolution")
