@@ -2,7 +2,9 @@
 
 import io
 import math
+import threading
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,6 +14,10 @@ from lodviz import limits
 from lodviz.readers import ChoiceNeeded, Reading, name_order, read_files
 from lodviz.readers.reading import Names, listed
 from lodviz.sources import Batch, Source
+
+# Parsing text takes some 20 times a file's size in memory, so a server reads large files one at a time.
+_LARGE_MEGABYTES = 2
+_ONE_AT_A_TIME = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -49,7 +55,8 @@ class Upload:
         try:
             megabytes = math.ceil(sum(len(content) for _, content in self.files) / 2**20)
             limits.check("megabytes in one upload", megabytes, limits.UPLOAD_MEGABYTES, "Choose fewer files.")
-            reading = read_files([_Named(*file) for file in self.files], by, columns)
+            with _ONE_AT_A_TIME if megabytes > _LARGE_MEGABYTES else nullcontext():
+                reading = read_files([_Named(*file) for file in self.files], by, columns)
             return Outcome(Source.of_file(self.name, _as_batch(reading)), reading.warning)
         except ChoiceNeeded as choice:
             options = list(dict.fromkeys(choice.options))

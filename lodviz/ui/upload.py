@@ -4,6 +4,7 @@ Streamlit's uploader forgets its files on a page switch, so they are moved into 
 once. That also makes each upload replace the one before it.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import streamlit as st
@@ -41,6 +42,7 @@ def upload_controls() -> None:
         outcome, now = _choose(upload), visit.current()
         if outcome.source is None:
             problem(outcome.refusal)
+            st.caption("The picture still shows the tensor you had before.")
         elif now.source.entries != outcome.source.entries:  # the same file, edited, keeps its edits
             now.source = outcome.source
         if outcome.warning:
@@ -49,41 +51,44 @@ def upload_controls() -> None:
 
 def _choose(upload: Upload) -> Outcome:
     """Ask what the file leaves open, and read it."""
-    first = upload.unaided
+    with st.spinner("Reading"):
+        first = upload.unaided
     if first.needs == "by":
         by = st.multiselect(
             "Id columns",
             first.options,
             placeholder="None: one sequence",
             help="Rows with the same id form a sequence. For nested sequences, choose the outermost first.",
-            **_kept(_BY, []),
+            **_kept(_BY, first.options),
         )
         columns = st.multiselect(
-            "Value columns", first.options, placeholder="All that hold numbers", **_kept(_COLUMNS, [])
+            "Value columns",
+            first.options,
+            placeholder="All that hold numbers",
+            **_kept(_COLUMNS, first.options),
         )
-        return upload.read(by, columns or None)
+        with st.spinner("Reading"):
+            return upload.read(by, columns or None)
     if first.needs == "columns":
-        name = st.selectbox("The file holds several. Read", first.options, **_kept(_TENSOR, first.options[0]))
-        return upload.read(columns=[name])
+        name = fields.store().get(_TENSOR)
+        name = name if name in first.options else first.options[0]
+        st.selectbox("The file holds several. Read", first.options, **fields.bound(_TENSOR, name))
+        with st.spinner("Reading"):
+            return upload.read(columns=[name])
     return first
 
 
-def _kept(key: str, default: Any) -> dict[str, Any]:
-    return fields.bound(key, fields.store().get(key, default))
+def _kept(key: str, options: Sequence[str]) -> dict[str, Any]:
+    """A corrected file keeps the choices that were made for the faulty one."""
+    return fields.bound(key, [name for name in fields.store().get(key, []) if name in options])
 
 
 def _take(key: str) -> None:
     if not (files := st.session_state[key]):
         return
-    st.session_state[_UPLOAD] = upload = Upload((file.name, file.getvalue()) for file in files)
+    st.session_state[_UPLOAD] = Upload((file.name, file.getvalue()) for file in files)
     st.session_state[_COUNT] = st.session_state.get(_COUNT, 0) + 1  # a new key gives an empty uploader
     context = get_script_run_ctx()
     if context and isinstance(context.uploaded_file_mgr, MemoryUploadedFileManager):
         for file in files:  # or Streamlit would hold every upload until the visitor left
             context.uploaded_file_mgr.remove_file(context.session_id, file.file_id)
-    # A corrected file keeps the choices that were made for the faulty one.
-    store, options = fields.store(), upload.unaided.options
-    for choice in (_BY, _COLUMNS):
-        store[choice] = [name for name in store.get(choice, []) if name in options]
-    if store.get(_TENSOR) not in options:
-        store.pop(_TENSOR, None)
