@@ -125,7 +125,8 @@ class Inquiry:
                 if not np.array_equal(changed, batch) and self._differs(self._try(changed, at), case):
                     if np.ndim(other):
                         return "neighbour", "the values of other sequences", None
-                    return "neighbour", f"the values of {self._name(batch[other])}", self._index(batch[other])
+                    member = batch[int(other)]
+                    return "neighbour", f"the values of {self._name(member)}", self._index(member)
         longest = self.subject.longest(batch)
         if longest.max() > longest[at]:
             trimmed = altered(batch, others, cap=np.minimum(batch["cap"][others], longest[at]))

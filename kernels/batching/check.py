@@ -76,8 +76,8 @@ class _Search:
         batch, everyone, count = self.base.batch, self.everyone, len(self.everyone)
         shuffled = np.random.default_rng(0).permutation(count)
         if count > 1:
-            ends = [0, count - 1, self.sizes.argmin(), self.sizes.argmax()]
-            for seq in sorted(list(dict.fromkeys([*ends, *shuffled[:_ALONE]]))[:_ALONE]):
+            ends = [0, count - 1, int(self.sizes.argmin()), int(self.sizes.argmax())]
+            for seq in sorted(list(dict.fromkeys([*ends, *shuffled[:_ALONE].tolist()]))[:_ALONE]):
                 what = f"sequence {seq} alone" if self.sizes[seq] else "an empty sequence alone"
                 yield what, batch[[seq]], everyone[:1], bool(self.sizes[seq])
             for order in (everyone[::-1], np.roll(everyone, 1), shuffled)[: count - 1]:

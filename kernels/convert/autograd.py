@@ -30,7 +30,7 @@ def torch_op(f: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(f)
     def op(*args: Any, lod: Any = None, **kwargs: Any) -> Any:
         torch = library("torch_op", "torch")
-        given: dict[int | str, Any] = {**dict(enumerate(args)), **kwargs}
+        given: dict[int | str, Any] = dict([*enumerate(args), *kwargs.items()])
         tensors, lods, model = {}, {}, None
         for key, value in given.items():
             if ragged := rows_and_lod("torch_op", value):

@@ -68,7 +68,7 @@ def view(scenario: Scenario) -> View:
         )
     run = Run(translate, {"values": values, "source": source, "target": target, "options": options})
     result = run.results[target]
-    row = [
+    row: list[Panel | Sign] = [
         _panel("given", values, source, lod),
         Sign("→"),
         _batch("batch", lod, "The batch's rows"),
@@ -110,7 +110,7 @@ def _two_readings(sizes: np.ndarray) -> View:
     """Batch sizes without an order: two of the batches that they could stand for."""
     order = np.arange(sizes.max())
     one, other = (_read(sizes, "batch_sizes", {"order": each}) for each in (order, order[::-1]))
-    row = [
+    row: list[Panel | Sign] = [
         _panel("given", sizes, "batch_sizes", one),
         Sign("→"),
         _batch("batch", one, "These rows"),
