@@ -4,6 +4,7 @@ Every recording is brought to one sample rate, so a column is the same frequency
 """
 
 import io
+import warnings
 from collections.abc import Iterable
 from fractions import Fraction
 
@@ -18,6 +19,9 @@ RATE = 16_000
 WINDOW, HOP = 320, 160  # 20 ms every 10 ms
 BINS = WINDOW // 2 + 1
 FLOOR = 1e-10  # silence has no logarithm
+
+# Recorders and editors add chunks of their own, such as peak levels. Skipping them loses no sound.
+warnings.filterwarnings("ignore", r"Chunk \(non-data\) not understood", wavfile.WavFileWarning)
 
 
 def read_recordings(files: Iterable[tuple[str, bytes]]) -> Reading:
