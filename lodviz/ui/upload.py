@@ -70,7 +70,7 @@ def _choose(upload: Upload) -> Outcome:
         with st.spinner("Reading"):
             return upload.read(by, columns or None)
     if first.needs == "columns":
-        name = fields.store().get(_TENSOR)
+        name = fields.store().get(_TENSOR, "")
         name = name if name in first.options else first.options[0]
         st.selectbox("The file holds several. Read", first.options, **fields.bound(_TENSOR, name))
         with st.spinner("Reading"):
