@@ -75,7 +75,7 @@ LESSON = Lesson(
         Look(
             "Boundaries are meaning",
             "The same convolution now gives other numbers in the marked cells. Row 1 used to end a sequence, "
-            "and now reads row 2. Type other offsets on the left; try the lengths `4 2` too, to see them "
+            "and now reads row 2. Type other offsets; try the lengths `4 2` too, to see them "
             "refused.",
             Scene(PAGE, point=("conv_after", (1, 0)), target_lod="0 4 6"),
         ),

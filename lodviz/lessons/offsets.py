@@ -89,7 +89,7 @@ LESSON = Lesson(
         Look(
             "Keep the real rows, and their offsets",
             "A **LoD tensor** lays the real rows end to end. The circled numbers are its **offsets**: "
-            r"$o_0 = 0$ and $o_{i+1} = o_i + \text{length}_i$. B starts at row 2, and stops before row 5.",
+            r"$o_0 = 0$ and $o_{i+1} = o_i + \text{length}_i$. So B is `rows[2:5]`.",
             Scene("Start", point=("x", (2, 0))),
         ),
         Exercise("Write the offsets", write_the_offsets),
@@ -98,7 +98,7 @@ LESSON = Lesson(
         Look(
             "A sequence may be empty",
             "Two equal offsets in a row mean a sequence with no rows, like B here. It still counts as a "
-            "sequence. Edit the lists on the left, and watch the offsets follow.",
+            "sequence. Edit the lists, and watch the offsets follow.",
             Scene("Start", example("empty")),
         ),
         Look(

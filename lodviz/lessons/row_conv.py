@@ -72,7 +72,7 @@ LESSON = Lesson(
             "Columns never mix",
             r"With wider rows, each column has taps of its own, which is what $\odot$ means in the formula. "
             "**Source**, at the top, shows the kernel: plain loops first, then the CPU and CUDA versions.",
-            Scene(PAGE, example("wide"), point=("out", (2, 1)), filter="1 2\n10 0", show="forward"),
+            Scene(PAGE, example("wide"), point=("out", (3, 1)), filter="1 2\n10 20", show="forward"),
         ),
     ],
 )

@@ -14,7 +14,7 @@ PAGE = "Recurrent_unrolling"
 
 
 def batch_sizes(dice: Dice) -> Question:
-    scene = Scene(PAGE, dice.batch(1, dice.whole(1, 2), dice.whole(3, 4)), boot="zeros")
+    scene = Scene(PAGE, dice.batch(dice.whole(1, 2), dice.whole(1, 3), dice.whole(3, 4)), boot="zeros")
     x = scene.x
     return Question(
         "Each step runs every sequence that has not yet ended. What is the batch size at each step?",

@@ -45,4 +45,4 @@ def _as_presented(figure: Figure) -> Figure:
     now = visit.current()
     if not now.presenter and now.point is None:
         return figure  # which keeps its drawing from the last run
-    return figure.replace(large=now.presenter, point=now.point or figure.point)
+    return figure.replace(large=now.presenter and not now.lesson, point=now.point or figure.point)

@@ -10,15 +10,20 @@ import streamlit as st
 from lodviz import catalog
 from lodviz.lessons import Place, places
 from lodviz.lessons.questions import Question
-from lodviz.ui import study
+from lodviz.ui import study, visit
 from lodviz.ui.messages import problem, wording
 
 _STYLE = (resources.files(__package__) / "lesson.css").read_text(encoding="utf-8")
+# Large type, a banner and a large picture do not all fit on a low screen.
+_PRESENTER_STYLE = """
+@media (max-height: 999px) { .st-key-lede { display: none; } }
+@media (min-height: 1000px) { .st-key-picture { --lodviz-scale: 1.3; } }
+"""
 
 
 def banner(step: str, page: str) -> None:
     """Draw the lesson step that the visitor is on."""
-    st.html(f"<style>{_STYLE}</style>")
+    st.html(f"<style>{_STYLE}{_PRESENTER_STYLE * visit.current().presenter}</style>")
     with st.container(key="lesson", gap="xxsmall"):
         try:
             place = Place.read(step)
@@ -92,7 +97,7 @@ def _exercise(place: Place, question: Question) -> None:
         st.text_input(
             "Your prediction",
             key=key,
-            placeholder="Your prediction",
+            placeholder="Numbers, with spaces" if question.size > 1 else "Your number",
             label_visibility="collapsed",
             autocomplete="off",
             width=210,

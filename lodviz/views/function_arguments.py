@@ -34,13 +34,16 @@ def replay(x: K.LoDTensor, U: np.ndarray, add: bool) -> dict[str, Any]:
     """Run the logged calls that wrote U's gradient again, with or without their ADD_TO."""
     _, backward, right = logged_run(x, U)
     buffer, shares, history = np.zeros_like(right), [], []
-    for call in filter(writes_grad_U, backward):
+    calls = list(filter(writes_grad_U, backward))
+    for call in calls:
         function, inputs = K.Function(call.name, **call.settings), list(call.inputs.values())
         shares.append(np.empty_like(right))
         function.calc(inputs, [K.BufferArg(shares[-1], K.ASSIGN_TO)])
         function.calc(inputs, [K.BufferArg(buffer, call.outputs["out"].mode if add else K.ASSIGN_TO)])
         history.append(buffer.copy())
     return {
+        "h_before": np.concatenate([call.inputs["a"].data for call in calls]),
+        "grad_h": np.concatenate([call.inputs["b"].data for call in calls]),
         "shares": np.concatenate(shares),
         "buffer": np.concatenate(history),
         "grad_U": buffer,
@@ -127,12 +130,18 @@ def view(scenario: Scenario) -> View:
     replayed = replay(x, U, add)
     steps = {f"step {step}": len(U) for step in reversed(range(len(replayed["shares"]) // len(U)))}
     wrong = ~np.isclose(replayed["grad_U"], right, equal_nan=True)
+    sizes = x.lod.batch_sizes.tolist()[::-1] or [0]
+    running: dict[str, Any] = {
+        "row_groups": dict(zip(steps, sizes)),
+        "row_seq": [seq for size in sizes for seq in x.lod.order[:size]],
+    }
+    by_step: dict[str, Any] = {"row_labels": list(steps)} if len(U) == 1 else {"row_groups": steps}
     panels: list[Panel | Sign] = [
-        Panel("x", row_labels=part.row_labels),
-        Panel("U", role="weight"),
-        Panel("shares", role="gradient", row_groups=steps),
+        Panel("h_before", **running),
+        Panel("grad_h", role="gradient", **running),
+        Panel("shares", role="gradient", **by_step),
         Sign("→", "ADD_TO" if add else "ASSIGN_TO"),
-        Panel("buffer", role="gradient", row_groups=steps),
+        Panel("buffer", role="gradient", **by_step),
         Panel("grad_U", role="gradient", marked=wrong),
         *([] if add else [Panel("right", role="gradient")]),
     ]
@@ -153,8 +162,10 @@ def view(scenario: Scenario) -> View:
         Figure.traced(replay, {"x": x, "U": U, "add": add}, [panels], frames=frames),
         part.note,
         Prose(
-            "Every step uses `U`, so every step has a **share** in its gradient. Here the state starts at 1, "
-            f"the loss is the sum of all states, and the backward pass meets the last step first. {verdict}"
+            "Every step uses `U`, so every step has a **share** in its gradient: the state before it, times "
+            "the gradient of the state after it, summed over the sequences still running. Here `U` is 2, the "
+            "state starts at 1 and the loss is the sum of all states. The last step comes "
+            f"first.\n\n{verdict}"
         ),
         Prose("#### The call log\nRecorded by `K.call_log()`. `gather` sorts and unsorts the rows."),
         _log_table(forward, backward, add),

@@ -9,7 +9,7 @@ from lodviz import typed
 from lodviz.figure import Frame, Panel, Sign, Sweep
 from lodviz.views import Choice, Code, Page, Scenario, SettingError, Text, View
 from lodviz.views.passes import Pass, pass_settings, show_passes
-from lodviz.views.reshaping import FILTER, filter_for, input_panel
+from lodviz.views.reshaping import FILTER, filter_for, filter_panel, input_panel
 from lodviz.views.upstream import upstream
 
 CALLS = {
@@ -64,8 +64,8 @@ def view(scenario: Scenario) -> View:
     x, filter, way, target = scenario.tensor, filter_for(scenario), scenario["way"], _target(scenario)
     reset = K.lod_reset(x, target_lod=target)
     after = K.row_conv(reset, filter)
-    changed = ~np.isclose(K.row_conv(x, filter).data, after.data, equal_nan=True)
-    weights = Panel("filter", role="weight")
+    changed: Any = ~np.isclose(K.row_conv(x, filter).data, after.data, equal_nan=True)
+    weights = filter_panel(filter)
     forward = Pass(
         [
             input_panel(scenario),

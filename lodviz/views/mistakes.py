@@ -30,11 +30,20 @@ def compare(name: str, x: K.LoDTensor) -> tuple[Figure, np.ndarray]:
     if "sorted" in options:
         options["sorted"]["row_seq"] = x.lod.order
     if "padded" in options:
-        options["padded"]["lengths"] = x.lod.lengths
+        options["padded"] |= {"lengths": x.lod.lengths, "layout": "padded"}
     # What leads to the answers comes first, so that right and wrong stand side by side.
     order = sorted(results, key=lambda key: "right" in key or "wrong" in key)
     panels = [Panel("x"), *(Panel(key, marked=marks.get(key, ()), **options[key]) for key in order)]
     return Figure.traced(mistake.compute, {"x": x}, [panels]), marks["wrong"]
+
+
+def _lengths_refused(x: K.LoDTensor) -> str | None:
+    """What `K.LoDTensor` really says when it is given x's lengths as offsets."""
+    try:
+        K.LoDTensor(x.data, [x.lod.lengths])
+    except ValueError as error:
+        return f"ValueError: {error}"
+    return None
 
 
 def view(scenario: Scenario) -> View:
@@ -52,6 +61,7 @@ def view(scenario: Scenario) -> View:
         Prose(f"{task} Wrong results are marked: {wrong.sum()} of {wrong.size}."),
         *([figure] if hidden else [yours, part.note]),
         [Prose(f"**The cause.** {mistake.cause}"), Prose(f"**The fix.** {mistake.fix}")],
+        _lengths_refused(part.x) if name == "lengths_as_offsets" else None,
         *([Prose("#### On your tensor"), yours, part.note] if hidden else []),
         Prose("#### How it looks in PyTorch"),
         Code(mistake.torch),

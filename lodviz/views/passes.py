@@ -36,6 +36,12 @@ def pass_settings(default: str = "forward") -> list[Setting]:
     return [Choice("show", "Pass", default, options), replace(choice, when=("show", "backward", "both")), row]
 
 
+def _side_by_side(row: Sequence[Panel | Sign]) -> list[Panel | Sign]:
+    """Only two wide panels fit on a line, so the weights make way for the result."""
+    first, *others = (item for item in row if isinstance(item, Panel))
+    return [first, Sign("→"), *sorted(others, key=lambda panel: panel.role == "weight")]
+
+
 def show_passes(
     scenario: Scenario,
     compute: Callable[..., dict[str, Any]],
@@ -49,17 +55,18 @@ def show_passes(
     shown = {"forward": [forward], "backward": [backward], "both": [forward, backward]}[scenario["show"]]
     rows = [[*row] for each in shown for row in (each.panels, each.under) if row]
     rows[0][:0] = shown[0].operands
-    first_row = 0
+    first_row, columns = 0, None
     if isinstance(x := arguments.get("x", arguments["grad_out"]), K.LoDTensor):
         if x.shape[1] > _WIDE:  # otherwise the input alone fills the screen
-            rows = [[replace(p, max_cols=2) if isinstance(p, Panel) else p for p in row] for row in rows]
+            columns, rows = 2, [*(_side_by_side(each.panels) for each in shown), [*shown[0].operands]]
         if x.lod.rows > MAX_ROWS:  # open on the first boundary, since that is where something happens
             first_row = max(int(x.lod.offsets[1]) - CUT_ROWS // 2, 0)
     figure = Figure.traced(
         compute,
         arguments,
-        [[item for row in rows for item in row]] if one_row else rows,
+        [[item for row in rows for item in row]] if one_row else [row for row in rows if row],
         frames=[frame for each in shown for frame in each.frames],
         first_row=first_row,
+        columns=columns,
     )
     return View(figure, Prose("\n\n".join(each.notes for each in shown)), *more)

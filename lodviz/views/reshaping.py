@@ -7,6 +7,7 @@ import numpy as np
 import kernels as K
 from lodviz import limits, typed
 from lodviz.figure import Panel
+from lodviz.figure.panel import Role
 from lodviz.views import Scenario, SettingError, Text
 
 MAX_TAPS = 64
@@ -28,6 +29,11 @@ def filter_for(scenario: Scenario) -> np.ndarray:
         raise SettingError("filter", "The filter is empty. Type at least one tap, such as 1.")
     limits.check("taps in the filter", len(filter), MAX_TAPS, "Remove some lines.")
     return np.repeat(filter, width, axis=1) if filter.shape[1] == 1 else filter
+
+
+def filter_panel(filter: np.ndarray, name: str = "filter", role: Role = "weight") -> Panel:
+    """A row_conv filter or its gradient, each tap named for the row that it reads."""
+    return Panel(name, role=role, row_labels=[f"t+{tap}" if tap else "t" for tap in range(len(filter))])
 
 
 def input_panel(scenario: Scenario, title: str | None = None) -> Panel:

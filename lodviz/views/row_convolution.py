@@ -8,7 +8,7 @@ import kernels as K
 from lodviz.figure import Frame, Panel, Sign, Sweep
 from lodviz.views import Page, Scenario, View
 from lodviz.views.passes import Pass, pass_settings, show_passes
-from lodviz.views.reshaping import FILTER, filter_for, input_panel
+from lodviz.views.reshaping import FILTER, filter_for, filter_panel, input_panel
 from lodviz.views.upstream import upstream
 
 FORWARD = (
@@ -32,15 +32,14 @@ def convolve(x: K.LoDTensor, filter: np.ndarray, grad_out: K.LoDTensor) -> dict[
 
 def view(scenario: Scenario) -> View:
     x, filter = scenario.tensor, filter_for(scenario)
-    taps = [f"t+{tap}" if tap else "t" for tap in range(len(filter))]
-    inputs = [input_panel(scenario), Panel("filter", role="weight", row_labels=taps)]
+    inputs = [input_panel(scenario), filter_panel(filter)]
     forward = Pass([*inputs, Sign("→"), Panel("out")], [Sweep("out")], FORWARD)
     backward = Pass(
         [
             Panel("grad_out", role="gradient"),
             *([] if scenario["show"] == "both" else [Sign("→")]),  # six panels leave no room for it
             Panel("grad_x", role="gradient"),
-            Panel("grad_filter", role="gradient", row_labels=taps),
+            filter_panel(filter, "grad_filter", "gradient"),
         ],
         [
             Sweep("grad_x"),

@@ -55,6 +55,11 @@ def test_every_mistake_runs_on_any_tensor(tensor):
         assert "wrong" in figure.to_svg()
 
 
+def test_lengths_given_as_offsets_show_the_librarys_real_refusal():
+    blocks = PAGE.render(PAGE.scenario(mistake="lengths_as_offsets")).blocks
+    assert any(isinstance(block, str) and "from_lengths" in block for block in blocks)
+
+
 def test_a_tensor_that_hides_a_mistake_says_so_and_shows_one_that_does_not(visit):
     tab = visit(Link("Mistakes", settings={"mistake": "sort_not_undone"}))
     assert any("hides this mistake" in text.value for text in tab.app.markdown)

@@ -111,3 +111,27 @@ def test_every_operator_page_traces_and_has_a_film(name):
     payload = render(name).figures[0].payload
     assert payload["traced"], payload["hint"]
     assert len(payload["frames"]) >= 3
+
+
+@pytest.mark.parametrize("show", ["forward", "backward", "both"])
+@pytest.mark.parametrize(
+    ("name", "entries"),
+    [
+        ("Row_convolution", {}),
+        ("LoD_reset", {}),
+        ("Context_projection", {"op": "conv"}),
+        *(("Pooling_and_nesting", {"op": op}) for op in ("pool", "expand", "softmax")),
+        ("Sparse_multiply", {"scale_t": 1.0}),
+    ],
+)
+def test_each_pass_traces_and_plays_and_draws_the_recordings(name, entries, show):
+    figure = render(name, show=show, **entries).figures[0]
+    assert figure.payload["traced"] and figure.payload["frames"]
+    assert any(panel.role == "gradient" for panel in figure.panels) == (show != "forward")
+    assert "data-cell" in render(name, example("recordings"), show=show, **entries).figures[0].to_svg()
+
+
+def test_the_recordings_open_on_a_boundary_with_the_output_beside_the_input():
+    figure = render("Row_convolution", example("recordings")).figures[0]
+    assert [panel.name for panel in figure.panels[:2]] == ["x", "out"]
+    assert "x[20,0]" in figure.payload["steps"]["out[19,0]"]["blocked"]
