@@ -38,6 +38,11 @@ class Timing:
         if len({part is None for part in (self.kernel, self.launch, self.transfer)}) > 1:
             raise ValueError("kernel, launch and transfer must be given together")
 
+    @property
+    def unsteady(self) -> bool:
+        """The middle half of the samples spans more than half the median."""
+        return self.high - self.low > self.median / 2
+
 
 @dataclass(frozen=True)
 class Case:
@@ -129,7 +134,10 @@ class Record:
                 f"The record has version {version!r:.40}, but this lodviz reads version {VERSION}. "
                 "If the record is newer, update lodviz."
             )
-        return _read(cls, fields, "record")
+        try:
+            return _read(cls, fields, "record")
+        except ValueError as error:
+            raise ValueError(f"This timing record is damaged: {error} {fix}") from None
 
 
 def _read(kind: Any, value: Any, where: str) -> Any:
@@ -153,7 +161,7 @@ def _read(kind: Any, value: Any, where: str) -> Any:
         try:
             return kind(**fields)
         except ValueError as error:
-            raise ValueError(f"In {where}, {error}.") from None
+            raise ValueError(f"in {where}, {error}.") from None
     if origin is tuple:
         require(type(value) is list and len(value) <= _LONGEST_LIST, f"a list of at most {_LONGEST_LIST:,}")
         return tuple(_read(options[0], item, f"{where}[{index}]") for index, item in enumerate(value))

@@ -133,7 +133,7 @@ def _source(op: str) -> None:
         "Reference loops": dict(K.Function(function).sources()["reference"]),
         "CUDA": timings.cuda_sources(function),
     }
-    for column, (title, files) in zip(st.container(key="side-by-side").columns([2, 3]), sides.items()):
+    for column, (title, files) in zip(st.container(key="side-by-side").columns(2), sides.items()):
         with column, st.container(gap="xsmall"):
             name = st.selectbox(f"{title} of `{function}`", list(files))
-            st.code(files[name], "python" if name.endswith(".py") else "cpp", height=480, wrap_lines=True)
+            st.code(files[name], "python" if name.endswith(".py") else "cpp", height=480)

@@ -109,9 +109,9 @@ def every_operator(record: Record, device: str, direction: str) -> go.Figure | N
         )
     axis = _ratio_axis([ratio for points in rivals.values() for _, ratio in points])
     chart.add_vrect(1e-9, 1, fillcolor=NEUTRAL, opacity=0.18, line_width=0)
-    chart.update_xaxes(axis, title_text=f"time over {contender(device, 'ragged')}", showgrid=True)
+    chart.update_xaxes(axis, title_text=f"time, relative to ragged on the {BACKENDS[device]}", showgrid=True)
     chart.update_yaxes(autorange="reversed", categoryarray=[case.op for case in cases], dtick=1)
-    return style_chart(chart, height=150 + 24 * len(cases))
+    return style_chart(chart, height=150 + 24 * len(cases)).update_layout(showlegend=True)
 
 
 def skew(cases: Sequence[Case], device: str, direction: str) -> go.Figure | None:
@@ -132,14 +132,14 @@ def skew(cases: Sequence[Case], device: str, direction: str) -> go.Figure | None
     chart.add_hrect(1e-9, 1, fillcolor=NEUTRAL, opacity=0.18, line_width=0)
     chart.add_annotation(text="the rival wins", xref="paper", yref="paper", x=1, y=0, showarrow=False)
     axis = _ratio_axis([ratio for points in rivals.values() for _, ratio in points])
-    chart.update_yaxes(axis, title_text=f"time over {contender(device, 'ragged')}")
+    chart.update_yaxes(axis, title_text=f"time, relative to ragged on the {BACKENDS[device]}")
     chart.update_xaxes(
         title_text="skew, and the share that is padding",
         tickvals=[case.skew for case in cases],
         ticktext=[f"{case.skew:g}<br>{case.padding:.0%}" for case in cases],
         zeroline=False,
     )
-    return style_chart(chart, height=360)
+    return style_chart(chart, height=380).update_layout(showlegend=True)
 
 
 def curve(
@@ -201,15 +201,11 @@ def sizes(cases: Sequence[Case], direction: str) -> go.Figure | None:
         "GPU with transfers": (carried, _DEVICE_COLOURS["gpu"], "dot"),
     }
     chart = _times_by_rows(curves)
-    for name, height in (("GPU", 1.0), ("GPU with transfers", 0.88)):
-        points, colour, dash = curves[name]
-        if chart and (rows := crossover(cpu, points)):
-            chart.add_vline(rows, line={"color": colour, "dash": dash, "width": 1})
+    for name, dash in (("GPU", "dash"), ("GPU with transfers", "dot")):
+        if chart and (rows := crossover(cpu, curves[name][0])):
             words = f"{name} ahead from {float(f'{rows:.2g}'):,.0f} rows"
-            side = "left" if rows**2 < min(cpu) * max(cpu) else "right"
-            # On a log axis an annotation, unlike a line, is placed by its logarithm.
-            chart.add_annotation(
-                text=words, x=math.log10(rows), y=height, yref="paper", xanchor=side, showarrow=False
+            chart.add_vline(
+                rows, line={"color": NEUTRAL, "dash": dash, "width": 2}, name=words, showlegend=True
             )
     return chart
 

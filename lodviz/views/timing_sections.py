@@ -38,8 +38,12 @@ def this_operator(record: Record, op: str, direction: str) -> View:
         for case in record.select(study, op)[:1]:
             blocks += [heading + report.batch(case), charts.contenders(case, direction)]
             blocks.append(" ".join([*case.faults, *case.left_out]) or None)
+            if any(timing.unsteady for timing in case.timings if timing.direction == direction):
+                blocks.append(
+                    Prose("**Wide whiskers:** other work on the machine probably disturbed this run.")
+                )
     caption = (
-        f"`{op}`: {OPERATORS[op].about} **Bucketed** sorts the sequences and pads every {BUCKET} of them; "
+        f"{OPERATORS[op].about} **Bucketed** sorts the sequences and pads every {BUCKET} of them; "
         "**loop** makes one call a sequence. Marks are medians, whiskers reach the quartiles, and further "
         "left is faster. Results were checked equal first. Warm-up, padding and sorting into buckets are "
         "not counted."

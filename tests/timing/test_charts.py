@@ -35,11 +35,21 @@ def test_each_contender_is_drawn_at_its_median_with_its_quartiles():
     assert (*first.x, *first.error_x.arrayminus, *first.error_x.array) == pytest.approx((9e-4, 9e-5, 1.8e-4))
 
 
+def test_widely_spread_samples_are_pointed_out():
+    def warned(timing):
+        record = replace(RECORD, cases=(replace(RECORD.cases[0], timings=(timing,)),))
+        blocks = SECTIONS["This operator"](record, "row_conv", "forward").blocks
+        return any(isinstance(block, Prose) and "Wide whiskers" in block.markdown for block in blocks)
+
+    steady = RECORD.cases[0].timings[0]
+    assert warned(replace(steady, high=2 * steady.median)) and not warned(steady)
+
+
 def test_the_crossover_is_marked_with_and_without_transfers():
     layout = charts.sizes(SIZES, "forward").layout
     alone, with_transfers = (line.x0 for line in layout.shapes)
     assert alone == pytest.approx(CROSSOVER_ROWS) and CROSSOVER_ROWS < with_transfers < 10 * CROSSOVER_ROWS
-    assert layout.annotations[0].text == "GPU ahead from 1,000 rows"
+    assert layout.shapes[0].name == "GPU ahead from 1,000 rows"
 
 
 def test_no_crossover_is_claimed_where_the_gpu_ends_behind_or_is_absent():

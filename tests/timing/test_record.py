@@ -56,7 +56,7 @@ def changed(path, value):
         ("machine.versions", {"numpy": 2}, "record.machine.versions.numpy"),
         ("complete", 1, "true or false"),
         ("cases", {}, "a list"),
-        ("cases.0.rows", 0, r"In record.cases\[0\], rows must be"),
+        ("cases.0.rows", 0, r"damaged: in record.cases\[0\], rows must be"),
         ("cases.0.study", ["main"], "one of main, toy"),
         ("cases.0.timings.1.direction", "forward", "two timings have the same"),
         ("cases.0.timings.0.backend", "<b>", r"record.cases\[0\].timings\[0\].backend .* one of reference"),
