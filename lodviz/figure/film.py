@@ -22,6 +22,7 @@ class Frame:
         read lights up, blocked taps are crossed out, and cells that are mere copies fly into place.
     focus, blocked, hidden: cells to light, cross out or blank in this frame only.
     moves: (from name, from row, to name, to row) for rows to fly, when the trace does not say so itself.
+    arrows: False lets copies fly without leaving arrows, where many would cross.
     """
 
     caption: str
@@ -30,6 +31,7 @@ class Frame:
     blocked: Mapping[str, CellSet] = field(default_factory=dict)
     makes: Mapping[str, CellSet] = field(default_factory=dict)
     moves: Sequence[tuple[str, int, str, int]] = ()
+    arrows: bool = True
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,7 @@ def reel(
 
     film = []
     for frame in islice(expand(), MAX_FRAMES + 1):
-        shot: dict[str, Any] = {"caption": printable(shorten(frame.caption, 400))}
+        shot: dict[str, Any] = {"caption": printable(shorten(frame.caption, 400)), "arrows": frame.arrows}
         for kind in ("makes", "focus", "blocked", "hidden"):
             shot[kind] = [key for name, cells in getattr(frame, kind).items() for key in keys(name, cells)]
         shot["moves"] = [

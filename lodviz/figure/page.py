@@ -65,6 +65,7 @@ def markup(rows: list[list[Drawing]], large: bool) -> str:
 
     def item(drawing: Drawing) -> str:
         sizes = f"--width:{drawing.width:.0f}px;--share:{drawing.width / widest:.4f}"
+        sizes += f";--aspect:{drawing.width / max(height, 1):.4f}"
         return element("div", _svg(drawing), class_=drawing.kind, style=sizes)
 
     stage = "".join(element("div", "".join(map(item, row)), class_="row") for row in rows)

@@ -34,7 +34,7 @@ class Player {
   /** The frame's own cells, with what the trace says they read and what has yet to be made. */
   scene() {
     const { graph } = this.view;
-    const { makes, focus, blocked, hidden, moves } = this.frame;
+    const { makes, focus, blocked, hidden, moves, arrows } = this.frame;
     const made = new Set(this.frames.slice(0, this.at + 1).flatMap((frame) => frame.makes));
     const later = this.frames.slice(this.at + 1).flatMap((frame) => frame.makes.filter((key) => !made.has(key)));
     const reads = makes.flatMap((key) => graph.reads(key));
@@ -47,7 +47,7 @@ class Player {
       blocked: [...blocked, ...makes.flatMap((key) => graph.step(key).blocked ?? [])],
       hidden: [...hidden, ...later],
       links,
-      maxLinks: 24,
+      maxLinks: arrows ? 24 : 0,
       dim: makes.length + focus.length + links.length > 0,
     };
   }
