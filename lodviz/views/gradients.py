@@ -131,7 +131,7 @@ def jacobian(scenario: Scenario) -> View:
 def _row_by_row(matrix: np.ndarray, leaks: np.ndarray, width: int, x: K.LoDTensor) -> Iterator[Frame]:
     for row in range(len(matrix) // width):
         entries = range(row * width, (row + 1) * width)
-        reached = (abs(matrix[entries]) > 0).any(axis=0).reshape(x.shape)
+        reached = abs(matrix[entries]).sum(axis=0).reshape(x.shape) > 0
         seqs = " and ".join(map(sequence_label, sorted(set(x.lod.row_ids[reached.any(axis=1)].tolist()))))
         caption = f"A gradient of 1 on row {row} of out flows back to "
         caption += f"{count(int(reached.sum()), 'number')} of x, in {seqs}." if seqs else "nothing."

@@ -9,7 +9,7 @@ import numpy as np
 
 import kernels as K
 from lodviz import limits
-from lodviz.figure import Figure, Frame, Panel, Sign
+from lodviz.figure import Figure, Frame, Panel
 from lodviz.figure.text import count, number, shorten
 from lodviz.formulas.cells import layer_shapes, tenths
 from lodviz.formulas.syntax import refusal
@@ -24,7 +24,7 @@ PER_ROW = ("linear", "tanh", "sigmoid", "relu", "lod_reset", "expand")  # these 
 
 EXAMPLES = {
     "Regroup": "row_conv 1 10\nlod_reset every 3\npool sum",
-    "Classifier": "row_conv 1 0.5\ngru 2\npool last\nlinear 1",
+    "Classifier": "gru 2\npool last\nlinear 1",
     "Expand": "reverse\npool max\nexpand",
     "Two levels": "lod_reset every 2\npool max\nlod_reset every 2\ngru 1\npool last",
 }
@@ -155,18 +155,17 @@ def _frames(stages: list[Stage], weights: list[dict[str, Any]], tensors: dict[st
 
 def _panels(
     stages: list[Stage], weights: list[str], tensors: dict[str, Any], labels: Sequence[str] | None
-) -> list[list[Panel | Sign]]:
-    forward: list[Panel | Sign] = [Panel("x", row_labels=labels)]
-    backward: list[Panel | Sign] = [Panel("grad_x", role="gradient")]
+) -> list[list[Panel]]:
+    forward = [Panel("x", row_labels=labels)]
+    backward = [Panel("grad_x", role="gradient")]
     for place, stage in enumerate(stages, start=1):
         name = f"y{place}"
-        # A plain array here is always one row for each sequence that the last pool took in.
         row_seq = None if isinstance(tensors[name], K.LoDTensor) else "each"
         grad = "grad_out" if place == len(stages) else f"grad_{name}"
-        forward += [Sign("→"), Panel(name, title=f"{name} = {stage.name}", row_seq=row_seq)]
-        backward += [Sign("←"), Panel(grad, role="gradient", row_seq=row_seq)]
-    values: list[Panel | Sign] = [Panel(name, role="weight") for name in weights]
-    grads: list[Panel | Sign] = [Panel(f"grad_{name}", role="gradient") for name in weights]
+        forward.append(Panel(name, title=f"{stage.name} → {name}", row_seq=row_seq))
+        backward.append(Panel(grad, role="gradient", row_seq=row_seq))
+    values = [Panel(name, role="weight") for name in weights]
+    grads = [Panel(f"grad_{name}", role="gradient") for name in weights]
     return [forward + values, backward + grads] if len(weights) <= 1 else [forward, backward, values, grads]
 
 

@@ -91,11 +91,13 @@ def _set_up(scenario: Scenario, part: Portion) -> Setup:
     if cell in FUSED:
         states, output = dict.fromkeys("ch" if cell == "lstm" else "h", hidden), "h"
         gates, out_width = CELLS[cell].gates, hidden
+        order = [*gates, *states]
         weights = tenths(layer_shapes(cell, x.shape[1], hidden), scenario["seed"])
     else:
         step = _read(scenario, x.shape[1])
         states, output = step.states, step.output
         gates, out_width = dict.fromkeys(_own_gates(step), ""), step.results[output]
+        order = [name for name in step.results if name in gates or name in states]
         weights = tenths(step.parameters, scenario["seed"])
         if cell == "simple":
             weights["w"][:] = scenario["w"]
@@ -113,7 +115,7 @@ def _set_up(scenario: Scenario, part: Portion) -> Setup:
     else:
         given[source] = _grad_out(scenario, x, given, out_width)
     blocks = dict.fromkeys(gates, hidden) if cell in FUSED and gates else None
-    return Setup(part, Cast(list(states), gates, list(weights), output, source, blocks), given)
+    return Setup(part, Cast(list(states), gates, order, list(weights), output, source, blocks), given)
 
 
 def _grad_out(scenario: Scenario, x: K.LoDTensor, given: dict[str, Any], width: int) -> K.LoDTensor:
@@ -173,7 +175,7 @@ def _film(scenario: Scenario, setup: Setup) -> Figure:
     cast, x = setup.cast, setup.part.x
     return Figure.traced(
         unroll,
-        _formula_arguments(scenario, [*cast.gates, *cast.states]) | {"x": x, **setup.given},
+        _formula_arguments(scenario, list(cast.order)) | {"x": x, **setup.given},
         film_panels(cast, x, setup.part.row_labels),
         frames=film(cast, x.lod, scenario["reverse"]),
     )

@@ -69,7 +69,7 @@ def unroll(
 
 def fused(cell: str, reverse: bool, x: K.LoDTensor, **given: Any) -> dict[str, Any]:
     """The same results from one kernel: K.rnn, K.gru or K.lstm."""
-    layer = {"rnn": K.rnn, "gru": K.gru, "lstm": K.lstm}[cell]
+    layer: Any = {"rnn": K.rnn, "gru": K.gru, "lstm": K.lstm}[cell]
     states = "hc" if cell == "lstm" else "h"
     learned = ["w_ih", "w_hh", "b_ih", "b_hh", *(f"{state}0" for state in states)]
     outputs = ["out", *(f"{state}_n" for state in states)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import Any
 
 import numpy as np
@@ -21,12 +21,14 @@ class Cast:
     """Who appears in the pictures.
 
     gates: the values on the way to the states, each with a word on what it does, or "".
+    order: the gates and the states, in the order that a step computes them.
     upstream: the name of the gradient that the backward pass starts from.
     blocks: the labelled blocks of rows in a fused layer's weights, if it has any.
     """
 
     states: Sequence[str]
     gates: Mapping[str, str]
+    order: Sequence[str]
     weights: Sequence[str]
     output: str
     upstream: str
@@ -83,9 +85,11 @@ def film_panels(cast: Cast, x: K.LoDTensor, row_labels: Sequence[str] | None) ->
         ),
         Panel("x_steps", **in_time),
     ]
-    gates = [Panel(name, title=_titled(name, use), **in_time) for name, use in cast.gates.items()]
+    step = [Panel(name, title=_titled(name, cast.gates.get(name, "")), **in_time) for name in cast.order]
+    first_state = min(map(cast.order.index, cast.states))
+    gates = step[:first_state]
     forward: list[Panel | Sign] = [
-        *(Panel(state, **in_time) for state in cast.states),
+        *step[first_state:],
         Sign("→", "unsort"),
         Panel("out", layout="steps"),
         *cast.per_sequence("{}_n", "final"),
@@ -145,6 +149,7 @@ def _sorting(cast: Cast, lod: K.LoD, reverse: bool) -> Iterator[Frame]:
         + ("Reversed, each starts from its own last row. " if reverse else "Each column is now one batch. ")
         + f"Batch sizes: {', '.join(map(str, lod.batch_sizes))}.",
         makes={"x_steps": ...},
+        arrows=False,
     )
     yield Frame(
         "The boot states must be reordered the same way, or a sequence would start from another one's state.",
@@ -153,7 +158,8 @@ def _sorting(cast: Cast, lod: K.LoD, reverse: bool) -> Iterator[Frame]:
 
 
 def _forward(cast: Cast, lod: K.LoD, steps: list[range]) -> Iterator[Frame]:
-    running, states = lod.sequences, listed(cast.states)
+    running = lod.sequences
+    phases = [list(names) for _, names in groupby(cast.order, lambda name: name in cast.states)]
     for step, rows in enumerate(steps):
         ended = _labels(lod.order[len(rows) : running])
         running, caption = len(rows), f"Step {step}: "
@@ -163,19 +169,14 @@ def _forward(cast: Cast, lod: K.LoD, steps: list[range]) -> Iterator[Frame]:
         else:
             caption += "the batch is "
         caption += f"{listed(_labels(lod.order[:running]))}. "
-        before = f"the {'previous' if step else 'boot'} state"
-        if cast.gates:
-            yield Frame(
-                f"{caption}From x and {before}: {listed(list(cast.gates))}.",
-                makes=dict.fromkeys(cast.gates, rows),
-            )
-            caption = f"Step {step}: from those comes the new {states}."
-        else:
-            caption += f"The new {states} comes from x and {before}."
-        yield Frame(caption, makes=dict.fromkeys(cast.states, rows))
+        source = f"x and the {'previous' if step else 'boot'} state"
+        for names in phases:
+            yield Frame(f"{caption}From {source}, compute {listed(names)}.", makes=dict.fromkeys(names, rows))
+            caption, source = f"Step {step}, continued. ", "those"
     yield Frame(
         f"Undo the sort: each row of {cast.output} goes back to where its x was, so out has x's LoD.",
         makes={"out": ...},
+        arrows=False,
     )
     yield Frame(
         "A final state comes from the sequence's own last step, not the batch's."
@@ -203,7 +204,9 @@ def _backward(cast: Cast, lod: K.LoD, steps: list[range]) -> Iterator[Frame]:
             caption += " and adds to grad_out." if source == "out" else "."
         yield Frame(caption.strip(), makes={f"grad_{state}": rows for state in cast.states})
     yield Frame(
-        "Each step passes gradient on to its row of x, back in the caller's order.", makes={"grad_x": ...}
+        "Each step passes gradient on to its row of x, back in the caller's order.",
+        makes={"grad_x": ...},
+        arrows=False,
     )
     yield Frame(
         "What flows out of step 0 is the boot state's gradient, unsorted too.",
