@@ -52,6 +52,9 @@ class SparseMatrix:
 
     def without_duplicates(self) -> SparseMatrix:
         """Entries stored twice, summed. A result written to both would count double."""
+        pattern = self.indices, self.indices, self.indptr  # the values do not matter, and nothing is copied
+        if type(self.indices) is np.ndarray and self.origin(pattern, shape=self.shape).has_canonical_format:
+            return self
         if (matrix := self.export()) is self:
             return self
         matrix = matrix.copy()
@@ -96,6 +99,7 @@ def as_sparse(where: str, name: str, matrix: Any) -> SparseMatrix:
             )
     # Copies, so that nothing done to the matrix later can undo the check.
     dtype = np.int32 if max(stored, minor) < 2**31 else np.int64
-    return SparseMatrix(
-        matrix.format, tuple(matrix.shape), indptr.astype(dtype), indices.astype(dtype), data, type(matrix)
-    )
+    indptr, indices = indptr.astype(dtype), indices.astype(dtype)
+    if type(indices) is np.ndarray:
+        indptr.flags.writeable = indices.flags.writeable = False
+    return SparseMatrix(matrix.format, tuple(matrix.shape), indptr, indices, data, type(matrix))

@@ -9,7 +9,7 @@ from .arrays import FLOAT32, FLOAT64, as_array, float_dtype
 from .device import Array, common_device, reports_gpu_errors, to_device
 from .lod import LoDTensor, wrap
 from .sparse import SparseMatrix, is_sparse
-from .tape import value_of
+from .tape import Traced, value_of
 
 Tensor = Any  # an array, a LoDTensor or a sparse matrix; inside vjp, one whose array is traced
 
@@ -51,6 +51,7 @@ def floats(op: str, **tensors: Tensor) -> list[Tensor]:
     for tensor in tensors.values():
         if tensor is not None:
             data = tensor.data if type(tensor) is LoDTensor else tensor
+            data = data.value if type(data) is Traced else data
             if type(data) is not np.ndarray or not (dtype is None or data.dtype is dtype):
                 break
             dtype = data.dtype

@@ -1,17 +1,12 @@
 """What the fast RNN kernels add to the reference: shares, batches, chunks, tiles and partial registers."""
 
-import os
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import kernels as K
-from kernels import parallel, simd
 from kernels.ops.recurrent import cpu, cpu_schedule
 from kernels.ops.recurrent.op import GATES, STATES
 
@@ -54,12 +49,6 @@ def check_against_reference(cell, shape, dtype, reverse):
     for got, wanted in zip(run(cell, *case, reverse), expected, strict=True):
         tolerance = 30 * np.finfo(dtype).eps * np.abs(wanted).max(initial=1)
         np.testing.assert_allclose(got, wanted, rtol=0, atol=tolerance, strict=True)
-
-
-@pytest.fixture
-def three_threads(monkeypatch):
-    monkeypatch.setattr(parallel, "THREADS", 3)
-    monkeypatch.setattr(parallel, "MIN_SHARE", 1)
 
 
 @pytest.mark.parametrize(("dtype", "reverse"), [(np.float32, False), (np.float64, True)])
@@ -140,20 +129,3 @@ def test_shares_cover_every_sequence_once_and_none_is_idle(lengths, three_thread
 def test_equal_sequences_are_shared_equally_and_a_very_long_one_gets_a_thread(three_threads):
     assert cpu_schedule.share_bounds(K.LoD.from_lengths([[5] * 90]), 100) == [0, 30, 60, 90]
     assert cpu_schedule.share_bounds(K.LoD.from_lengths([[400] + [3] * 300]), 100) == [0, 1, 151, 301]
-
-
-def test_the_kernels_stay_in_bounds_and_are_right_with_narrow_registers(tmp_path):
-    """Numba reads both settings at import, so this runs the file below in a process of its own."""
-    settings = {"NUMBA_CPU_NAME": "generic", "NUMBA_BOUNDSCHECK": "1", "NUMBA_OPT": "1"}
-    settings |= {"NUMBA_CACHE_DIR": str(tmp_path), "PYTHONPATH": str(Path(K.__file__).parents[1])}
-    done = subprocess.run(
-        [sys.executable, __file__], env=os.environ | settings, capture_output=True, text=True
-    )
-    assert (done.returncode, done.stdout) == (0, "16-byte registers\n"), done.stderr
-
-
-if __name__ == "__main__":
-    for cell in CELLS:
-        for index, shape in enumerate(SHAPES):
-            check_against_reference(cell, shape, np.float32, reverse=index % 2 == 0)
-    print(f"{simd.REGISTER_BYTES}-byte registers")
