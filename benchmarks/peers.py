@@ -1,0 +1,235 @@
+"""The CPU kernels against PyTorch, JAX, SciPy and NumPy, in one run.
+
+    python benchmarks/peers.py [WORKLOAD ...]
+
+Prints a Markdown table. Every peer's results and gradients are first checked against ours. A peer gets
+its input already padded, sorted or packed, and only the call is timed. A ratio is the fastest peer's
+median time over ours, so one below 1 is a loss. PyTorch and JAX are left out if they are not installed.
+"""
+
+import argparse
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+import kernels as K
+from kernels.timing import Workload
+from kernels.timing.bench import Mismatch, compare
+from kernels.timing.clock import on_host, sample, settle_allocator
+from kernels.timing.contenders import Contender, Direction, Problem, Results, by_name, ours, pose
+from kernels.timing.machine import describe
+
+# Workload(op, sequences, mean length, skew, width, taps). A recurrent layer's hidden size is its width.
+WORKLOADS = {
+    "conv-speech": Workload("row_conv", 16, 250, 0.6, 2560, 20),
+    "conv-text": Workload("row_conv", 2048, 20, 0.6, 128, 3),
+    "sequence-conv": Workload("sequence_conv", 512, 20, 0.6, 128, 3),
+    "gru-text": Workload("gru", 128, 30, 0.7, 256),
+    "lstm-text": Workload("lstm", 128, 30, 0.7, 256),
+    "gru-small": Workload("gru", 256, 16, 0.25, 64),
+    "lstm-small": Workload("lstm", 256, 16, 0.25, 64),
+    "pool-text": Workload("sequence_pool", 8192, 20, 0.6, 128),
+    "softmax-scores": Workload("sequence_softmax", 8192, 20, 0.6, 1),
+    "mul-csr": Workload("mul_csr", 20_000, 35, 0.6, 64),
+}
+VOCABULARY = 50_000  # the columns of mul-csr's matrix
+SECONDS = 0.5  # for each timing, after half as long of warm-up
+SLOW = 1.0  # a call that takes more seconds than this is timed only once
+HAS = {name: find_spec(name) is not None for name in ("torch", "jax")}
+
+Entry = tuple[str, Contender, tuple[Direction, ...]]
+FORWARD: tuple[Direction, ...] = ("forward",)
+BOTH: tuple[Direction, ...] = ("forward", "both")
+
+
+def reader(rows: Callable[[np.ndarray], np.ndarray] = lambda array: array) -> Callable[[Results], Any]:
+    """For a contender with one piece. `rows` picks the batch's rows out of its x or out."""
+
+    def host(array: Any) -> np.ndarray:
+        return np.asarray(array.detach() if hasattr(array, "detach") else array)
+
+    whole = dict.fromkeys(("x", "out"), lambda arrays: rows(arrays[0]))
+    return lambda results: by_name(results, host, whole)
+
+
+def forward_only(name: str, call: Callable[[], Any]) -> Entry:
+    return name, Contender(lambda direction: Results([call()]), reader()), FORWARD
+
+
+def in_torch(call: Callable[..., Any], args: list[Any], grad_out: Any, read: Any) -> Contender:
+    import torch
+
+    leaves = [torch.from_numpy(arg).requires_grad_() for arg in args]
+    grad_out = torch.from_numpy(grad_out)
+
+    def run(direction: Direction) -> Results:
+        with torch.set_grad_enabled(direction == "both"):
+            out = call(*leaves)
+        return Results([out], torch.autograd.grad(out, leaves, grad_out) if direction == "both" else ())
+
+    return Contender(run, read)
+
+
+def torch_with_gaps(problem: Problem) -> Contender:
+    """row_conv as one long channels-last convolution, with rows of zeros between the sequences."""
+    import torch
+
+    lod, (taps, width) = problem.lod, problem.weights[0].shape
+    places = np.arange(lod.rows) + lod.row_ids * (taps - 1)
+    x, grad_out = np.zeros((2, places[-1] + taps, width), np.float32)
+    x[places], grad_out[places] = problem.x, problem.grad_out
+
+    def call(x: Any, filter: Any) -> Any:
+        image, kernel = x[None, None].permute(0, 3, 1, 2), filter.T[:, None, None].contiguous()
+        return torch.nn.functional.conv2d(image, kernel, groups=width).permute(0, 2, 3, 1).view(-1, width)
+
+    return in_torch(
+        call, [x, *problem.weights], grad_out[: places[-1] + 1], reader(lambda rows: rows[places])
+    )
+
+
+def torch_bags(problem: Problem) -> Contender:
+    import torch
+
+    rows, starts = torch.arange(problem.lod.rows), torch.tensor(problem.lod.offsets[:-1].copy())
+    call = partial(torch.nn.functional.embedding_bag, rows, offsets=starts, mode="sum")
+    return in_torch(call, [problem.x], problem.grad_out, reader())
+
+
+def in_jax(problem: Problem) -> Contender:
+    """On the ragged rows, compiled by XLA: masks for the convolution, segment reductions for the others."""
+    import jax
+    import jax.numpy as jnp
+
+    lod = problem.lod
+    segments = {"num_segments": lod.sequences, "indices_are_sorted": True}
+
+    def row_conv(ids: Any, x: Any, filter: Any) -> Any:
+        rows, extra = len(x), len(filter) - 1
+        later_ids, later = jnp.pad(ids, (0, extra), constant_values=-1), jnp.pad(x, ((0, extra), (0, 0)))
+        inside = [(later_ids[tap : tap + rows] == ids)[:, None] for tap in range(len(filter))]
+        return sum(
+            jnp.where(mask, filter[tap] * later[tap : tap + rows], 0) for tap, mask in enumerate(inside)
+        )
+
+    def pool(ids: Any, x: Any) -> Any:
+        return jax.ops.segment_sum(x, ids, **segments)
+
+    def softmax(ids: Any, x: Any) -> Any:
+        powers = jnp.exp(x - jax.ops.segment_max(jax.lax.stop_gradient(x), ids, **segments)[ids])
+        return powers / pool(ids, powers)[ids]
+
+    forms: dict[str, Any] = {"row_conv": row_conv, "sequence_pool": pool, "sequence_softmax": softmax}
+
+    def compute(direction: Direction, grad_out: Any, ids: Any, *args: Any) -> Results:
+        out, pullback = jax.vjp(partial(forms[problem.workload.op], ids), *args)
+        return Results([out], pullback(grad_out) if direction == "both" else ())
+
+    compiled = jax.jit(compute, static_argnums=0)
+    given = [
+        jnp.asarray(a) for a in (problem.grad_out, lod.row_ids.astype(np.int32), problem.x, *problem.weights)
+    ]
+    return Contender(lambda direction: jax.block_until_ready(compiled(direction, *given)), reader())
+
+
+def ragged_entries(workload: Workload) -> Iterator[Entry]:
+    """Ours, then each peer. They are made one at a time, since a padded batch is large."""
+    problem, op = pose(workload), workload.op
+    yield "ours", ours(problem, "cpu", "ragged"), BOTH
+    if op == "sequence_pool":
+        yield forward_only("NumPy reduceat", partial(np.add.reduceat, problem.x, problem.lod.offsets[:-1]))
+    if HAS["torch"]:
+        from kernels.timing import peers
+
+        for layout in peers.layouts(op):
+            for contender in peers.contenders(problem, "cpu", layout):
+                yield f"PyTorch {'packed' if layout == 'ragged' else layout}", contender, BOTH
+                if workload.width > 1024:
+                    break  # the later forms are channels-first, and take many seconds on rows this wide
+        if op == "row_conv":
+            yield "PyTorch with gaps", torch_with_gaps(problem), BOTH
+        if op == "sequence_pool":
+            yield "PyTorch embedding_bag", torch_bags(problem), BOTH
+    if HAS["jax"] and op in ("row_conv", "sequence_pool", "sequence_softmax"):
+        yield "JAX", in_jax(problem), BOTH
+
+
+def sparse_entries(workload: Workload) -> Iterator[Entry]:
+    rng, starts = np.random.default_rng(0), np.r_[0, workload.lengths.cumsum()].astype(np.int32)
+    words = rng.integers(VOCABULARY, size=workload.rows, dtype=np.int32)
+    counts = rng.standard_normal(workload.rows, np.float32)
+    bags = scipy.sparse.csr_array((counts, words, starts), (workload.sequences, VOCABULARY))
+    bags.sum_duplicates()
+    table = rng.standard_normal((VOCABULARY, workload.width), np.float32)
+    yield forward_only("ours", lambda: K.mul(bags, table))
+    yield forward_only("SciPy", lambda: bags @ table)
+    if HAS["torch"]:
+        import torch
+
+        with warnings.catch_warnings(action="ignore"):  # that its CSR is in beta
+            matrix = torch.sparse_csr_tensor(bags.indptr, bags.indices, bags.data, bags.shape)
+        yield forward_only("PyTorch CSR", partial(torch.matmul, matrix, torch.from_numpy(table)))
+
+
+def measure(workload: Workload) -> dict[Direction, dict[str, float]]:
+    """Median seconds, by direction and contender. Of two forms under one name, the faster counts."""
+    times: dict[Direction, dict[str, float]] = {}
+    expected = None
+    for name, contender, directions in (sparse_entries if workload.op == "mul_csr" else ragged_entries)(
+        workload
+    ):
+        expected = expected or contender.read(contender.run(directions[-1]))
+        for direction in directions:
+            work = partial(contender.run, direction)
+            try:
+                compare(contender.read(work()), expected, direction)
+            except Mismatch as mismatch:
+                sys.exit(f"{workload.op}: {name} disagrees with ours: {mismatch}.")
+            if (median := on_host(work)) < SLOW:
+                median = sample(partial(on_host, work), SECONDS).median
+            found = times.setdefault(direction, {})
+            found[name] = min(median, found.get(name, median))
+    return times
+
+
+def table_row(name: str, direction: Direction, times: dict[str, float]) -> str:
+    workload, own = WORKLOADS[name], times["ours"]
+    peers = sorted((seconds, peer) for peer, seconds in times.items() if peer != "ours")
+    listed = [f"{peer} {seconds * 1e3:,.1f}" for seconds, peer in peers] or ["none is installed"]
+    ratio = f"{peers[0][0] / own:.2f}×{' (a loss)' * (peers[0][0] < own)}" if peers else ""
+    size = f"{workload.rows:,} × {workload.width:,} in {workload.sequences:,}"
+    cells = name, size, direction, f"{own * 1e3:,.1f}", listed[0], ratio, ", ".join(listed[1:])
+    return f"| {' | '.join(cells)} |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=", ".join(WORKLOADS))
+    names = parser.parse_args().workloads or list(WORKLOADS)
+    if unknown := [name for name in names if name not in WORKLOADS]:
+        parser.error(f"there is no workload {unknown[0]!r}. These are: {', '.join(WORKLOADS)}.")
+    settle_allocator()
+    print(
+        "| Workload | Rows × width in sequences | Pass | Ours, ms | Fastest peer, ms | Ratio | Others, ms |"
+    )
+    print("| --- | --- | --- | ---: | --- | ---: | --- |")
+    for name in names:
+        for direction, times in measure(WORKLOADS[name]).items():
+            print(table_row(name, direction, times), flush=True)
+    machine = describe(None, HAS["torch"], SECONDS)
+    versions = machine.versions | ({"jax": __import__("jax").__version__} if HAS["jax"] else {})
+    listed = ", ".join(f"{name} {version}" for name, version in versions.items())
+    print(f'\nFloat32; "both" is forward and backward. {machine.cpu}, {machine.threads} threads; {listed}.')
+
+
+if __name__ == "__main__":
+    main()
