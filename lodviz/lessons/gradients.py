@@ -120,7 +120,7 @@ LESSON = Lesson(
         Look(
             "Chain them",
             "A model is a chain of operators. Each hands its LoD on to the next, and the gradient comes back "
-            "through all of them. Add a line such as `gru 2`, and follow a number through.",
+            "through all of them. Put `gru 2` on a line before `pool`, and follow a number through.",
             Scene("Pipeline"),
         ),
     ],

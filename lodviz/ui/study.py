@@ -50,7 +50,7 @@ def arrive(page: Page) -> visit.Visit:
     visit.arrive(page)
     if now.lesson not in (None, lesson):
         study.tried = None
-        if bare:  # a link that names only the step
+        if bare and not visit.came_through_history():  # a link that names only the step
             with suppress(Exception):  # the banner says what is wrong with it
                 visit.go(Place.read(now.lesson).link())
             visit.arrive(page)

@@ -100,16 +100,22 @@ def link_to(page: Page, scenario: Scenario) -> tuple[Link | None, str]:
 
 def write_address(link: Link | None) -> None:
     query = link.parameters() if link else {}
-    if query != links.ours(st.query_params.to_dict()):
+    # Writing adds to the browser's history, so doing it in answer to Back would undo the Back.
+    if query != links.ours(st.query_params.to_dict()) and not came_through_history():
         current().written.append(query)
         st.query_params.from_dict(query)
+
+
+def came_through_history() -> bool:
+    """Whether the browser's Back or Forward button caused this run."""
+    context = get_script_run_ctx()
+    return bool(context and context.is_history_navigation)
 
 
 def _is_an_echo(visit: Visit, query: dict[str, str]) -> bool:
     # Each rerun brings the address as the browser last saw it, which after quick edits is out of date.
     # Following that would undo the edits. The Back button brings such an address too, and must be followed.
-    context = get_script_run_ctx()
-    return query in visit.written and not (context and context.is_history_navigation)
+    return query in visit.written and not came_through_history()
 
 
 def _follow(visit: Visit, page: Page, link: Link) -> None:

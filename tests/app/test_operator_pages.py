@@ -135,3 +135,7 @@ def test_the_recordings_open_on_a_boundary_with_the_output_beside_the_input():
     figure = render("Row_convolution", example("recordings")).figures[0]
     assert [panel.name for panel in figure.panels[:2]] == ["x", "out"]
     assert "x[20,0]" in figure.payload["steps"]["out[19,0]"]["blocked"]
+
+
+def test_a_corner_of_the_recordings_can_be_traced_through_a_reset():
+    assert render("LoD_reset", example("recordings"), corner=True).figures[0].payload["traced"]
