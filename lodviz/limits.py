@@ -18,7 +18,7 @@ LINK_CHARACTERS = 8_000  # what common proxies accept in a request line
 RANDOM_CELLS = 1_000_000  # lower than CELLS, because a short link can ask for it
 EDITED_CELLS = 1_000
 
-BENCHMARK_CELLS = 10_000_000  # in the largest array that a timing makes; its process holds a dozen such
+BENCHMARK_CELLS = 8_000_000  # in the largest array that a timing makes; its process holds a dozen such
 WAITING_JOBS = 40
 JOB_SECONDS = 600
 

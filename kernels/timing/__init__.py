@@ -2,7 +2,7 @@
 
 From a terminal, `python -m kernels.timing`. From Python:
 
->>> [case] = measure([Workload("row_conv", sequences=4, mean_length=5, width=8)]).cases
+>>> [case] = measure([Workload("row_conv", sequences=4, mean_length=5, width=8)]).select("main")
 >>> case.timing("cpu", "padded", "forward").median > 0
 True
 """

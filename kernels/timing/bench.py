@@ -67,7 +67,7 @@ class Bench:
         self.seconds = seconds
         settle_allocator()
         # PyTorch first: it needs its own copies of the CUDA libraries, while CuPy takes any that are loaded.
-        self.peers = _peers() if with_torch else None
+        self.peers: Any = _peers() if with_torch else None
         self.card = Card(4 * seconds) if gpu_status().ok else None
         present: dict[Backend, object] = {
             "reference": True,

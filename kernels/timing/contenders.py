@@ -11,7 +11,7 @@ from ..device import to_device
 from ..function import backend as using
 from ..lod import LoD, wrap
 from ..tensors import data_of
-from .layouts import Layout, collect, pieces
+from .layouts import Layout, Order, collect, pieces
 from .operators import OPERATORS
 from .workload import Workload
 
@@ -65,7 +65,8 @@ def by_name(results: Results, host: Callable[[Any], np.ndarray], whole: dict[str
 def ours(problem: Problem, backend: Backend, layout: Layout) -> Contender:
     op, device = OPERATORS[problem.workload.op], "gpu" if backend == "gpu" else "cpu"
     by_step = op.steps_in_python and layout != "ragged"
-    reads, writes = ("steps", "steps") if by_step else (op.reads, op.writes)
+    reads: Order = "steps" if by_step else op.reads
+    writes: Order = "steps" if by_step else op.writes
     parts = pieces(problem.lod, layout)
     calls = [op.build(piece, problem.workload.sizes, device) for piece in parts]
     ins, outs = [piece.placement(reads) for piece in parts], [piece.placement(writes) for piece in parts]

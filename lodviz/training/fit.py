@@ -88,7 +88,8 @@ def fit(
     weights = initial_weights(rng, data.x.shape[1], recipe.hidden, recipe.taps)
     adam = Adam(weights, recipe.weight_decay)
     for epoch in range(recipe.epochs):
-        batches, seen = _batches(rng, len(data.x), recipe.batch_size), []
+        batches = _batches(rng, len(data.x), recipe.batch_size)
+        seen: list[np.ndarray] = []
         for utterances in batches:
             x, labels = data.take(utterances)
             noisy = x + recipe.noise * rng.standard_normal(x.shape, np.float32)

@@ -130,7 +130,7 @@ def _source(op: str) -> None:
         st.markdown(f"`{op}` only changes offsets, so it has no kernel on any device.")
         return
     sides = {
-        "Reference loops": dict(K.Function(function).sources()["reference"]),
+        "Reference loops": dict(K.Function.sources_of(function)["reference"]),
         "CUDA": timings.cuda_sources(function),
     }
     for column, (title, files) in zip(st.container(key="side-by-side").columns(2), sides.items()):

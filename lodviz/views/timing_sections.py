@@ -145,5 +145,7 @@ SECTIONS: dict[str, Callable[[Record, str, str], View]] = {
 def about(record: Record) -> str:
     commit = f", commit {record.commit}" if record.commit else ""
     faults = [f"{case.op}: {fault}" for case in record.cases for fault in case.faults]
+    unsteady = [timing.unsteady for case in record.cases for timing in case.timings]
+    noise = [f"{sum(unsteady)} of its {len(unsteady)} timings spread by more than half their median."]
     machine = "\n".join(report.machine_lines(record.machine))
-    return "\n".join([machine + commit, *record.notes[:20], *faults[:20]])
+    return "\n".join([machine + commit, *noise * any(unsteady), *record.notes[:20], *faults[:20]])

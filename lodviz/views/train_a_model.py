@@ -73,7 +73,7 @@ PAGE = Page(
         Choice(
             "kind",
             "Mistake",
-            "state_carries",
+            "no_mask",
             {name: mistake.title for name, mistake in MISTAKES.items()},
             when=("mistake", True),
         ),

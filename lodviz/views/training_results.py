@@ -16,10 +16,6 @@ from lodviz.views import Prose, Stats, View
 _NUMBERS = list(range(1, SPEAKERS + 1))
 
 
-def _name(setup: Setup) -> str:
-    return "With the mistake" if setup.mistake else "No mistake"
-
-
 def _latest(epochs: Sequence[Epoch]) -> dict[Setup, list[Epoch]]:
     """The runs of the latest seed."""
     runs: dict[Setup, list[Epoch]] = {}
@@ -82,7 +78,7 @@ def confusion(labels: np.ndarray, guesses: np.ndarray) -> np.ndarray:
     return np.bincount(labels * SPEAKERS + guesses, minlength=SPEAKERS**2).reshape(SPEAKERS, SPEAKERS)
 
 
-def _confusion_chart(name: str, labels: np.ndarray, guesses: np.ndarray) -> go.Figure:
+def _confusion_chart(which: str, labels: np.ndarray, guesses: np.ndarray) -> go.Figure:
     counts = confusion(labels, guesses)
     # The fourth root makes a single error visible beside dozens of right answers.
     shade = (counts / counts.sum(axis=1, keepdims=True)) ** 0.25 * (1 - 2 * np.eye(SPEAKERS))
@@ -92,7 +88,7 @@ def _confusion_chart(name: str, labels: np.ndarray, guesses: np.ndarray) -> go.F
         (0.6, "rgba(213,94,0,0.2)"),
         (1, "rgba(213,94,0,0.7)"),
     ]
-    chart = go.Figure(layout_title=f"{name}: {(labels != guesses).sum()} of {len(labels)} wrong")
+    chart = go.Figure(layout_title=f"{(labels != guesses).sum()} of {len(labels)} wrong{which}")
     chart.add_heatmap(
         x=_NUMBERS, y=_NUMBERS, z=shade, zmin=-1, zmax=1, colorscale=colours, showscale=False, xgap=2, ygap=2,
         customdata=counts, hovertemplate="speaker %{y} taken for %{x}: %{customdata}<extra></extra>",
@@ -105,8 +101,8 @@ def _confusion_chart(name: str, labels: np.ndarray, guesses: np.ndarray) -> go.F
     return style_chart(chart, height=340).update_layout(margin_t=40)
 
 
-def _filter_chart(name: str, filter: np.ndarray) -> go.Figure:
-    chart = go.Figure(layout_title=f"{name}: the filter that row_conv learned")
+def _filter_chart(which: str, filter: np.ndarray) -> go.Figure:
+    chart = go.Figure(layout_title=f"The filter that row_conv learned{which}")
     taps = ["this frame", *(f"{tap} ahead" for tap in range(1, len(filter)))]
     chart.add_heatmap(
         y=taps, z=filter, zmid=0, colorscale=DIVERGING, ygap=2, colorbar={"thickness": 10, "nticks": 3},
@@ -118,13 +114,17 @@ def _filter_chart(name: str, filter: np.ndarray) -> go.Figure:
 
 
 def learned_view(epochs: Sequence[Epoch], labels: np.ndarray) -> View:
-    models = {_name(setup): trained for setup, run in _latest(epochs).items() if (trained := run[-1].trained)}
+    models = {
+        ", with the mistake" if setup.mistake else "": trained
+        for setup, run in _latest(epochs).items()
+        if (trained := run[-1].trained)
+    }
     setup = epochs[-1].setup
     # A mistake made only in testing leaves the weights as they were.
     filters = list(models.items())[: 2 if setup.mistake_in("train") else 1]
     return View(
-        [_confusion_chart(name, labels, trained.guesses) for name, trained in models.items()],
-        *(_filter_chart(name, trained.filter) for name, trained in filters),
+        [_confusion_chart(which, labels, trained.guesses) for which, trained in models.items()],
+        *(_filter_chart(which, trained.filter) for which, trained in filters),
     )
 
 

@@ -8,6 +8,7 @@ import pytest
 import kernels as K
 from kernels.device import GpuStatus
 from kernels.timing import Record
+from kernels.timing.operators import OPERATORS
 from lodviz import timings
 from lodviz.jobs import QUEUE, Job
 from lodviz.views.timing_sections import SECTIONS
@@ -72,7 +73,7 @@ def test_a_run_cancelled_before_its_first_timing_shows_none(visitor, monkeypatch
 
 def test_a_batch_past_the_limit_is_refused_beside_its_field(visitor):
     [message] = visitor.set("Timings.sequences", 10_000).problems(beside="Timings.sequences")
-    assert "and the limit is 10,000,000" in message
+    assert "and the limit is 8,000,000" in message
 
 
 def test_a_recorded_run_is_shown_at_once_labelled_with_its_card(visitor, monkeypatch):
@@ -114,3 +115,5 @@ def test_the_cuda_source_stands_beside_the_reference_loops(visitor):
     reference, cuda = (code.value for code in open_section(visitor, "Source").app.code[-2:])
     assert "def forward(" in reference and "__global__ void row_conv(" in cuda
     assert "no kernel on any device" in words(visitor.set("Timings.op", "lod_reset"))
+    for op in {each.function: op for op, each in OPERATORS.items()}.values():
+        assert visitor.set("Timings.op", op).problems() == []
