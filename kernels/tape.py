@@ -143,7 +143,7 @@ def record(inputs: Sequence[Any], outputs: Sequence[Array], rule: Rule) -> Seque
             raise ValueError("vjp: values from two different vjp calls met. Gradients are first-order only.")
         tape = array.tape
         slots.append(array.slot)
-    if tape is None:
+    if tape is None or tape.entries is None:
         return outputs
     traced = [None if array is None else Traced(array, tape) for array in outputs]
     tape.entries.append(Entry(rule, slots, [None if array is None else array.slot for array in traced]))

@@ -109,6 +109,39 @@ def test_bounds_checking_sees_the_last_lane():
             copy(x, x, *arguments)
 
 
+def sum_into(x, totals, out, count, add):
+    """out[0] gets the first `count` of x by way of float64. The other rows combine the lanes."""
+    values = simd.load(x, 0)
+    simd.put(totals, 0, values, count, add)
+    simd.put(out, (0, 0), simd.load_wide(totals, 0, x), count, add)
+    simd.store(out, (1, 0), simd.narrow(simd.sum_across(simd.widen(simd.keep(values, count, 0))), out))
+    simd.store(out, (2, 0), simd.max_across(simd.keep(values, count, -np.inf)))
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_lanes_are_widened_added_and_combined(dtype):
+    run, lanes = njit(sum_into), simd.REGISTER_BYTES // np.dtype(dtype).itemsize
+    x = -np.arange(lanes, 0, -1, dtype=dtype)
+    for count in range(1, lanes + 1):
+        for add in False, True:
+            totals, out = np.full(lanes, 100.0), np.full((3, lanes), 10, dtype)
+            run(x, totals, out, count, add)
+            assert out[0].tolist() == [*(x[:count] + 110 * add), *[10] * (lanes - count)]
+            assert out[1:].tolist() == [[x[:count].sum()] * lanes, [x[:count].max()] * lanes]
+    x[1] = np.nan
+    run(x, totals, out, lanes, False)
+    assert np.isnan(out[1:]).all()
+
+
+def test_bounds_checking_sees_the_last_lane_of_a_wide_load_and_of_a_put():
+    run, lanes = numba.njit(boundscheck=True)(sum_into), simd.REGISTER_BYTES // 4
+    x, out = np.zeros(lanes, np.float32), np.zeros((3, lanes), np.float32)
+    run(x, np.zeros(lanes), out, lanes, True)
+    for count in 1, lanes:
+        with pytest.raises(IndexError):
+            run(x, np.zeros(lanes - 1), out, count, True)
+
+
 def test_strided_and_read_only_arrays_are_refused_when_compiling():
     x, frozen = np.zeros(64), np.zeros(64)
     frozen.flags.writeable = False

@@ -23,7 +23,7 @@ from .cpu_cells import CELLS, GRU, LSTM, row_backward, row_forward
 from .cpu_product import pack, pack_transposed, product, scratch, transpose
 from .cpu_schedule import BATCH_SEQUENCES, CHUNK_ROWS, gather, scatter, share_bounds, time_major
 
-ABSENT_OUTPUT = {4: np.empty((0, 0), np.float32), 8: np.empty((0, 0), np.float64)}
+ABSENT_OUTPUT: dict[int, Array] = {4: np.empty((0, 0), np.float32), 8: np.empty((0, 0), np.float64)}
 ABSENT_INPUT = {size: simd.read_only(array) for size, array in ABSENT_OUTPUT.items()}
 
 

@@ -106,16 +106,40 @@ def _tile(height: int, a: Array, b: Array, out: Array, place: tuple, add: bool) 
         _put(out, row + 5, col, sum5, add)
 
 
+@simd.inline
+def _narrow_product(a: Array, b: Array, out: Array, rows: int, depth: int, add: bool) -> None:
+    """For a result that fits one register, where most of a panel would be wasted. Four rows at a time."""
+    for row in range(0, rows, 4):
+        row1, row2, row3 = min(row + 1, rows - 1), min(row + 2, rows - 1), min(row + 3, rows - 1)
+        sum0 = sum1 = sum2 = sum3 = simd.full(out, 0)
+        for k in range(depth):
+            weights = simd.load(b, (k, 0))
+            sum0 += a[row, k] * weights
+            sum1 += a[row1, k] * weights
+            sum2 += a[row2, k] * weights
+            sum3 += a[row3, k] * weights
+        simd.put(out, (row, 0), sum0, None, add)
+        if row1 > row:
+            simd.put(out, (row1, 0), sum1, None, add)
+        if row2 > row1:
+            simd.put(out, (row2, 0), sum2, None, add)
+        if row3 > row2:
+            simd.put(out, (row3, 0), sum3, None, add)
+
+
 @simd.helper
 def product(a: Array, b: Array, out: Array, sizes: tuple[int, int, int], add: bool, turn: int) -> None:
     """out[:rows, :cols] = a[:rows, :depth] @ b, or += with `add`, where sizes = (rows, depth, cols).
 
-    `out` comes from `scratch`, and its last panel is written whole. `b` comes from `scratch` or `pack`.
+    `out` comes from `scratch`, and its last panel may be written whole. `b` comes from `scratch` or `pack`.
     An odd `turn` takes the panels last to first: when the weights do not quite fit in the cache, the
     ones that the previous step read last are then still there.
     """
     simd.never_inline()
     rows, depth, cols = sizes
+    if 0 < cols <= simd.lanes(out):
+        _narrow_product(a, b, out, rows, depth, add)
+        return
     panel, panels = _panels(cols, out)
     line = simd.CACHE_LINE // out.itemsize
     down, across = (depth, 0) if b.shape[1] == panel else (0, panel)  # from one panel of b to the next
