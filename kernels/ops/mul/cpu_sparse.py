@@ -76,6 +76,12 @@ def gather_rows(
     """CSR: a row of the result sums the rows of b that its entries name, without leaving the registers."""
     width = b.shape[1]
     for row in range(first, last):
+        if width == 1:  # b is a vector, and a register would hold one number
+            dot = 0.0
+            for entry in range(indptr[row], indptr[row + 1]):
+                dot += values[entry] * b[indices[entry], 0]
+            out[row, 0] = scale_ab * dot + (scale_t * out[row, 0] if scale_t else 0)
+            continue
         for col in range(0, width, SPAN * simd.lanes(b)):
             left, total = width - col, simd.full(b, 0, SPAN)
             for entry in range(indptr[row], indptr[row + 1]):
@@ -99,6 +105,11 @@ def scatter_rows(
             kept = scale_t * simd.load(out, (row, col), width - col) if scale_t else simd.full(out, 0)
             simd.store(out, (row, col), kept, width - col)
     for inner in range(len(b)):
+        if width == 1:
+            for entry in range(indptr[inner], indptr[inner + 1]):
+                if first <= indices[entry] < last:
+                    out[indices[entry], 0] += scale_ab * (values[entry] * b[inner, 0])
+            continue
         for entry in range(indptr[inner], indptr[inner + 1]):
             soon = indices[min(entry + LEAD_ENTRIES, len(indices) - 1)]
             _fetch(out, soon if first <= soon < last else first, 0)
