@@ -65,7 +65,7 @@ def _slide(
 
     Only `room` rows of x, counting from `row`, are inside the sequence. A term beyond them is left
     out rather than multiplied by zero, which would turn an infinite weight into NaN.
-    `cold` says that there are too many rows for the cache, so a later strip of them is asked for.
+    `cold` says that these rows have not been read lately, so their later columns are asked for early.
     """
     row, direction, room = window
     col, left = strip
