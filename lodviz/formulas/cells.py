@@ -53,4 +53,6 @@ def tenths(shapes: Mapping[str, tuple[int, ...]], seed: int = 0) -> dict[str, np
     """
     random = np.random.RandomState(seed)  # whose stream never changes, so links keep their numbers
     choices = np.array([-4, -3, -2, -1, 1, 2, 3, 4]) / 10
-    return {name: choices[random.randint(0, 8, shape, np.int64)] for name, shape in shapes.items()}
+    # A fused layer's weights are drawn in one order, so its formula gets the same ones when it is pasted.
+    names = dict.fromkeys([*(name for name in layer_shapes("rnn", 1, 1) if name in shapes), *shapes])
+    return {name: choices[random.randint(0, 8, shapes[name], np.int64)] for name in names}

@@ -215,7 +215,7 @@ def _code(scenario: Scenario) -> list[Any]:
     cell = scenario["cell"]
     if cell not in FUSED:
         return []
-    said = f"The film runs these lines as the step of `K.dynamic_rnn`. `K.{cell}` fuses them into one kernel."
+    said = f"The film runs these lines as the step of `K.dynamic_rnn`, and `K.{cell}` is one kernel for them."
     return [Prose(f"{said} Paste them into *Your own formulas* to change them."), Code(CELLS[cell].formula)]
 
 
@@ -239,7 +239,7 @@ def view(scenario: Scenario) -> View:
         Prose(f"The film runs a corner of your tensor: {corner.described}. The whole batch follows below."),
         movie,
         *_code(scenario),
-        Prose(f"#### The whole batch\nThe same cell, run on {scope}."),
+        Prose(f"#### The whole batch\nThe same cell, run on {scope}. Its numbers need not match the film's."),
         _batch_chart(whole.x.lod),
         _overflow(everything) if scenario["cell"] == "simple" else None,
         everything,

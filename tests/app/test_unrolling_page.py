@@ -6,6 +6,7 @@ import pytest
 import kernels as K
 from lodviz.figure.arithmetic import MAX_PARTS
 from lodviz.figure.cells import cell_key
+from lodviz.formulas.cells import CELLS
 from lodviz.settings import SettingError
 from lodviz.sources import Source, example
 from lodviz.views.recurrent_unrolling import PAGE
@@ -62,6 +63,13 @@ def test_the_steps_shown_are_unpack_and_an_empty_sequence_keeps_its_boot_state(r
     assert column(run.results["h0_sorted"]) == [3, 1, 4, 2]
     assert column(run.results["h_n"])[1] == 2
     assert run.results["h_n"].lod.tolist() == [[0, 2, 4]]
+
+
+@pytest.mark.parametrize("cell", ["rnn", "gru", "lstm"])
+def test_a_ready_made_formula_pasted_as_your_own_gives_the_same_numbers(cell):
+    pasted, chosen = shown(cell="own", formula=CELLS[cell].formula).run.results, shown(cell=cell).run.results
+    for name, result in chosen.items():
+        assert column(pasted[name]) == column(result), name
 
 
 def test_the_gates_shown_make_the_states_shown():

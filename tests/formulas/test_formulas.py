@@ -28,7 +28,9 @@ def layer(step, reverse=False):
 
         return K.dynamic_rnn(one, x, tensors[: len(boots)], reverse)
 
-    return run, {"x": X} | {f"{name}0": boot for name, boot in boots.items()} | tenths(step.parameters)
+    drawn = tenths(step.parameters)
+    weights = {name: drawn[name] for name in step.parameters}
+    return run, {"x": X} | {f"{name}0": boot for name, boot in boots.items()} | weights
 
 
 @pytest.mark.parametrize("reverse", [False, True])
