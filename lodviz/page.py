@@ -1,6 +1,6 @@
 """What a page declares and what it shows, with no Streamlit in sight."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -10,7 +10,7 @@ from lodviz import sources
 from lodviz.figure import Figure
 from lodviz.figure.run import Run
 from lodviz.scenario import Scenario
-from lodviz.settings import Setting
+from lodviz.settings import Choice, Setting, Switch
 
 
 @dataclass(frozen=True)
@@ -93,8 +93,18 @@ class Page:
         """The default scenario, or one with another tensor or other entries."""
         return Scenario.of(source or sources.example(), self.settings, entries)
 
+    def variants(self) -> Iterator[dict[str, Any]]:
+        """The default entries, then each other choice and switch position in turn."""
+        yield {}
+        for setting in self.settings:
+            shown_by = {setting.when[0]: setting.when[1]} if setting.when else {}
+            if isinstance(setting, Choice):
+                others = (option for option in setting.options if option != setting.default)
+                yield from (shown_by | {setting.name: option} for option in others)
+            elif isinstance(setting, Switch):
+                yield shown_by | {setting.name: not setting.default}
+
     def render(self, scenario: Scenario) -> View:
-        with np.errstate(
-            all="ignore"
-        ):  # NaN and overflow show in the picture; they are no fault of the server's
+        # NaN and overflow show in the picture; they are no fault of the server's.
+        with np.errstate(all="ignore"):
             return self.view(scenario)

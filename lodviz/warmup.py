@@ -1,8 +1,8 @@
 """Have the fast kernels compiled before anyone waits for them.
 
 Compiling takes seconds and holds the GIL. So a low-priority process fills Numba's disk cache by rendering
-every page once, and then a thread here does the same, which only loads. Until then, small examples use the
-reference loops, which give the same numbers.
+every choice of every page, and then a thread here renders the defaults, which only loads. Until then, small
+examples use the reference loops, which give the same numbers.
 """
 
 import logging
@@ -30,11 +30,12 @@ def backend_for(tensor: K.LoDTensor) -> AbstractContextManager[object]:
     return nullcontext() if _finished.is_set() or tensor.data.size > _SMALL else K.backend("reference")
 
 
-def render_every_page() -> Iterator[str]:
+def render_every_page(every_choice: bool) -> Iterator[str]:
     for name in catalog.present():
         try:
             page = catalog.load(name)
-            page.render(page.scenario())
+            for entries in page.variants() if every_choice else [{}]:
+                page.render(page.scenario(**entries))
         except Exception:
             logging.getLogger(__name__).exception("The page %s could not be warmed up", name)
         yield name
@@ -43,6 +44,6 @@ def render_every_page() -> Iterator[str]:
 def _warm() -> None:
     time.sleep(2)  # the browser is still drawing the first picture
     # A queue of its own, so that nobody's job waits behind this one.
-    jobs.Queue(patience=float("inf")).submit(render_every_page).ended.wait()
-    list(render_every_page())
+    jobs.Queue(patience=float("inf")).submit(render_every_page, every_choice=True).ended.wait()
+    list(render_every_page(every_choice=False))
     _finished.set()

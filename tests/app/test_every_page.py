@@ -10,7 +10,6 @@ import kernels as K
 from lodviz import catalog, exports, links
 from lodviz.links import Link
 from lodviz.script import script
-from lodviz.settings import Choice, Switch
 from lodviz.sources import Source, example
 from lodviz.ui.messages import FAULT
 
@@ -28,19 +27,6 @@ AWKWARD = {
     "not finite": lambda: Source.of("lists", lists="[[1, nan, 3], [inf, -inf], [1e308]]"),
 }
 every_page = pytest.mark.parametrize("name", PAGES)
-
-
-def variants(page):
-    """The default entries, then each other choice and switch position in turn."""
-    yield {}
-    for setting in page.settings:
-        shown_by = dict([setting.when[:2]]) if setting.when else {}
-        if isinstance(setting, Choice):
-            yield from (
-                shown_by | {setting.name: option} for option in setting.options if option != setting.default
-            )
-        elif isinstance(setting, Switch):
-            yield shown_by | {setting.name: not setting.default}
 
 
 def test_every_script_in_pages_is_in_the_catalog():
@@ -82,7 +68,7 @@ def test_an_awkward_tensor_gives_a_picture_or_a_refusal_and_never_a_fault(visit,
 @every_page
 def test_every_choice_survives_a_link(name):
     page = catalog.load(name)
-    for entries in variants(page):
+    for entries in page.variants():
         scenario = page.scenario(**entries)
         link = links.read(name, Link(name, scenario.source, scenario.entries).parameters())
         assert page.scenario(link.source, **link.settings) == scenario
@@ -91,7 +77,7 @@ def test_every_choice_survives_a_link(name):
 @every_page
 def test_the_exported_script_and_files_hold_the_numbers_shown(name):
     page = catalog.load(name)
-    for source, entries in [*((example(), entries) for entries in variants(page)), (example("text"), {})]:
+    for source, entries in [*((example(), entries) for entries in page.variants()), (example("text"), {})]:
         run = page.render(page.scenario(source, **entries)).run
         if run is None:
             continue
