@@ -5,6 +5,7 @@ from typing import Any
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
+from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from lodviz.settings import Choice, Choices, Real, Setting, Switch, Text, Whole
 
@@ -29,8 +30,12 @@ def put(owner: str, settings: Sequence[Setting], given: Mapping[str, Any]) -> No
 
 def bound(key: str, entry: Any) -> dict[str, Any]:
     """The arguments that make a widget show `entry`, and save what the visitor changes it to."""
-    if st.session_state.get(key) != entry:  # setting it on every run would overwrite typing in progress
-        st.session_state[key] = entry
+    context, drawn_on = get_script_run_ctx(), st.session_state.setdefault("drawn_on", {})
+    page = context and context.page_script_hash
+    # On another page the same key makes a new widget, which would start blank.
+    # Setting it on every run instead would overwrite typing in progress.
+    if st.session_state.get(key) != entry or drawn_on.get(key) != page:
+        st.session_state[key], drawn_on[key] = entry, page
     return {"key": key, "on_change": _save, "args": [key], "persist_state": "session"}
 
 
@@ -80,7 +85,7 @@ def _widget(setting: Setting, **common: Any) -> None:
                 label,
                 list(setting.options),
                 format_func=setting.options.__getitem__,
-                horizontal=True,
+                horizontal=len(setting.options) == 2,  # a third would wrap onto a line of its own
                 **common,
             )
         case Choices():

@@ -59,6 +59,17 @@ def test_typed_sequences_go_through_the_three_operators(page, app_url):
     shows(page, "grad_x", [7, 3, 1, 3, 1])
 
 
+def test_the_sequences_stay_in_their_box_between_start_and_build(page, app_url):
+    box = page.get_by_role("textbox", name="Sequences")
+    page.goto(app_url)
+    enter(page, "Sequences", "1 2 3\n4 5")
+    page.get_by_role("button", name="2 sequences, 5 × 1").wait_for(timeout=SLOW)
+    for label, panel in [("Build a tensor", "Flat: as it is stored"), ("Start", "LoD: rows and offsets")]:
+        switch_to(page, label)
+        page.get_by_text(panel).first.wait_for(timeout=SLOW)
+        expect(box).to_have_value("1 2 3\n4 5")
+
+
 def test_the_recordings_go_through_an_operator_and_timings_are_measured(page, app_url):
     page.goto(f"{app_url}/Build")
     page.get_by_role("combobox", name="Build from").click(timeout=SLOW)
@@ -67,8 +78,8 @@ def test_the_recordings_go_through_an_operator_and_timings_are_measured(page, ap
 
     switch_to(page, "Row convolution")
     x = Source.of("recordings").batch.tensor
-    expected = K.row_conv(x, np.repeat([[1.0], [10.0]], 12, axis=1)).data[0, 0]
-    shown = cell(page, "out[0,0]").text_content(timeout=SLOW)
+    expected = K.row_conv(x, np.repeat([[1.0], [10.0]], 12, axis=1)).data[18, 0]
+    shown = cell(page, "out[18,0]").text_content(timeout=SLOW)  # it opens on the first boundary, at row 20
     assert float(shown.replace("−", "-")) == pytest.approx(expected, rel=0.01)
 
     switch_to(page, "Timings")
