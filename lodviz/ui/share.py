@@ -19,15 +19,16 @@ def share(shown: Shown | None, link: Link | None, shortfall: str) -> None:
                 f"{shortfall} Send the tensor as a file"
                 + (", with this link for the settings." if link else ".")
             )
-        if link:
-            st.caption("A link to this view")
-            st.code(link.url(_base(link.page)), None, wrap_lines=True, height=96)
         if shown:
             with st.container(horizontal=True, gap="xsmall"):
                 for label, (name, make) in files(shown).items():
                     st.download_button(
                         label, make, name, on_click="ignore", icon=":material/download:", size="medium"
                     )
+        if link:  # last, since a long one would push the buttons out of sight
+            st.caption("A link to this view")
+            with st.container(key="link"):
+                st.code(link.url(_base(link.page)), None, wrap_lines=True)
 
 
 def files(shown: Shown) -> dict[str, tuple[str, Callable[[], str | bytes]]]:

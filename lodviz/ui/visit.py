@@ -126,7 +126,7 @@ def _follow(visit: Visit, page: Page, link: Link) -> None:
     visit.notice = ""
     if link.tensor_left_out and visit.shown is None:
         visit.notice = (
-            "This link's tensor was too large to travel in it, so you see the default one. "
+            "This link's tensor came from a file or was too large to travel in it, so you see the default. "
             "Ask for its file, and upload that on the Build page."
         )
     visit.point, visit.lesson, visit.pending, visit.shown = link.point, link.lesson, None, None

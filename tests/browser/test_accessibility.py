@@ -28,3 +28,14 @@ def test_axe_finds_no_serious_violation_in_either_theme(page, app_url, name):
         page.emulate_media(color_scheme=scheme)
         page.wait_for_timeout(600)  # colours fade into place
         assert serious(page) == [], scheme
+
+
+@pytest.mark.parametrize(("button", "words"), [("Share", "A link to this view"), ("Source", "reference.py")])
+def test_axe_finds_no_serious_violation_in_what_a_button_opens(page, app_url, button, words):
+    page.emulate_media(color_scheme="dark")
+    page.goto(Link("Pooling_and_nesting").url(app_url))
+    page.locator("[data-test-script-state=notRunning]").get_by_role("button", name=button).click()
+    page.get_by_text(words).first.wait_for()
+    page.locator("[data-testid=stCode] pre").first.wait_for()
+    page.wait_for_timeout(600)
+    assert serious(page) == []
