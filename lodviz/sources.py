@@ -101,16 +101,25 @@ def _from_lists(lists: str, innermost: Literal["sequences", "rows"]) -> Batch:
 
 
 def _from_lengths(lengths: list[list[int]], values: np.ndarray) -> Batch:
-    return Batch(K.LoDTensor.from_lengths(values, lengths))
+    return _cut(K.LoDTensor.from_lengths, values, lengths)
 
 
 def _from_offsets(offsets: list[list[int]], values: np.ndarray) -> Batch:
-    return Batch(K.LoDTensor(values, offsets))
+    return _cut(K.LoDTensor, values, offsets)
+
+
+def _cut(make: Callable[..., K.LoDTensor], values: np.ndarray, levels: list[list[int]]) -> Batch:
+    try:
+        return Batch(make(values, levels))
+    except ValueError as error:
+        if len(levels) > 1 and all(len(level) == 1 for level in levels):  # a spreadsheet's column
+            raise ValueError(f"{error} Each line is a level: for one level, use one line.") from error
+        raise
 
 
 def _from_text(text: str, value: str) -> Batch:
     paragraphs = [
-        [words for sentence in re.split(r"[.!?]+(?!\w)|[。！？]", line) if (words := _WORD.findall(sentence))]
+        [words for sentence in re.split(r"[.!?]+(?!\w)|[。！？]", line) if (words := WORD.findall(sentence))]
         for line in text.splitlines()
         if line.strip()
     ]
@@ -158,7 +167,8 @@ def _from_recordings(split: str, first: int, count: int, width: int) -> Batch:
 
 
 # Anything between spaces, less the punctuation around it. `\w` alone would cut words at a combining mark.
-_WORD = re.compile(r"""[^\s.,;:!?"'“”‘’()\[\]{}—–-]+(?:[.,'’-][^\s.,;:!?"'“”‘’()\[\]{}—–-]+)*""")
+_LETTERS = r"""[^\s.,;:!?"'“”„‘’«»¿¡…()\[\]{}—–\-，、。；：！？（）「」『』]+"""
+WORD = re.compile(rf"{_LETTERS}(?:[.,'’-]{_LETTERS})*")
 _VALUES = Text(
     "values",
     "Values",

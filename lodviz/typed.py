@@ -14,7 +14,11 @@ import numpy as np
 import kernels as K
 from lodviz import limits
 
-_MINUS_SIGNS = str.maketrans({"\u2212": "-", "\u2013": "-", "\u200b": None, "\ufeff": None})
+# Typeset minus signs, invisible marks, and the full-width forms that a Chinese or Japanese keyboard types.
+_TO_ASCII = str.maketrans(
+    {"\u2212": "-", "\u2013": "-", "\u200b": None, "\ufeff": None}
+    | {chr(code + 0xFEE0): chr(code) for code in range(ord("!"), ord("~") + 1)}
+)
 _ASSIGNMENT = re.compile(r"^\s*[A-Za-z_]\w*\s*=")
 _KEYWORD_ARGUMENT = re.compile(
     r"\b(?:dtype|shape|size|place|stop_gradient|device|grad_fn|requires_grad|layout) ?= ?"
@@ -38,7 +42,7 @@ def nested(text: str) -> list[Any]:
     [[1.0, 2.0], [3.0]]
     """
     limits.check("characters", len(text), limits.TYPED_CHARACTERS, "Upload a file instead.")
-    text = _KEYWORD_ARGUMENT.sub("", _ASSIGNMENT.sub("", text.translate(_MINUS_SIGNS)))
+    text = _KEYWORD_ARGUMENT.sub("", _ASSIGNMENT.sub("", text.translate(_TO_ASCII)))
     if "..." in text or "…" in text:
         raise ValueError(
             "The text has '...' where the printer left numbers out. Paste what print(x.tolist()) gives."
@@ -174,7 +178,9 @@ def _number(token: str) -> float:
 
 
 def _whole(value: float) -> int:
-    if not value.is_integer() or abs(value) > 2**53:
+    if not value.is_integer():
+        raise ValueError(f"Expected whole numbers, but got {value!r}.")
+    if abs(value) > 2**53:
         raise ValueError(f"Expected whole numbers of at most 15 digits, but got {value!r}.")
     return int(value)
 

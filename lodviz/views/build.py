@@ -10,6 +10,7 @@ from lodviz.figure import Figure, Panel
 from lodviz.figure.panel import Layout
 from lodviz.sources import FILE
 from lodviz.views import Page, Run, Scenario, Stats, View
+from lodviz.views.reshaping import columns_for
 
 
 def measure(x: K.LoDTensor) -> dict[str, Any]:
@@ -49,7 +50,8 @@ def view(scenario: Scenario) -> View:
         panel(scenario, "flat", "Flat: as it is stored"),
         panel(scenario, "padded", "Padded: the usual way"),
     ]
-    picture, note = [Figure([panels]), _levels(scenario.tensor.lod)], scenario.batch.note or None
+    figure = Figure([panels], columns=columns_for(scenario.tensor))
+    picture, note = [figure, _levels(scenario.tensor.lod)], scenario.batch.note or None
     # How a file was understood is the first thing that its owner should check.
     blocks = [note, *picture] if scenario.source.kind == FILE else [*picture, note]
     return View(waste(run), *blocks, run=run)

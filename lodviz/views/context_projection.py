@@ -9,7 +9,7 @@ from kernels.ops.context_projection.op import padding_rows
 from lodviz import limits, typed
 from lodviz.figure import Frame, Panel, Sign, Sweep
 from lodviz.views import Choice, Page, Scenario, Text, View, Whole
-from lodviz.views.passes import Pass, pass_settings, show_passes
+from lodviz.views.passes import CORNER, Pass, pass_settings, show_passes, whole_or_corner
 from lodviz.views.reshaping import input_panel
 from lodviz.views.upstream import upstream
 
@@ -134,7 +134,8 @@ PAGE = Page(
             help="A line for each column of the windows, a column an output.",
         ),
         *pass_settings(),
+        CORNER,
     ],
-    view=view,
+    view=whole_or_corner(view),
     functions=["context_projection", "mul"],
 )

@@ -1,6 +1,5 @@
 """LoD reset: the same rows, cut at other places."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,10 +7,8 @@ import numpy as np
 import kernels as K
 from lodviz import typed
 from lodviz.figure import Frame, Panel, Sign, Sweep
-from lodviz.sources import Batch, Source
-from lodviz.views import Choice, Code, Page, Scenario, SettingError, Switch, Text, View
-from lodviz.views.passes import Pass, pass_settings, show_passes
-from lodviz.views.portion import miniature
+from lodviz.views import Choice, Code, Page, Scenario, SettingError, Text, View
+from lodviz.views.passes import CORNER, Pass, pass_settings, show_passes, whole_or_corner
 from lodviz.views.reshaping import FILTER, filter_for, filter_panel, input_panel
 from lodviz.views.upstream import upstream
 
@@ -64,11 +61,6 @@ def _levels(text: str) -> list[list[int]]:
 
 
 def view(scenario: Scenario) -> View:
-    left_out = None
-    if scenario["corner"]:
-        part = miniature(scenario.batch)
-        scenario = replace(scenario, source=Source.of_file("corner", Batch(part.x, part.row_labels)))
-        left_out = part.note
     x, filter, way, target = scenario.tensor, filter_for(scenario), scenario["way"], _target(scenario)
     reset = K.lod_reset(x, target_lod=target)
     after = K.row_conv(reset, filter)
@@ -112,7 +104,7 @@ def view(scenario: Scenario) -> View:
     }
     shared = np.may_share_memory(x.data, reset.data)
     code = Code(f"{CALLS[way]}\nreset.lod  # {target}\nnp.shares_memory(x.data, reset.data)  # {shared}")
-    return show_passes(scenario, reset_then_convolve, arguments, forward, backward, left_out, code)
+    return show_passes(scenario, reset_then_convolve, arguments, forward, backward, code)
 
 
 PAGE = Page(
@@ -141,8 +133,8 @@ PAGE = Page(
         ),
         FILTER,
         *pass_settings(),
-        Switch("corner", "Only a corner", False, help="Cuts a large tensor down until it can be traced."),
+        CORNER,
     ],
-    view=view,
+    view=whole_or_corner(view),
     functions=["row_conv"],
 )

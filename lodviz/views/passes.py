@@ -6,12 +6,14 @@ from typing import Any
 
 import kernels as K
 from lodviz.figure import Figure, Frame, Panel, Sign, Sweep
-from lodviz.figure.window import CUT_ROWS, MAX_ROWS
 from lodviz.settings import Setting
-from lodviz.views import Choice, Prose, Scenario, View
+from lodviz.sources import Batch, Source
+from lodviz.views import Choice, Prose, Scenario, Switch, View
+from lodviz.views.portion import miniature
+from lodviz.views.reshaping import columns_for, first_row_for
 from lodviz.views.upstream import UPSTREAM
 
-_WIDE = 4  # columns
+CORNER = Switch("corner", "Only a corner", False, help="Cuts a large tensor down until it can be traced.")
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,20 @@ def pass_settings(default: str = "forward") -> list[Setting]:
     return [Choice("show", "Pass", default, options), replace(choice, when=("show", "backward", "both")), row]
 
 
+def whole_or_corner(view: Callable[[Scenario], View]) -> Callable[[Scenario], View]:
+    """Make a page's view obey `CORNER`."""
+
+    def chosen(scenario: Scenario) -> View:
+        part = miniature(scenario.batch) if scenario["corner"] else None
+        if part is None or not part.note:
+            return view(scenario)
+        names = scenario.batch.col_labels
+        batch = Batch(part.x, part.row_labels, names and names[: part.x.shape[1]])
+        return View(part.note, *view(replace(scenario, source=Source.of_file("corner", batch))).blocks)
+
+    return chosen
+
+
 def _side_by_side(row: Sequence[Panel | Sign]) -> list[Panel | Sign]:
     """Only two wide panels fit on a line, so the weights make way for the result."""
     first, *others = (item for item in row if isinstance(item, Panel))
@@ -57,10 +73,9 @@ def show_passes(
     rows[0][:0] = shown[0].operands
     first_row, columns = 0, None
     if isinstance(x := arguments.get("x", arguments["grad_out"]), K.LoDTensor):
-        if x.shape[1] > _WIDE:  # otherwise the input alone fills the screen
-            columns, rows = 2, [*(_side_by_side(each.panels) for each in shown), [*shown[0].operands]]
-        if x.lod.rows > MAX_ROWS:  # open on the first boundary, since that is where something happens
-            first_row = max(int(x.lod.offsets[1]) - CUT_ROWS // 2, 0)
+        first_row, columns = first_row_for(x), columns_for(x)
+        if columns:
+            rows = [*(_side_by_side(each.panels) for each in shown), [*shown[0].operands]]
     figure = Figure.traced(
         compute,
         arguments,

@@ -7,7 +7,7 @@ import numpy as np
 import kernels as K
 from lodviz.figure import Frame, Panel, Sign, Sweep
 from lodviz.views import Choice, Page, Scenario, View, Whole
-from lodviz.views.passes import Pass, pass_settings, show_passes
+from lodviz.views.passes import CORNER, Pass, pass_settings, show_passes, whole_or_corner
 from lodviz.views.reshaping import in_groups, input_panel
 from lodviz.views.upstream import upstream
 
@@ -173,7 +173,7 @@ PAGE = Page(
         Choice("mode", "Pool by", "sum", MODES, when=("op", "pool", "expand")),
         Whole(
             "group",
-            "Sentences in a paragraph",
+            "Sentences in a paragraph, if x is not nested",
             2,
             1,
             1000,
@@ -181,7 +181,8 @@ PAGE = Page(
             help="Only for a tensor with one level, which is given a second. A nested one keeps its own.",
         ),
         *pass_settings(),
+        CORNER,
     ],
-    view=view,
+    view=whole_or_corner(view),
     functions=["sequence_pool", "gather", "sequence_softmax"],
 )

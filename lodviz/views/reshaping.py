@@ -8,9 +8,11 @@ import kernels as K
 from lodviz import limits, typed
 from lodviz.figure import Panel
 from lodviz.figure.panel import Role
+from lodviz.figure.window import CUT_ROWS, MAX_ROWS
 from lodviz.views import Scenario, SettingError, Text
 
 MAX_TAPS = 64
+_WIDE = 4  # columns
 
 FILTER = Text(
     "filter",
@@ -39,6 +41,16 @@ def filter_panel(filter: np.ndarray, name: str = "filter", role: Role = "weight"
 def input_panel(scenario: Scenario, title: str | None = None) -> Panel:
     """The argument `x`, with the words or column names that the visitor's tensor has."""
     return Panel("x", title=title, row_labels=scenario.batch.row_labels, col_labels=scenario.batch.col_labels)
+
+
+def columns_for(x: K.LoDTensor) -> int | None:
+    """How many columns to draw of a tensor so wide that it alone would fill the screen."""
+    return 2 if x.shape[1] > _WIDE else None
+
+
+def first_row_for(x: K.LoDTensor) -> int:
+    """A long tensor opens on its first boundary, since that is where something happens."""
+    return max(int(x.lod.offsets[1]) - CUT_ROWS // 2, 0) if x.lod.rows > MAX_ROWS else 0
 
 
 def in_groups(x: K.LoDTensor, size: int) -> K.LoDTensor:

@@ -7,7 +7,7 @@ import numpy as np
 import kernels as K
 from lodviz.figure import Frame, Panel, Sign, Sweep
 from lodviz.views import Page, Scenario, View
-from lodviz.views.passes import Pass, pass_settings, show_passes
+from lodviz.views.passes import CORNER, Pass, pass_settings, show_passes, whole_or_corner
 from lodviz.views.reshaping import FILTER, filter_for, filter_panel, input_panel
 from lodviz.views.upstream import upstream
 
@@ -56,7 +56,7 @@ PAGE = Page(
     "Row_convolution",
     lede="Each row looks a few rows ahead, but never into the next sequence.",
     formula=r"\text{out}_t = \sum_{k\,:\,t+k \,<\, \text{end}} \text{filter}_k \odot x_{t+k}",
-    settings=[FILTER, *pass_settings("both")],
-    view=view,
+    settings=[FILTER, *pass_settings("both"), CORNER],
+    view=whole_or_corner(view),
     functions=["row_conv"],
 )

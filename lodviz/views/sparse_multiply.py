@@ -8,6 +8,7 @@ import scipy.sparse
 import kernels as K
 from lodviz.figure import Frame, Panel, Sign, Sweep
 from lodviz.figure.text import number
+from lodviz.sources import WORD
 from lodviz.views import Choice, Page, Real, Scenario, Text, View
 from lodviz.views.passes import Pass, pass_settings, show_passes
 from lodviz.views.upstream import upstream
@@ -37,7 +38,7 @@ def embed(
 
 def bag_of_words(text: str) -> tuple[Any, list[str]]:
     """How often each line uses each word, and the words in order of first use."""
-    lines = [line.casefold().split() for line in text.splitlines()]
+    lines = [WORD.findall(line.casefold()) for line in text.splitlines()]
     ids = {word: id for id, word in enumerate(dict.fromkeys(word for line in lines for word in line))}
     if not ids:
         raise ValueError("There are no words. Type one text a line, such as: cat sat.")

@@ -3,6 +3,7 @@
 from lodviz.figure import Figure
 from lodviz.views import Page, Prose, Run, Scenario, View
 from lodviz.views.build import measure, panel
+from lodviz.views.reshaping import columns_for, first_row_for
 
 NEXT = {
     "Lessons": "short steps, with exercises",
@@ -25,7 +26,13 @@ def view(scenario: Scenario) -> View:
         "starts and ends, so an operator can stop there. LoD means *level of detail*: offsets can nest, "
         "as words do in sentences and sentences in paragraphs."
     )
-    return View(Figure([panels]), why, run=run)
+    # One column of a wide tensor is enough to compare the two layouts.
+    figure = Figure(
+        [panels],
+        first_row=first_row_for(scenario.tensor),
+        columns=1 if columns_for(scenario.tensor) else None,
+    )
+    return View(figure, why, run=run)
 
 
 PAGE = Page(

@@ -139,3 +139,14 @@ def test_the_recordings_open_on_a_boundary_with_the_output_beside_the_input():
 
 def test_a_corner_of_the_recordings_can_be_traced_through_a_reset():
     assert render("LoD_reset", example("recordings"), corner=True).figures[0].payload["traced"]
+
+
+def test_a_bag_of_words_counts_a_word_whatever_punctuation_follows_it(visit):
+    tab = visit("Sparse_multiply").set("Sparse_multiply.texts", "Cat, cat sat.\nsat")
+    assert tab.results["stored"].data.ravel().tolist() == [2, 1, 1]
+
+
+@pytest.mark.parametrize("page", ["Row_convolution", "Context_projection", "Pooling_and_nesting"])
+def test_a_corner_of_a_spectrogram_can_be_traced(page):
+    spectrogram = Source.of("random", sequences=2, shortest=90, longest=100, width=161)
+    assert render(page, spectrogram, corner=True).figures[0].payload["traced"]

@@ -93,3 +93,20 @@ def test_a_stale_address_does_not_undo_an_edit(visit):
 def test_a_links_edited_values_are_kept_by_build(visit):
     source = example("text").edited([(0, 0, 42.0)])
     assert visit(Link("Build", source)).run().results["flat"].data[0, 0] == 42
+
+
+@pytest.mark.parametrize("page", ["Start", "Build"])
+def test_a_wide_tensor_leaves_room_for_its_other_layouts(visit, page):
+    [figure] = visit(Link(page, Source.of("recordings"))).visit.shown.view.figures
+    assert figure.window_range[1] >= 10  # at most 2 of the 12 columns are drawn
+
+
+@pytest.mark.parametrize(("kind", "column"), [("lengths", "2\n3\n1"), ("offsets", "0\n2\n5\n6")])
+def test_a_column_pasted_from_a_spreadsheet_is_told_that_lines_are_levels(visit, kind, column):
+    [message] = visit("Build").set("x", kind).set(f"x.{kind}.{kind}", column).problems(f"x.{kind}.{kind}")
+    assert "Each line is a level" in message
+
+
+def test_other_languages_punctuation_is_not_part_of_a_word():
+    batch = Source.of("text", text="¿Qué? «oui» … l'été. 你好，世界。再见、朋友！").batch
+    assert batch.row_labels == ["Qué", "oui", "l'été", "你好", "世界", "再见", "朋友"]

@@ -139,3 +139,7 @@ def test_any_text_is_read_or_refused_with_a_value_error(text):
             read(text)
     with contextlib.suppress(ValueError):
         assert typed.tensor(text, "rows").data.ndim == 2
+
+
+def test_full_width_digits_and_brackets_read_as_plain_ones():
+    assert typed.nested("［［１，－２．５］，［３］］") == [[1, -2.5], [3]]
