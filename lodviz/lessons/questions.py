@@ -64,7 +64,8 @@ class Question:
             if _same(given, wrong):
                 return Verdict(False, hint)
         if given.size != self.size:
-            return Verdict(False, f"That is {count(given.size, 'number')}, and the answer has {self.size}.")
+            wanted = count(self.size, "number")
+            return Verdict(False, f"The question asks for {wanted}, and you typed {given.size}.")
         close = np.abs(given - np.ravel(self.answer)) <= TOLERANCE
         if close.any():
             off = " and ".join(str(place + 1) for place in np.flatnonzero(~close))

@@ -53,7 +53,10 @@ def view(scenario: Scenario) -> View:
     if part.x.lod.rows == 0:
         raise ValueError("This tensor has no rows to get wrong. Choose one that has some.")
     yours, wrong = compare(name, part.x)
-    task, hidden = f"**The task.** {mistake.task}", not wrong.any()
+    task, hidden = (
+        f"**{mistake.title}.** The task: {mistake.task[0].lower()}{mistake.task[1:]}",
+        not wrong.any(),
+    )
     if hidden:
         task += f" **Your tensor hides this mistake,** as happens when {mistake.hides}. This one shows it."
         figure, wrong = compare(name, typed.tensor(mistake.example))

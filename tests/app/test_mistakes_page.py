@@ -64,3 +64,8 @@ def test_a_tensor_that_hides_a_mistake_says_so_and_shows_one_that_does_not(visit
     tab = visit(Link("Mistakes", settings={"mistake": "sort_not_undone"}))
     assert any("hides this mistake" in text.value for text in tab.app.markdown)
     assert len(tab.visit.shown.view.figures) == 2
+
+
+def test_a_presenter_who_has_no_menu_still_sees_which_mistake_is_shown(visit):
+    tab = visit(Link("Mistakes", presenter=True))
+    assert any("A window crosses a boundary" in prose.value for prose in tab.app.markdown)

@@ -77,7 +77,7 @@ def test_an_exercise_worked_by_hand():
     assert question.mark("56, 15").right  # 3·2 + 10·5, then 3·5 alone
     assert "crosses a boundary" in question.mark("56 105").message
     assert "number 2" in question.mark("56 16").message
-    assert "the answer has 2" in question.mark("56").message
+    assert "asks for 2 numbers, and you typed 1" in question.mark("56").message
     assert not question.mark("nan nan").right
     assert all(question.mark(text).unreadable for text in ("", "56 x", "[[1, 2], [3, 4]]"))
 
