@@ -46,6 +46,16 @@ def test_an_infinite_weight_does_not_reach_the_rows_whose_window_it_is_outside(t
     check_case(Case(K.row_conv, {"x": x, "filter": filter}, {}), "row_conv")
 
 
+@pytest.mark.parametrize("wanted", range(2))
+@pytest.mark.parametrize("op", [K.row_conv, lambda x, padding: K.context_projection(x, 4, -2, padding)])
+def test_each_gradient_is_the_same_when_asked_for_alone(op, wanted):
+    rng = np.random.default_rng(0)
+    args = [K.LoDTensor(rng.standard_normal((150, 2)), [[0, 70, 71, 150]]), rng.standard_normal((3, 2))]
+    out, pullback = K.vjp(op, *args)
+    _, alone = K.vjp(lambda arg: op(*args[:wanted], arg, *args[wanted + 1 :]), args[wanted])
+    np.testing.assert_array_equal(alone(out)[0], pullback(out)[wanted])
+
+
 def test_a_million_float32_rows_are_summed_without_drift():
     rows, tenth = 1_000_000, float(np.float32(0.1))
     x = K.LoDTensor(np.full((rows, 1), 0.1, np.float32), [[0, rows]])

@@ -17,8 +17,9 @@ from ...parallel import combine, run_shares, sequence_at, split_rows
 AHEAD, BACK = 1, -1
 # Four sums, four rows of x and one of weights must fit in the registers.
 SPAN = 2 if simd.REGISTERS >= 32 else 1
-# grad_filter takes this many rows through all the taps, while they are in the cache.
+# The backward pass takes this many rows through both gradients and all the taps, while they are in the cache.
 CHUNK_ROWS = 64
+LEAD_ROWS = 12  # how far ahead rows are asked for
 
 
 def forward(x: Array, filter: Array, offsets: Array, out: Array, add_out: bool) -> None:
@@ -30,11 +31,12 @@ def backward(
     x: Array, filter: Array, grad_out: Array, offsets: Array,
     grad_x: Array, grad_filter: Array, add_grad_x: bool, add_grad_filter: bool,
 ) -> None:  # fmt: skip
-    bounds, grad_out = _shares(x, filter), simd.read_only(grad_out)
-    if grad_x is not None:
-        run_shares(convolve, bounds, grad_out, simd.read_only(filter), offsets, grad_x, add_grad_x, BACK)
+    inputs = simd.read_only(x), simd.read_only(filter), simd.read_only(grad_out), offsets
+    # A gradient that nobody wants gets no rows.
+    grad_x = np.empty_like(x[:0]) if grad_x is None else grad_x
+    taps = 0 if grad_filter is None else len(filter)
+    totals = run_shares(backward_share, _shares(x, filter), *inputs, grad_x, add_grad_x, taps)
     if grad_filter is not None:
-        totals = run_shares(correlate, bounds, simd.read_only(x), grad_out, offsets, len(filter))
         combine(totals, grad_filter, add_grad_filter)
 
 
@@ -131,24 +133,23 @@ def convolve(
         unread = top + future_context + 3 if direction == AHEAD else bottom
         for edge in _edges(x):
             col, _ = strip = _strip(x, edge)
-            _fetch(x, unread + 4, 4, col)
-            _fetch(out, bottom, 4, col)
+            _fetch(x, unread + LEAD_ROWS, 4, col)
+            _fetch(out, bottom + LEAD_ROWS, 4, col)
             sums = _slide(x, (row, direction, room), filter, 0, future_context, strip, False)
             _put_rows(out, row, direction, bottom - top, strip, sums, add)
         top = bottom
 
 
-@simd.kernel
-def correlate(x: Array, grad_out: Array, offsets: Array, future_context: int, first: int, last: int) -> Array:
-    """totals[tap] = sum of grad_out[row] * x[row + tap] over the rows first to last."""
-    width = x.shape[1]
-    totals = simd.aligned_zeros(simd.FLOAT64, (future_context, width))
+@simd.inline
+def _correlate(x: Array, grad_out: Array, offsets: Array, totals: Array, first: int, last: int) -> None:
+    """totals[tap] += grad_out[row] * x[row + tap], for the rows first to last."""
+    future_context = len(totals)
     seq, top = sequence_at(offsets, first), first
     while top < last:
         while offsets[seq + 1] <= top:
             seq += 1
         end = offsets[seq + 1]
-        bottom = min(top + CHUNK_ROWS, end, last)
+        bottom = min(end, last)
         for edge in _edges(x):
             col, _ = strip = _strip(x, edge)
             _fetch(x, top + CHUNK_ROWS, bottom - top, col)
@@ -158,4 +159,19 @@ def correlate(x: Array, grad_out: Array, offsets: Array, future_context: int, fi
                 sums = _slide(x, window, grad_out, top, bottom - top, strip, True)
                 _put_rows(totals, tap, AHEAD, future_context - tap, strip, sums, True)
         top = bottom
+
+
+@simd.kernel
+def backward_share(
+    x: Array, filter: Array, grad_out: Array, offsets: Array, grad_x: Array, add: bool, taps: int,
+    first: int, last: int,
+) -> Array:  # fmt: skip
+    """Both gradients, a chunk at a time, so that grad_out comes from memory once. Returns the filter's."""
+    totals = simd.aligned_zeros(simd.FLOAT64, (taps, x.shape[1]))
+    for top in range(first, last, CHUNK_ROWS):
+        bottom = min(top + CHUNK_ROWS, last)
+        if len(grad_x):
+            convolve(grad_out, filter, offsets, grad_x, add, BACK, top, bottom)
+        if taps:
+            _correlate(x, grad_out, offsets, totals, top, bottom)
     return totals

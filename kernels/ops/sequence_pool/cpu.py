@@ -18,7 +18,7 @@ from .op import MODES
 from .reference import divisor
 
 SUM, MEAN, SQRT, MAX, FIRST, LAST = map(MODES.index, ("sum", "mean", "sqrt", "max", "first", "last"))
-BLOCK_ROWS = 8
+BLOCK_ROWS, LEAD_ROWS = 4, 12
 IN_ORDER = simd.read_only(np.empty(0, np.int64))
 
 
@@ -96,10 +96,11 @@ def pool_share(
             for col in range(0, width, lanes):
                 block = simd.full(x, -math.inf if mode == MAX else 0.0)
                 for at in range(top, bottom):
-                    row, soon = at, at + 2 * BLOCK_ROWS
                     if len(order):
-                        row, soon = order[row], order[min(soon, len(order) - 1)]
-                    simd.prefetch(x, (soon, col))
+                        row, soon = order[at], (order[min(at + LEAD_ROWS, len(order) - 1)], col)
+                    else:  # a later block is asked for in the order in which it lies in memory
+                        row, soon = at, (top + LEAD_ROWS, col * (bottom - top) + (at - top) * lanes)
+                    simd.prefetch(x, soon)
                     values = simd.load(x, (row, col), width - col)
                     block = simd.maximum(block, values) if mode == MAX else block + values
                 total = simd.widen(block)
