@@ -22,9 +22,10 @@ import scipy.sparse
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 import kernels as K
+from kernels.parallel import settle_allocator
 from kernels.timing import Workload
 from kernels.timing.bench import Mismatch, compare
-from kernels.timing.clock import on_host, sample, settle_allocator
+from kernels.timing.clock import on_host, sample
 from kernels.timing.contenders import Contender, Direction, Problem, Results, by_name, ours, pose
 from kernels.timing.machine import describe
 

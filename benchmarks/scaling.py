@@ -20,9 +20,10 @@ from typing import Any, NamedTuple
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 import kernels as K
+from kernels.parallel import settle_allocator
 from kernels.tensors import data_of
 from kernels.timing import Workload
-from kernels.timing.clock import on_host, settle_allocator
+from kernels.timing.clock import on_host
 from kernels.timing.contenders import pose
 from kernels.timing.layouts import pieces
 from kernels.timing.operators import OPERATORS
