@@ -150,3 +150,7 @@ def test_a_bag_of_words_counts_a_word_whatever_punctuation_follows_it(visit):
 def test_a_corner_of_a_spectrogram_can_be_traced(page):
     spectrogram = Source.of("random", sequences=2, shortest=90, longest=100, width=161)
     assert render(page, spectrogram, corner=True).figures[0].payload["traced"]
+
+
+def test_three_choices_are_stacked_so_that_none_wraps_alone(visit):
+    assert not visit("Row_convolution").app.radio(key="Row_convolution.show").proto.horizontal

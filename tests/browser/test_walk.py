@@ -61,9 +61,8 @@ def test_typed_sequences_go_through_the_three_operators(page, app_url):
 
 def test_the_sequences_stay_in_their_box_between_start_and_build(page, app_url):
     box = page.get_by_role("textbox", name="Sequences")
-    page.goto(app_url)
-    enter(page, "Sequences", "1 2 3\n4 5")
-    page.get_by_role("button", name="2 sequences, 5 × 1").wait_for(timeout=SLOW)
+    page.goto(Link("Start", Source.of("lists", lists="1 2 3\n4 5")).url(app_url))
+    page.get_by_text("LoD: rows and offsets").first.wait_for(timeout=SLOW)
     for label, panel in [("Build a tensor", "Flat: as it is stored"), ("Start", "LoD: rows and offsets")]:
         switch_to(page, label)
         page.get_by_text(panel).first.wait_for(timeout=SLOW)
