@@ -43,8 +43,7 @@ def draw_panel(cells: Cells) -> Drawing:
     cut = len(cells.indices) < table.n_rows * table.n_cols
     overview = draw_overview(cells, body.height) if cut else Canvas()
 
-    title, shape = shorten(panel.title or panel.name, 70), " × ".join(f"{size:,}" for size in table.shape)
-    shape = count(table.shape[0], "number") if len(table.shape) == 1 else shape
+    title, shape = shorten(panel.title or panel.name, 70), _shape(cells)
     heading = element("tspan", escape(title), font_weight=700, font_size=17)
     heading += element("tspan", escape(shape), dx=8, font_size=13, fill_opacity=SOFT)
     notes = _notes(cells)
@@ -62,6 +61,15 @@ def draw_panel(cells: Cells) -> Drawing:
         + element("g", body.markup(), transform=f"translate({overview.width:g} {TITLE})")
     )
     return Drawing(markup, width, bottom + len(lines) * NOTE_LINE, " ".join([f"{title}, {shape}.", *notes]))
+
+
+def _shape(cells: Cells) -> str:
+    """The shape of what is drawn: a ragged tensor in the padded layout has its padding too."""
+    table, shape = cells.table, cells.table.shape
+    if table.panel.layout == "padded" and table.levels and table.lengths is None:
+        lengths = np.diff(table.levels[-1])
+        shape = (len(lengths), int(lengths.max(initial=0)), *shape[1:])
+    return count(shape[0], "number") if len(shape) == 1 else " × ".join(f"{size:,}" for size in shape)
 
 
 def _wrap(words: str, width: float) -> list[str]:
