@@ -1,6 +1,6 @@
 """Is every operator's cost linear? Time and memory at a usual size and at ten times that.
 
-    python benchmarks/scaling.py [OPERATOR ...]
+    python benchmarks/scaling.py [--trace-all] [OPERATOR ...]
 
 Prints Markdown tables: a call on a toy tensor, then one table for each way a batch can grow.
 In those, every call gets a new LoD, so sorting and index maps are counted. "Both" is forward and backward.
@@ -15,7 +15,7 @@ import timeit
 import tracemalloc
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
@@ -41,12 +41,6 @@ TOO_LITTLE_MEMORY_TO_JUDGE = 2**20
 SECONDS = 0.1  # spent on repeating each measurement
 
 
-class Cost(NamedTuple):
-    seconds: float
-    peak_bytes: int
-    result_bytes: int
-
-
 class Job:
     """One operator on one batch."""
 
@@ -66,18 +60,22 @@ class Job:
 
         return forward_and_backward if both else lambda: [self.call(x, *problem.weights)]
 
-    def cost(self, both: bool) -> Cost:
-        """Tracing slows Python, so memory has a call of its own. It also warms the allocator."""
-        work = self.prepare(both)
-        tracemalloc.start()  # it sees NumPy's arrays and Numba's, but not the buffers inside BLAS
-        result_bytes = sum(data_of(result).nbytes for result in work())
-        peak_bytes = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
+    def seconds(self, both: bool) -> float:
+        """The fastest call, since noise only ever adds."""
         times: list[float] = []
         until = time.perf_counter() + SECONDS
         while time.perf_counter() < until or (len(times) < 3 and sum(times) < 1):
             times.append(on_host(self.prepare(both)))
-        return Cost(min(times), peak_bytes, result_bytes)  # the fastest, since noise only ever adds
+        return min(times)
+
+    def memory(self, both: bool) -> tuple[int, int]:
+        """Bytes at the peak, and in the results. Tracing slows Python, so this is a call of its own."""
+        work = self.prepare(both)
+        tracemalloc.start()  # it sees NumPy's arrays and Numba's, but not the buffers inside BLAS
+        results = sum(data_of(result).nbytes for result in work())
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return peak, results
 
 
 def print_row(*cells: str) -> None:
@@ -103,7 +101,7 @@ def toy_table(names: list[str]) -> None:
     print("\nunpack is timed with pack, sequence_pad with sequence_unpad, and dynamic_rnn takes two steps.")
 
 
-def growth_table(title: str, names: list[str]) -> list[str]:
+def growth_table(title: str, names: list[str], trace_all: bool) -> list[str]:
     """Returns what was not linear."""
     (sequences, length, skew), grows = GROWTHS[title]
     smaller = (sequences // 10, length) if grows == "sequences" else (sequences, length // 10)
@@ -113,15 +111,18 @@ def growth_table(title: str, names: list[str]) -> list[str]:
         jobs = [Job(Workload(name, *size, skew, WIDTH)) for size in (smaller, (sequences, length))]
         cells = []
         for both in (False, True):
-            small, large = (job.cost(both) for job in jobs)
-            growth = large.seconds / small.seconds
-            cells.append(f"{small.seconds * 1e3:,.2f} → {large.seconds * 1e3:,.2f} ({growth:.0f}×)")
+            traced = (
+                jobs if trace_all or not (OPERATORS[name].steps_in_python and sequences == 1) else jobs[:1]
+            )
+            memory = [job.memory(both) for job in traced]
+            small, large = (job.seconds(both) for job in jobs)
+            peak, results = memory[-1]
+            cells.append(f"{small * 1e3:,.2f} → {large * 1e3:,.2f} ({large / small:.0f}×)")
             # Next to a result of a few bytes, a ratio would say nothing.
-            tiny = large.result_bytes < TOO_LITTLE_MEMORY_TO_JUDGE // 10
-            peak = f"{large.peak_bytes / 1e6:,.2f} MB"
-            cells.append(peak if tiny else f"{peak}, {large.peak_bytes / large.result_bytes:.2f}")
-            most_bytes = max(MOST_MEMORY_GROWTH * small.peak_bytes, TOO_LITTLE_MEMORY_TO_JUDGE)
-            if growth > MOST_TIME_GROWTH or large.peak_bytes > most_bytes:
+            ratio = f", {peak / results:.2f}" if results > TOO_LITTLE_MEMORY_TO_JUDGE // 10 else ""
+            cells.append(f"{peak / 1e6:,.2f} MB{ratio}{'' if traced is jobs else ' (smaller batch)'}")
+            most_bytes = max(MOST_MEMORY_GROWTH * memory[0][0], TOO_LITTLE_MEMORY_TO_JUDGE)
+            if large > MOST_TIME_GROWTH * small or peak > most_bytes:
                 faults.append(f"{name}, {'both' if both else 'forward'}: {title}")
         print_row(name, *cells)
     return faults
@@ -130,12 +131,16 @@ def growth_table(title: str, names: list[str]) -> list[str]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("operators", nargs="*", metavar="OPERATOR", help=", ".join(OPERATORS))
-    names = parser.parse_args().operators or list(OPERATORS)
+    parser.add_argument(
+        "--trace-all", action="store_true", help="also dynamic_rnn's memory at 100,000 steps: 2 more minutes"
+    )
+    options = parser.parse_args()
+    names = options.operators or list(OPERATORS)
     if unknown := [name for name in names if name not in OPERATORS]:
         parser.error(f"there is no operator {unknown[0]!r}. These are: {', '.join(OPERATORS)}.")
     settle_allocator()
     toy_table(names)
-    faults = [fault for title in GROWTHS for fault in growth_table(title, names)]
+    faults = [fault for title in GROWTHS for fault in growth_table(title, names, options.trace_all)]
     print(f"\nFloat32, {WIDTH} columns. Memory is for the larger batch.")
     print("\n".join(f"Not linear: {fault}" for fault in faults) or "No cost grew faster than its batch.")
     return bool(faults)
