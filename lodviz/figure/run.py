@@ -22,7 +22,7 @@ MAX_EXCERPT_CELLS = 12_000
 MAX_OPERATIONS = 150_000
 TOO_LARGE = (
     "Tracing is off: the sequences shown take too many operations to follow one by one. "
-    "Try shorter sequences or fewer columns."
+    "Try shorter sequences or fewer columns, or “Only a corner” if the page has that switch."
 )
 NO_EXCERPT = "Tracing is off: this is too large to follow whole, and the rows shown cannot be run alone."
 

@@ -74,7 +74,10 @@ def read_step(text: str, width: int, hidden: int) -> Step:
     lines = parse(text, hidden)
     widths = Widths(lines, width, hidden)
     if not widths.states:
-        raise ValueError("The formula has no state. A line must read its own last result, as in h = h + x.")
+        raise ValueError(
+            "The formula has no state. A line must read its own last result, as in h = h + x. "
+            "A product needs its sign: write h @ U, since Uh is one name."
+        )
     limits.check("states in the formula", len(widths.states), MAX_STATES, "Join some, and use split.")
     line_of = {name: line.number for line in lines for name in line.names}
     results = {name: int(widths.values[name].width) for name in line_of if widths.values[name].has_rows}

@@ -65,6 +65,7 @@ def test_padding_is_hatched_and_counted():
     svg = drawn(Panel("x", X, layout="padded"))
     assert sum(group.get("class") == "padding" for group in svg.iter()) == 4
     assert "4 of 9 rows are padding" in " ".join(words(svg))
+    assert "3 × 3" in "".join(svg.itertext())
 
 
 def test_a_padded_array_shows_what_its_padding_holds():

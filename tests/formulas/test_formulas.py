@@ -73,6 +73,7 @@ def test_a_line_sees_the_new_value_of_a_state_above_it_and_the_old_one_below():
     [
         ("", "computes nothing"),
         ("y = x", "has no state"),
+        ("h = tanh(Wx + Uh)", "product needs its sign"),
         ("h = h +", "Line 1: .* cannot be read"),
         ("h = h + x\nh = h", "Line 2: h is already assigned on line 1"),
         ("x = x + 1", "x is given"),
