@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint
+.PHONY: run test test-bounds lint
 
 run: .venv/installed
 	$(BIN)/streamlit run app.py $(ARGS)
 
 test: .venv/installed-test
 	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+
+test-bounds: .venv/installed-test
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=.venv/numba-bounds $(BIN)/python -m pytest tests/conformance tests/cpu/test_sequence_kernels.py
 
 lint: .venv/installed-test
 	$(BIN)/ruff check .
