@@ -22,7 +22,6 @@ import scipy.sparse
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 import kernels as K
-from kernels.parallel import settle_allocator
 from kernels.timing import Workload
 from kernels.timing.bench import Mismatch, compare
 from kernels.timing.clock import on_host, sample
@@ -218,7 +217,6 @@ def main() -> None:
     names = parser.parse_args().workloads or list(WORKLOADS)
     if unknown := [name for name in names if name not in WORKLOADS]:
         parser.error(f"there is no workload {unknown[0]!r}. These are: {', '.join(WORKLOADS)}.")
-    settle_allocator()
     print(
         "| Workload | Rows × width in sequences | Pass | Ours, ms | Fastest peer, ms | Ratio | Others, ms |"
     )

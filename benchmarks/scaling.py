@@ -20,7 +20,6 @@ from typing import Any
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 import kernels as K
-from kernels.parallel import settle_allocator
 from kernels.tensors import data_of
 from kernels.timing import Workload
 from kernels.timing.clock import on_host
@@ -138,7 +137,6 @@ def main() -> int:
     names = options.operators or list(OPERATORS)
     if unknown := [name for name in names if name not in OPERATORS]:
         parser.error(f"there is no operator {unknown[0]!r}. These are: {', '.join(OPERATORS)}.")
-    settle_allocator()
     toy_table(names)
     faults = [fault for title in GROWTHS for fault in growth_table(title, names, options.trace_all)]
     print(f"\nFloat32, {WIDTH} columns. Memory is for the larger batch.")

@@ -5,7 +5,6 @@ pool of ordinary threads runs the ranges. Numba's own `prange` is avoided: depen
 threading layer it finds, it aborts when two threads call it or kills a forked child.
 """
 
-import functools
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -51,6 +50,13 @@ if hasattr(os, "register_at_fork"):
         after_in_parent=global_compiler_lock.release,
         after_in_child=global_compiler_lock.release,
     )
+
+
+# glibc hands free memory back to the system when it exceeds twice the largest block ever freed. An output
+# and its gradient are just that much, so each training step would fault all its pages in again, which takes
+# longer than the kernels. Freeing one untouched block moves the limit to about its highest, 62 MB. Any
+# program that frees such an array does the same, and with another C library it does nothing.
+np.empty(31 * 2**20, np.uint8)
 
 
 def share_count(work: int) -> int:
@@ -106,23 +112,10 @@ def sequence_at(offsets: np.ndarray, row: int) -> int:
     return low
 
 
-@functools.cache
-def settle_allocator() -> None:
-    """Once there are large jobs, let the C library keep their memory from one call to the next.
-
-    glibc hands free memory back to the system when it exceeds twice the largest block ever freed. An
-    output and its gradient are just that much, so each training step would fault all its pages in
-    again, which takes longer than the kernels. Freeing one untouched block moves the limit to about
-    its highest, 62 MB. Any program that frees such an array does the same, and elsewhere it does nothing.
-    """
-    np.empty(31 * 2**20, np.uint8)
-
-
 def run_shares(kernel: Callable[..., Any], bounds: Sequence[int], *args: Any) -> list[Any]:
     """Call `kernel(*args, start, end)` for each neighbouring pair of bounds; results in order."""
     if len(bounds) == 2:
         return [kernel(*args, *bounds)]
-    settle_allocator()
     first, *others = pairwise(bounds)
     futures = [_submit(kernel, *args, *share) for share in others]
     results = [kernel(*args, *first)]

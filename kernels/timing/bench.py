@@ -11,7 +11,7 @@ import numpy as np
 
 from ..device import gpu_status
 from ..tensors import data_of
-from .clock import Card, on_host, sample, settle_allocator
+from .clock import Card, on_host, sample
 from .contenders import Backend, Contender, Direction, Problem, ours, pose
 from .layouts import BUCKET, Layout
 from .operators import OPERATORS
@@ -65,7 +65,6 @@ class Bench:
 
     def __init__(self, seconds: float, with_torch: bool) -> None:
         self.seconds = seconds
-        settle_allocator()
         # PyTorch first: it needs its own copies of the CUDA libraries, while CuPy takes any that are loaded.
         self.peers: Any = _peers() if with_torch else None
         self.card = Card(4 * seconds) if gpu_status().ok else None

@@ -36,15 +36,6 @@ def sample(once: Callable[[], float], seconds: float) -> Spread:
     return Spread(median, low, high, len(times))
 
 
-def settle_allocator() -> None:
-    """Free one large block, so that a timing does not depend on what was timed before it.
-
-    glibc hands a freed array back to the system, and pays a page fault for every 4 KB of the next one,
-    until the process has freed something larger. It adapts in this way up to 32 MB.
-    """
-    np.empty(31 * 2**20, np.uint8)
-
-
 def on_host(work: Work) -> float:
     start = time.perf_counter()
     work()
