@@ -37,6 +37,7 @@ class Round:
     pause: tuple[float, float]
     repaints: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
     failures: list[str] = field(default_factory=list)
+    refusals: list[str] = field(default_factory=list)
     jobs_done: int = 0
     waits_shown: int = 0
     peak_megabytes: float = 0  # the server and its jobs' processes
@@ -100,7 +101,9 @@ async def visit(server: Server, number: int, role: str | None, this: Round) -> N
     await asyncio.sleep(random.Random(-number).uniform(0, this.pause[1]))
     async with new_tab(server.url) as tab:
         await (runs_jobs(tab, role, this) if role else student(tab, number, this))
-    this.failures += [f"Visitor {number}: {problem}" for problem in tab.problems]
+    for problem in tab.problems:
+        # A random choice may ask for too much, such as a mask of all the recordings, and be refused.
+        (this.refusals if "limit is" in problem else this.failures).append(f"Visitor {number}: {problem}")
 
 
 async def watch_memory(server: Server, this: Round) -> None:
@@ -143,7 +146,7 @@ def report(rounds: list[Round]) -> str:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--visitors", type=int, default=30)
-    parser.add_argument("--rounds", type=int, default=6)
+    parser.add_argument("--rounds", type=int, default=10)
     parser.add_argument("--seconds", type=float, default=60, help="of one round")
     parser.add_argument("--pause", type=float, nargs=2, default=(2, 8), help="shortest and longest, seconds")
     given = parser.parse_args()
@@ -153,7 +156,7 @@ def main() -> int:
             for first in range(0, given.rounds * given.visitors, given.visitors)
         ]
     failures = [failure for each in rounds for failure in each.failures]
-    print(report(rounds), *failures, sep="\n")
+    print(report(rounds), *(refusal for each in rounds for refusal in each.refusals), *failures, sep="\n")
     return bool(failures)
 
 
