@@ -60,10 +60,10 @@ class Job:
         return forward_and_backward if both else lambda: [self.call(x, *problem.weights)]
 
     def seconds(self, both: bool) -> float:
-        """The fastest call, since noise only ever adds."""
+        """The fastest call, since noise only ever adds. A process's first large arrays are slow to touch."""
         times: list[float] = []
         until = time.perf_counter() + SECONDS
-        while time.perf_counter() < until or (len(times) < 3 and sum(times) < 1):
+        while time.perf_counter() < until or (len(times) < 8 and sum(times) < 1):
             times.append(on_host(self.prepare(both)))
         return min(times)
 
