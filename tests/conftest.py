@@ -1,4 +1,6 @@
+import asyncio
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -16,6 +18,13 @@ def pytest_configure(config):
     # A machine with a GPU may lack the app's libraries, so `pytest -m gpu` looks only where its tests are.
     if config.option.markexpr == "gpu" and config.args_source is pytest.Config.ArgsSource.TESTPATHS:
         config.args[:] = [str(config.rootpath / "tests" / name) for name in ("conformance", "cuda")]
+
+
+@pytest.fixture
+def run_async():
+    """`asyncio.run` on another thread, because Playwright keeps a loop running on this one."""
+    with ThreadPoolExecutor(1) as thread:
+        yield lambda coroutine: thread.submit(asyncio.run, coroutine).result()
 
 
 def pytest_runtest_setup(item):

@@ -1,6 +1,5 @@
 """The wheel, installed into a new environment and used from another folder."""
 
-import asyncio
 import os
 import subprocess
 import sys
@@ -71,7 +70,7 @@ def test_import_kernels_finds_the_installed_copy(installed):
     assert Path(file).is_relative_to(installed.packages)
 
 
-def test_under_another_package_called_kernels_the_command_works_and_the_import_explains(installed):
+def test_under_another_package_called_kernels_the_command_works_and_the_import_explains(installed, run_async):
     (installed.packages / "kernels").mkdir()
     (installed.packages / "kernels/__init__.py").write_text("THEIRS = True")
     run = installed.python("import lodviz, kernels; print(kernels.THEIRS)")
@@ -86,6 +85,6 @@ def test_under_another_package_called_kernels_the_command_works_and_the_import_e
             return tab
 
     with serving([str(installed.scripts / "lodviz")], PYTHONPATH="") as server:
-        tab = asyncio.run(look(server.url))
+        tab = run_async(look(server.url))
     assert tab.problems == []
     assert b"grad_filter" in tab.received
