@@ -3,8 +3,9 @@
     python benchmarks/peers.py [WORKLOAD ...]
 
 Prints a Markdown table. Every peer's results and gradients are first checked against ours. A peer gets
-its input already padded, sorted or packed, and only the call is timed. A ratio is the fastest peer's
-median time over ours, so one below 1 is a loss. PyTorch and JAX are left out if they are not installed.
+its input already padded, sorted or packed, and only the call is timed. Ours and each peer take turns, since
+a shared machine's speed drifts. A ratio is the peer's time over ours, so one below 1 is a loss. PyTorch and
+JAX are left out if they are not installed.
 """
 
 import argparse
@@ -14,7 +15,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
@@ -24,7 +25,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import kernels as K
 from kernels.timing import Workload
 from kernels.timing.bench import Mismatch, compare
-from kernels.timing.clock import on_host, sample
+from kernels.timing.clock import Work, on_host, sample
 from kernels.timing.contenders import Contender, Direction, Problem, Results, by_name, ours, pose
 from kernels.timing.machine import describe
 
@@ -42,8 +43,9 @@ WORKLOADS = {
     "mul-csr": Workload("mul_csr", 20_000, 35, 0.6, 64),
 }
 VOCABULARY = 50_000  # the columns of mul-csr's matrix
-SECONDS = 0.5  # for each timing, after half as long of warm-up
-SLOW = 1.0  # a call that takes more seconds than this is timed only once
+SECONDS = 0.3  # for each timing, after half as long of warm-up
+TURNS = 9
+FAR_BEHIND = 5  # a peer that stays this many times slower than an earlier one gets no further turns
 HAS = {name: find_spec(name) is not None for name in ("torch", "jax")}
 
 Entry = tuple[str, Contender, tuple[Direction, ...]]
@@ -180,34 +182,64 @@ def sparse_entries(workload: Workload) -> Iterator[Entry]:
         yield forward_only("PyTorch CSR", partial(torch.matmul, matrix, torch.from_numpy(table)))
 
 
-def measure(workload: Workload) -> dict[Direction, dict[str, float]]:
-    """Median seconds, by direction and contender. Of two forms under one name, the faster counts."""
-    times: dict[Direction, dict[str, float]] = {}
-    expected = None
-    for name, contender, directions in (sparse_entries if workload.op == "mul_csr" else ragged_entries)(
-        workload
-    ):
-        expected = expected or contender.read(contender.run(directions[-1]))
+class Duel(NamedTuple):
+    """Ours against one peer: the median seconds of each, turn by turn."""
+
+    peer: str
+    own: np.ndarray
+    theirs: np.ndarray
+
+    @property
+    def ratio(self) -> float:
+        return float(np.median(self.theirs / self.own))
+
+
+def take_turns(peer: str, own: Work, theirs: Work, best_ratio: float) -> Duel:
+    turns = []
+    for _ in range(TURNS):
+        turns.append([sample(partial(on_host, work), SECONDS).median for work in (own, theirs)])
+        duel = Duel(peer, *np.transpose(turns))
+        if duel.ratio > FAR_BEHIND * best_ratio:
+            break
+    return duel
+
+
+def measure(workload: Workload) -> dict[Direction, list[Duel]]:
+    """By direction, with the fastest peer first."""
+    entries = (sparse_entries if workload.op == "mul_csr" else ragged_entries)(workload)
+    _, own, all_directions = next(entries)
+    expected = own.read(own.run(all_directions[-1]))
+    duels: dict[Direction, list[Duel]] = {}
+    for name, contender, directions in entries:
         for direction in directions:
             work = partial(contender.run, direction)
             try:
                 compare(contender.read(work()), expected, direction)
             except Mismatch as mismatch:
                 sys.exit(f"{workload.op}: {name} disagrees with ours: {mismatch}.")
-            if (median := on_host(work)) < SLOW:
-                median = sample(partial(on_host, work), SECONDS).median
-            found = times.setdefault(direction, {})
-            found[name] = min(median, found.get(name, median))
-    return times
+            found = duels.setdefault(direction, [])
+            best_ratio = found[0].ratio if found else np.inf
+            found.append(take_turns(name, partial(own.run, direction), work, best_ratio))
+            found.sort(key=lambda duel: duel.ratio)
+    return duels
 
 
-def table_row(name: str, direction: Direction, times: dict[str, float]) -> str:
-    workload, own = WORKLOADS[name], times["ours"]
-    peers = sorted((seconds, peer) for peer, seconds in times.items() if peer != "ours")
-    listed = [f"{peer} {seconds * 1e3:,.1f}" for seconds, peer in peers] or ["none is installed"]
-    ratio = f"{peers[0][0] / own:.2f}×{' (a loss)' * (peers[0][0] < own)}" if peers else ""
-    size = f"{workload.rows:,} × {workload.width:,} in {workload.sequences:,}"
-    cells = name, size, direction, f"{own * 1e3:,.1f}", listed[0], ratio, ", ".join(listed[1:])
+def table_row(name: str, direction: Direction, duels: list[Duel]) -> str:
+    workload, best = WORKLOADS[name], duels[0]
+    ratios = best.theirs / best.own
+    others: dict[str, float] = {}
+    for duel in duels:
+        others.setdefault(duel.peer, duel.ratio)  # of two forms under one name, the faster counts
+    cells = (
+        name,
+        f"{workload.rows:,} × {workload.width:,} in {workload.sequences:,}",
+        direction,
+        f"{np.median(best.own) * 1e3:,.1f}",
+        f"{best.peer} {np.median(best.theirs) * 1e3:,.1f}",
+        f"{best.ratio:.2f}×{' (a loss)' * (best.ratio < 1)}",
+        f"{ratios.min():.1f} to {ratios.max():.1f}",
+        ", ".join(f"{peer} {ratio:.1f}×" for peer, ratio in others.items() if peer != best.peer),
+    )
     return f"| {' | '.join(cells)} |"
 
 
@@ -217,13 +249,13 @@ def main() -> None:
     names = parser.parse_args().workloads or list(WORKLOADS)
     if unknown := [name for name in names if name not in WORKLOADS]:
         parser.error(f"there is no workload {unknown[0]!r}. These are: {', '.join(WORKLOADS)}.")
-    print(
-        "| Workload | Rows × width in sequences | Pass | Ours, ms | Fastest peer, ms | Ratio | Others, ms |"
-    )
-    print("| --- | --- | --- | ---: | --- | ---: | --- |")
+    if not HAS["torch"]:
+        print("PyTorch is not installed, so most workloads have no peer and are left out.", file=sys.stderr)
+    print("| Workload | Size | Pass | Ours, ms | Fastest peer, ms | Ratio | Range | Others |")
+    print("| --- | --- | --- | ---: | --- | ---: | --- | --- |")
     for name in names:
-        for direction, times in measure(WORKLOADS[name]).items():
-            print(table_row(name, direction, times), flush=True)
+        for direction, duels in measure(WORKLOADS[name]).items():
+            print(table_row(name, direction, duels), flush=True)
     machine = describe(None, HAS["torch"], SECONDS)
     versions = machine.versions | ({"jax": __import__("jax").__version__} if HAS["jax"] else {})
     listed = ", ".join(f"{name} {version}" for name, version in versions.items())
