@@ -19,7 +19,7 @@ kernel says what it wants. This is `out = 2 * x + 1`, a register at a time:
 | `store(array, index, vector, count=None)`        | writes one                                        |
 | `put(array, index, vector, count, add)`          | writes or adds one, in the array's dtype          |
 | `widen(x)`, `narrow(x, array)`                   | the lanes as float64, or in the array's dtype     |
-| `load_wide(totals, index, array)`                | float64, with as many lanes as `lanes(array)`     |
+| `load_wide(totals, index, like)`                 | float64, as many lanes as a vector or a register  |
 | `full(array, value, registers=1)`                | `value` in every lane, in the array's dtype       |
 | `+ - * /`, unary `-`, `fma(a, b, c)`             | lane by lane; a number stands for a full vector   |
 | `< <= > >= == != |`, `where(mask, a, b)`         | a mask, and a choice by it                        |
@@ -29,6 +29,7 @@ kernel says what it wants. This is `out = 2 * x + 1`, a register at a time:
 | `exp`, `sigmoid`, `tanh`                         | within a few roundings, in float32 and float64    |
 | `prefetch(array, index)`                         | starts fetching a cache line that is needed soon  |
 | `transpose_block(a, at, b, to, rows, cols)`      | copies a square of `lanes` rows, transposed       |
+| `item(array, index)`                             | one number, with no test for a negative index     |
 | `aligned_zeros(array, shape)`                    | a new array that starts on a cache line           |
 
 With `registers=4` one value spans four registers, so a block of sums is one variable. Keep the live
@@ -41,7 +42,7 @@ With NUMBA_BOUNDSCHECK=1 every lane that is read or written is checked against t
 raises IndexError like Numba's own indexing. Only `prefetch` is not: it cannot fault.
 """
 
-from .compiling import helper, inline, kernel, never_inline, read_only
+from .compiling import helper, inline, item, kernel, never_inline, read_only
 from .maths import clip, exp, maximum, sigmoid, tanh
 from .memory import (
     CACHE_LINE,
@@ -71,6 +72,7 @@ __all__ = [
     "full",
     "helper",
     "inline",
+    "item",
     "keep",
     "kernel",
     "lanes",

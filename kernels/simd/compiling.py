@@ -46,6 +46,12 @@ def read_only(array: np.ndarray) -> np.ndarray:
     return view
 
 
+@inline
+def item(array: np.ndarray, index: int) -> Any:
+    """array[index], for an index that is never negative. Numba's test for one can double a short loop."""
+    return array[np.uintp(index)]
+
+
 @intrinsic
 def never_inline(typing: Any) -> Any:
     """Keeps the function that calls this in one copy: a large one compiles faster so."""

@@ -162,10 +162,10 @@ def load(typing: Any, array: Any, index: Any, count: Any = None, registers: Any 
 
 @intrinsic
 def load_wide(typing: Any, totals: Any, index: Any, like: Any) -> Any:
-    """As many elements of the float64 array `totals` as one register of `like` has lanes."""
-    vector = _vector_of(totals, 64 // like.dtype.bitwidth)
-    if vector.dtype != types.float64:
+    """As many elements of the float64 array `totals` as `like` has lanes: a vector, or a register."""
+    if _vector_of(totals).dtype != types.float64:
         raise errors.TypingError(f"simd: totals must be float64, got {totals}.")
+    vector = VectorType(types.float64, (like if isinstance(like, VectorType) else _vector_of(like)).lanes)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return _place(context, builder, signature, args).load(vector, None)

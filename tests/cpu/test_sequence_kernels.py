@@ -7,9 +7,10 @@ import pytest
 import scipy.sparse
 
 import kernels as K
-from kernels import parallel
+from kernels import parallel, simd
 from kernels.ops.gather import cpu as gather_cpu
 from kernels.ops.gather.op import FILL, RowMap, gather
+from kernels.ops.sequence_pool.cpu import BLOCK_ROWS
 from kernels.ops.sequence_pool.op import MODES
 
 from ..conformance.catalog import Case
@@ -92,6 +93,22 @@ def test_a_large_batch_matches_numpy_and_scipy():
         (K.mul(data.T, bags, trans_b=True), (bags @ data).T),
     ]:
         assert np.abs(np.asarray(actual) - expected).max() < 1e-9
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_every_width_and_length_around_a_span_or_a_block_is_exact(dtype):
+    rng = np.random.default_rng(0)
+    lod = K.LoD.from_lengths([[BLOCK_ROWS * blocks + extra for blocks in (1, 2) for extra in (-1, 0, 1)]])
+    starts = lod.offsets[:-1]
+    bags = scipy.sparse.csr_array(
+        (rng.integers(-3, 4, lod.rows).astype(dtype), rng.permutation(lod.rows), lod.offsets.copy())
+    )
+    for width in range(1, 5 * simd.REGISTER_BYTES // 4):
+        data = rng.integers(-99, 99, (lod.rows, width)).astype(dtype)
+        x, sums = K.LoDTensor(data, lod), np.add.reduceat(data, starts)
+        np.testing.assert_array_equal(K.sequence_pool(x, "sum"), sums)
+        np.testing.assert_array_equal(K.sequence_pool(x, "max"), np.maximum.reduceat(data, starts))
+        np.testing.assert_array_equal(K.mul(bags, data, sums, 2.0, 3.0), 2 * (bags @ data) + 3 * sums)
 
 
 @pytest.mark.parametrize("mode", MODES)

@@ -6,7 +6,8 @@
 - A dense matrix whose rows are not contiguous (it is transposed) is copied, a panel of columns at a time.
 """
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -15,8 +16,8 @@ from ...device import Array
 from ...parallel import run_shares, sequence_at, split_rows
 from ...sparse import SparseMatrix
 
-SPAN = 4  # registers
-LEAD_ENTRIES = 8
+SPANS = 1, 2, 4  # registers
+LEAD_ENTRIES = 24
 ENTRY_WORK = 16  # what following an index costs, in simple operations
 PANELS, NARROWEST_PANEL, SMALLEST_PANEL = 16, 16, 2**16  # a count, columns, and cells
 
@@ -34,7 +35,7 @@ def sparse_times_dense(a: SparseMatrix, b: Array, scale_ab: float, scale_t: floa
             # Rows with no entries are written too, so the last share runs to the last row.
             cuts = split_rows(len(a.data), work)[1:-1]
             bounds = [0, *(int(a.indptr.searchsorted(a.indptr.dtype.type(cut))) for cut in cuts), len(out)]
-            run_shares(gather_rows, bounds, *entries, panel, scale_ab, scale_t, target)
+            run_shares(_gather_kernel(panel), bounds, *entries, panel, scale_ab, scale_t, target)
         else:
             run_shares(scatter_rows, split_rows(len(out), work), *entries, panel, scale_ab, scale_t, target)
         if target is not result:
@@ -60,37 +61,63 @@ def _panels(one: Array, other: Array) -> Iterator[slice]:
     return (slice(col, col + width) for col in range(0, cols, width))
 
 
+def _gather_kernel(b: Array) -> Callable[..., None]:
+    """A register that a narrow row leaves empty costs as much as a full one, so each span has a kernel."""
+    if b.shape[1] == 1:
+        return gather_numbers
+    row_bytes = b.shape[1] * b.itemsize
+    return _gather_rows_in(next((n for n in SPANS if row_bytes <= n * simd.REGISTER_BYTES), SPANS[-1]))
+
+
 @simd.inline
-def _fetch(matrix: Array, row: int, col: int) -> None:
-    """The cells that SPAN registers take from here on. They rarely start on a cache line."""
-    last = min(col + SPAN * simd.lanes(matrix), matrix.shape[1]) - 1
-    for register in range(SPAN + 1):
-        simd.prefetch(matrix, (row, min(col + register * simd.lanes(matrix), last)))
+def _soon(indices: Array, entry: int) -> int:
+    """The row that an entry a little further on names."""
+    return simd.item(indices, min(entry + LEAD_ENTRIES, len(indices) - 1))
+
+
+@functools.cache
+def _gather_rows_in(span: int) -> Callable[..., None]:
+    @simd.kernel
+    def gather_rows(
+        indptr: Array, indices: Array, values: Array, b: Array, scale_ab: float, scale_t: float, out: Array,
+        first: int, last: int,
+    ) -> None:  # fmt: skip
+        """CSR: a row of the result sums the rows of b that its entries name, in registers."""
+        width = b.shape[1]
+        for row in range(first, last):
+            for col in range(0, width, span * simd.lanes(b)):
+                left, total = width - col, simd.full(b, 0, span)
+                for entry in range(indptr[row], indptr[row + 1]):
+                    simd.prefetch(b, (_soon(indices, entry), col))
+                    named = simd.load(b, (simd.item(indices, entry), col), left, span)
+                    total = simd.fma(simd.item(values, entry), named, total)
+                total *= scale_ab
+                if scale_t:
+                    total += scale_t * simd.load(out, (row, col), left, span)
+                simd.store(out, (row, col), total, left)
+
+    return gather_rows
 
 
 @simd.kernel
-def gather_rows(
+def gather_numbers(
     indptr: Array, indices: Array, values: Array, b: Array, scale_ab: float, scale_t: float, out: Array,
     first: int, last: int,
 ) -> None:  # fmt: skip
-    """CSR: a row of the result sums the rows of b that its entries name, without leaving the registers."""
-    width = b.shape[1]
+    """CSR, where b is a vector and a register would hold one number."""
     for row in range(first, last):
-        if width == 1:  # b is a vector, and a register would hold one number
-            dot = 0.0
-            for entry in range(indptr[row], indptr[row + 1]):
-                dot += values[entry] * b[indices[entry], 0]
-            out[row, 0] = scale_ab * dot + (scale_t * out[row, 0] if scale_t else 0)
-            continue
-        for col in range(0, width, SPAN * simd.lanes(b)):
-            left, total = width - col, simd.full(b, 0, SPAN)
-            for entry in range(indptr[row], indptr[row + 1]):
-                _fetch(b, indices[min(entry + LEAD_ENTRIES, len(indices) - 1)], col)
-                total = simd.fma(values[entry], simd.load(b, (indices[entry], col), left, SPAN), total)
-            total *= scale_ab
-            if scale_t:
-                total += scale_t * simd.load(out, (row, col), left, SPAN)
-            simd.store(out, (row, col), total, left)
+        dot = 0.0
+        for entry in range(indptr[row], indptr[row + 1]):
+            dot += simd.item(values, entry) * b[np.uintp(simd.item(indices, entry)), 0]
+        out[row, 0] = scale_ab * dot + (scale_t * out[row, 0] if scale_t else 0)
+
+
+@simd.inline
+def _fetch(matrix: Array, row: int) -> None:
+    """The start of a row. It rarely begins on a cache line."""
+    last = min(SPANS[-1] * simd.lanes(matrix), matrix.shape[1]) - 1
+    for register in range(SPANS[-1] + 1):
+        simd.prefetch(matrix, (row, min(register * simd.lanes(matrix), last)))
 
 
 @simd.kernel
@@ -111,12 +138,12 @@ def scatter_rows(
                     out[indices[entry], 0] += scale_ab * (values[entry] * b[inner, 0])
             continue
         for entry in range(indptr[inner], indptr[inner + 1]):
-            soon = indices[min(entry + LEAD_ENTRIES, len(indices) - 1)]
-            _fetch(out, soon if first <= soon < last else first, 0)
-            row = indices[entry]
+            soon = _soon(indices, entry)
+            _fetch(out, soon if first <= soon < last else first)
+            row = simd.item(indices, entry)
             if first <= row < last:
                 for col in range(0, width, lanes):
-                    product = values[entry] * simd.load(b, (inner, col), width - col)
+                    product = simd.item(values, entry) * simd.load(b, (inner, col), width - col)
                     simd.put(out, (row, col), scale_ab * product, width - col, True)
 
 
@@ -129,8 +156,8 @@ def dot_rows(
     for entry in range(first, last):
         while indptr[seq + 1] <= entry:
             seq += 1
-        _fetch(minor, indices[min(entry + LEAD_ENTRIES, last - 1)], 0)
-        index, total = indices[entry], simd.full(out, 0)
+        _fetch(minor, _soon(indices, entry))
+        index, total = simd.item(indices, entry), simd.full(out, 0)
         for col in range(0, width, simd.lanes(out)):
             left = width - col
             total = simd.fma(simd.load(major, (seq, col), left), simd.load(minor, (index, col), left), total)

@@ -1,8 +1,8 @@
 """sequence_pool for the CPU. What changed from the reference, and why:
 
-- Rows are the outer loop and columns the inner one, a register at a time, so memory is read in order.
-- A few rows are combined in registers before they join the running totals. Those are float64, so
-  a million rows of float32 lose nothing.
+- A block of rows is combined in registers, a strip of columns at a time, while later rows are asked for.
+- The blocks of a longer sequence join running totals. Those are float64, so the rounding error of a
+  million rows of float32 is that of one block.
 - Threads take whole sequences. One that is too long for that is cut into pieces, and pooled twice
   like a nested tensor: rows to pieces, then pieces to one.
 """
@@ -18,7 +18,8 @@ from .op import MODES
 from .reference import divisor
 
 SUM, MEAN, SQRT, MAX, FIRST, LAST = map(MODES.index, ("sum", "mean", "sqrt", "max", "first", "last"))
-BLOCK_ROWS, LEAD_ROWS = 4, 12
+SPAN = 2  # registers
+BLOCK_ROWS, LEAD_ROWS = 32, 16
 IN_ORDER = simd.read_only(np.empty(0, np.int64))
 
 
@@ -80,32 +81,42 @@ def _rows_used(start: int, end: int, mode: int) -> tuple[int, int, float]:
     )
 
 
+@simd.inline
+def _pool_block(x: Array, order: Array, mode: int, top: int, bottom: int, col: int) -> simd.Vector:
+    """The sum or maximum of a few rows, for the columns that SPAN registers take from `col` on."""
+    block = simd.full(x, -math.inf if mode == MAX else 0.0, SPAN)
+    for at in range(top, bottom):
+        row, soon = at, at + LEAD_ROWS
+        if len(order):
+            row, soon = simd.item(order, row), simd.item(order, min(soon, len(order) - 1))
+        for register in range(SPAN):
+            simd.prefetch(x, (soon, col + register * simd.lanes(x)))
+        values = simd.load(x, (row, col), x.shape[1] - col, SPAN)
+        block = simd.maximum(block, values) if mode == MAX else block + values
+    return block
+
+
 @simd.kernel
 def pool_share(
     x: Array, order: Array, offsets: Array, mode: int, out: Array, add: bool, first: int, last: int
 ) -> None:
-    width, lanes = x.shape[1], simd.lanes(x)
-    totals = simd.aligned_zeros(simd.FLOAT64, width + lanes)
+    width, step = x.shape[1], SPAN * simd.lanes(x)
+    totals = simd.aligned_zeros(simd.FLOAT64, width + step)
     for seq in range(first, last):
         start, end, scale = _rows_used(offsets[seq], offsets[seq + 1], mode)
         if start == end and not add:
-            for col in range(0, width, lanes):
-                simd.store(out, (seq, col), simd.full(x, 0), width - col)
+            for col in range(0, width, step):
+                simd.store(out, (seq, col), simd.full(x, 0, SPAN), width - col)
         for top in range(start, end, BLOCK_ROWS):
             bottom = min(top + BLOCK_ROWS, end)
-            for col in range(0, width, lanes):
-                block = simd.full(x, -math.inf if mode == MAX else 0.0)
-                for at in range(top, bottom):
-                    if len(order):
-                        row, soon = order[at], (order[min(at + LEAD_ROWS, len(order) - 1)], col)
-                    else:  # a later block is asked for in the order in which it lies in memory
-                        row, soon = at, (top + LEAD_ROWS, col * (bottom - top) + (at - top) * lanes)
-                    simd.prefetch(x, soon)
-                    values = simd.load(x, (row, col), width - col)
-                    block = simd.maximum(block, values) if mode == MAX else block + values
+            for col in range(0, width, step):
+                block = _pool_block(x, order, mode, top, bottom, col)
+                if end - start <= BLOCK_ROWS and scale == 1:  # one block is the whole result
+                    simd.put(out, (seq, col), block, width - col, add)
+                    continue
                 total = simd.widen(block)
                 if top > start:
-                    before = simd.load_wide(totals, col, x)
+                    before = simd.load_wide(totals, col, block)
                     total = simd.maximum(before, total) if mode == MAX else before + total
                 if bottom < end:
                     simd.store(totals, col, total)
