@@ -87,7 +87,7 @@ def main() -> None:
             for index, name in enumerate(sys.argv[1:] or pages):
                 page = browser.new_page(viewport={"width": 1280, "height": 720})
                 page.goto(Link(name).url(server.url))
-                page.get_by_role("button", name="Share").wait_for()
+                page.get_by_role("button", name="Share", exact=True).wait_for()
                 time.sleep(1 if index else 30)  # the server loads its kernels after its first page
                 times = []
                 for milliseconds in repaints(page, name):

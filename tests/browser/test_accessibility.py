@@ -19,22 +19,37 @@ def serious(page):
     ]
 
 
+@pytest.fixture(scope="module")
+def tab(browser, app_url):
+    """One visitor who walks through all the pages, which is far quicker than loading each anew."""
+    with browser.new_context(viewport={"width": 1280, "height": 720}) as context:
+        tab = context.new_page()
+        tab.goto(app_url)
+        yield tab
+
+
 @pytest.mark.parametrize("name", catalog.present())
-def test_axe_finds_no_serious_violation_in_either_theme(page, app_url, name):
-    page.goto(Link(name).url(app_url))
-    page.locator("[data-test-script-state=notRunning]").get_by_role("button", name="Share").wait_for()
-    page.locator(".lodviz-group").first.wait_for()  # it arrives with our style sheet
+def test_axe_finds_no_serious_violation_in_either_theme(tab, name):
+    label = catalog.PAGES[name].label
+    errors = []
+    tab.on("pageerror", lambda error: errors.append(str(error)))
+    tab.get_by_test_id("stSidebar").get_by_role("link", name=label, exact=True).click()
+    drawn = tab.locator("[data-test-script-state=notRunning]")
+    drawn.get_by_role("heading", level=1, name=label, exact=True).wait_for()
+    drawn.get_by_role("button", name="Share", exact=True).wait_for()
+    tab.locator(".lodviz-group").first.wait_for()  # it arrives with our style sheet
     for scheme in ("light", "dark"):
-        page.emulate_media(color_scheme=scheme)
-        page.wait_for_timeout(600)  # colours fade into place
-        assert serious(page) == [], scheme
+        tab.emulate_media(color_scheme=scheme)
+        tab.wait_for_timeout(600)  # colours fade into place
+        assert serious(tab) == [], scheme
+    assert errors == []
 
 
 @pytest.mark.parametrize(("button", "words"), [("Share", "A link to this view"), ("Source", "reference.py")])
 def test_axe_finds_no_serious_violation_in_what_a_button_opens(page, app_url, button, words):
     page.emulate_media(color_scheme="dark")
     page.goto(Link("Pooling_and_nesting").url(app_url))
-    page.locator("[data-test-script-state=notRunning]").get_by_role("button", name=button).click()
+    page.locator("[data-test-script-state=notRunning]").get_by_role("button", name=button, exact=True).click()
     page.get_by_text(words).first.wait_for()
     page.locator("[data-testid=stCode] pre").first.wait_for()
     page.wait_for_timeout(600)

@@ -35,7 +35,7 @@ def test_a_cold_deep_link_opens_its_page_with_no_message_and_asks_no_other_host(
     requests = []
     page.on("request", lambda request: requests.append(request.url))
     page.goto(Link(name, Source.of("lists", lists="[[7, 8], [], [9]]")).url(app_url))
-    expect(page.get_by_role("button", name="Share")).to_be_visible(timeout=SLOW)
+    expect(page.get_by_role("button", name="Share", exact=True)).to_be_visible(timeout=SLOW)
     expect(page.get_by_role("heading", level=1)).to_have_text(catalog.PAGES[name].label, timeout=SLOW)
     if catalog.load(name).uses_tensor:
         shows(page, "3 sequences, 3 × 1")
@@ -111,7 +111,7 @@ def test_a_value_edited_in_the_table_reaches_the_picture_and_the_link(page, app_
 
 def test_share_gives_the_address_and_a_script_that_runs(page, app_url, tmp_path):
     page.goto(Link("Build", Source.of("lists", lists="1 2 3\n4")).url(app_url))
-    page.get_by_role("button", name="Share").click(timeout=SLOW)
+    page.get_by_role("button", name="Share", exact=True).click(timeout=SLOW)
     expect(page.get_by_test_id("stPopoverBody").locator("code")).to_contain_text(
         f"{app_url}/Build?x=lists", timeout=SLOW
     )

@@ -30,7 +30,7 @@ def test_a_file_is_uploaded_used_on_another_page_and_its_result_reads_back(page,
 
     page.get_by_test_id("stSidebar").get_by_role("link", name="Row convolution").click()
     page.locator('[data-cell^="grad_x"]').first.wait_for(timeout=SLOW)
-    page.get_by_role("button", name="Share").click()
+    page.get_by_role("button", name="Share", exact=True).click()
     with page.expect_download(timeout=SLOW) as download:
         page.get_by_role("button", name="Results (CSV)").click(timeout=SLOW)
     download.value.save_as(tmp_path / "results.csv")
