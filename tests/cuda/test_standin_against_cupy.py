@@ -25,7 +25,11 @@ def cupy():
 
 def offered(cls):
     """Public and special methods and properties."""
-    names = set(dir(cls)) - set(dir(type("Plain", (), {})))
+
+    class Plain:
+        """Has what Python gives to every class statement."""
+
+    names = set(dir(cls)) - set(dir(Plain))
     return {name for name in names if not name.startswith("_") or name.endswith("__")}
 
 
