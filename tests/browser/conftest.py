@@ -18,8 +18,7 @@ def browser():
         launched.close()
 
 
-@pytest.fixture
-def page(browser):
+def _visitor(browser):
     """A new visitor with a 1280x720 window. An uncaught JavaScript error fails the test."""
     context = browser.new_context(viewport={"width": 1280, "height": 720})
     tab = context.new_page()
@@ -28,6 +27,17 @@ def page(browser):
     yield tab
     context.close()
     assert not errors
+
+
+@pytest.fixture
+def page(browser):
+    yield from _visitor(browser)
+
+
+@pytest.fixture(scope="module")
+def shared_page(browser):
+    """One visitor for all of a file's tests."""
+    yield from _visitor(browser)
 
 
 @pytest.fixture(scope="session")
