@@ -7,7 +7,10 @@
 """
 # ruff: noqa: F401
 
-from . import _moved
+import importlib
+import types
+import typing
+
 from .autodiff.gradcheck import gradcheck
 from .autodiff.pullback import vjp
 from .autodiff.tape import record
@@ -43,6 +46,7 @@ from .ops.sequence_reverse import sequence_reverse
 from .ops.sequence_softmax.op import sequence_softmax
 from .ops.unpack import Packed, pack, unpack
 from .tensor.device import GpuError, gpu_status, to_device
+from .tensor.errors import InputError, InputTypeError, Refusal
 from .tensor.files import replacing
 from .tensor.lod import LoD, LoDTensor
 from .tensor.offsets import brief
@@ -63,7 +67,16 @@ from .tracing.explain import (
 from .tracing.launches import plan_launches
 from .tracing.teams import Teams
 
+if typing.TYPE_CHECKING:
+    from . import timing
+
 __all__ = sorted(
-    name for name, value in globals().items() if name[0] != "_" and not isinstance(value, type(_moved))
+    name for name, value in globals().items() if name[0] != "_" and not isinstance(value, types.ModuleType)
 )
-_moved.forward(__name__)
+
+
+def __getattr__(name: str) -> types.ModuleType:
+    """`K.timing` is imported on first use."""
+    if name != "timing":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return importlib.import_module(f".{name}", __name__)

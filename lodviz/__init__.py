@@ -3,11 +3,11 @@
 `from lodviz import kernels` gives the library, even where `import kernels` gives Hugging Face's.
 """
 
-from . import _library  # noqa: F401  # isort: skip
-
 import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from . import _library
 
 if TYPE_CHECKING:
     import kernels
@@ -23,7 +23,7 @@ _HOMES = {"read": ".inputs.readers", "show": ".figure.notebook"}
 
 def __getattr__(name: str) -> Any:
     if name == "kernels":
-        return import_module(".kernels", __name__)
+        return import_module(_library.NAME)
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(_HOMES[name], __name__), name)

@@ -10,6 +10,7 @@ from ..dispatch.function import Function, chosen_backend
 from ..dispatch.registry import REGISTRY
 from ..tensor.arrays import as_array
 from ..tensor.device import Array, common_device, memory_of, module_of, reports_gpu_errors, to_device
+from ..tensor.errors import InputError, InputTypeError
 from ..tensor.lod import LoDTensor, wrap
 from ..tensor.operands import Tensor, data_of, floats, like
 from ..tensor.sparse import SparseMatrix, as_sparse, is_sparse
@@ -84,7 +85,7 @@ def differentiable_arguments(args: tuple[Any, ...]) -> list[Any]:
     """The tensors among `args` as floats. Lists take the dtype and device of the first array."""
     args = tuple(as_sparse("vjp", "an argument", a).without_duplicates() if is_sparse(a) else a for a in args)
     if any(is_traced(data_of(arg)) for arg in args):
-        raise ValueError("vjp: cannot be called on values of another vjp. Gradients are first-order only.")
+        raise InputError("vjp: cannot be called on values of another vjp. Gradients are first-order only.")
     first = next((arg for arg in args if hasattr(arg, "shape") and not is_setting(arg)), None)
     tensors = []
     for position, arg in enumerate(args):
@@ -122,7 +123,7 @@ def vjp(f: Callable[..., Any], *args: Any) -> tuple[Any, Callable[[Any], tuple[A
         tape.entries, reads, tape.reads = None, tape.reads, []
     leaves = flatten(result)
     if any(is_traced(data_of(leaf)) for leaf in leaves):
-        raise ValueError("vjp: f returned a value of another vjp. Gradients are first-order only.")
+        raise InputError("vjp: f returned a value of another vjp. Gradients are first-order only.")
 
     @reports_gpu_errors
     def pullback(cotangent: Any) -> tuple[Any, ...]:
@@ -156,7 +157,7 @@ def flatten(result: Any) -> list[Tensor]:
     if isinstance(result, (tuple, list)):
         return [leaf for item in result for leaf in flatten(item)]
     if not (result is None or hasattr(result, "shape") or isinstance(result, (int, float))):
-        raise TypeError(f"vjp: f must return a tensor or a tuple of them, got {type(result).__name__}.")
+        raise InputTypeError(f"vjp: f must return a tensor or a tuple of them, got {type(result).__name__}.")
     return [result]
 
 
@@ -168,7 +169,7 @@ def _pair_up(result: Any, cotangent: Any) -> list[tuple[Tensor, Any]]:
     if cotangent is None or not isinstance(result, (tuple, list)):
         return [(result, cotangent)]
     if not isinstance(cotangent, (tuple, list)) or len(cotangent) != len(result):
-        raise ValueError(
+        raise InputError(
             f"pullback: f returned {len(result)} results, so the cotangent must be a tuple of "
             f"{len(result)}. Give None for a result that the loss does not use."
         )
@@ -178,7 +179,7 @@ def _pair_up(result: Any, cotangent: Any) -> list[tuple[Tensor, Any]]:
 def _cotangent_for(out: Tensor, cotangent: Any) -> Array:
     """The cotangent's array, once it is known to fit `out`."""
     if isinstance(cotangent, LoDTensor) and isinstance(out, LoDTensor) and cotangent.lod != out.lod:
-        raise ValueError(
+        raise InputError(
             f"pullback: the cotangent has the LoD {cotangent.lod}, but the result has {out.lod}."
         )
     target = data_of(out)
@@ -191,7 +192,7 @@ def _cotangent_for(out: Tensor, cotangent: Any) -> Array:
             grad = to_device(grad, common_device("pullback", {"the result": target}))
     common_device("pullback", {"the result": target, "the cotangent": data_of(grad)})
     if grad.shape != out.shape:
-        raise ValueError(f"pullback: the cotangent has shape {grad.shape}, but the result has {out.shape}.")
+        raise InputError(f"pullback: the cotangent has shape {grad.shape}, but the result has {out.shape}.")
     if type(grad) is not SparseMatrix:
         return grad[out.coordinates()] if type(out) is SparseMatrix else grad
     if type(out) is not SparseMatrix:
@@ -199,6 +200,6 @@ def _cotangent_for(out: Tensor, cotangent: Any) -> Array:
     same = module_of(target).array_equal
     if grad.format == out.format and same(grad.indptr, out.indptr) and same(grad.indices, out.indices):
         return grad.data
-    raise ValueError(
+    raise InputError(
         "pullback: a sparse cotangent must have the result's own pattern. A dense one works too."
     )

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..tensor.device import Array
+from ..tensor.errors import InputError
 from ..tensor.traced import Slot, Traced
 from ..tensor.traced import value_of as value_of
 
@@ -71,7 +72,7 @@ def record(
             tape = array.tape
             sources.append(array.slot)
         else:
-            raise ValueError("vjp: values from two different vjp calls met. Gradients are first-order only.")
+            raise InputError("vjp: values from two different vjp calls met. Gradients are first-order only.")
     if tape is None or tape.entries is None:
         return outputs
     tape.reads += [*map(value_of, inputs), *outputs] if reads is None else reads

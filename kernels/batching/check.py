@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..tensor.arrays import as_flag, as_integer, as_real
+from ..tensor.errors import InputError, InputTypeError
 from ..tensor.lod import LoDTensor
 from ..tensor.operands import require_lod
 from .causes import Inquiry
@@ -53,13 +54,13 @@ def check_batching(
     'Result of sequence 1 depends on the values of sequence 0: row 0 of its result is 10 in x, but 4 alone.'
     """
     if not callable(f):
-        raise TypeError(f"check_batching: f must be a function, got {type(f).__name__}.")
+        raise InputTypeError(f"check_batching: f must be a function, got {type(f).__name__}.")
     if not require_lod("check_batching", "x", x).lod.rows:
-        raise ValueError("check_batching: x has no rows, so there is nothing to check. Give it some.")
+        raise InputError("check_batching: x has no rows, so there is nothing to check. Give it some.")
     if watch is not None and not hasattr(watch, "named_modules"):
-        raise TypeError(f"check_batching: watch must be a torch.nn.Module, got {type(watch).__name__}.")
+        raise InputTypeError(f"check_batching: watch must be a torch.nn.Module, got {type(watch).__name__}.")
     if longest is not None and as_integer("check_batching", "longest", longest) < 1:
-        raise ValueError(f"check_batching: longest must be at least 1, got {longest}.")
+        raise InputError(f"check_batching: longest must be at least 1, got {longest}.")
     causal = as_flag("check_batching", "causal", causal)
     tolerance = None if rtol is None and atol is None else (_bound("rtol", rtol), _bound("atol", atol))
 
@@ -78,7 +79,7 @@ def check_batching(
 def _bound(name: str, value: float | None) -> float:
     bound = 0.0 if value is None else as_real("check_batching", name, value)
     if not 0 <= bound < np.inf:
-        raise ValueError(f"check_batching: {name} must be a finite number that is not negative, got {value}.")
+        raise InputError(f"check_batching: {name} must be a finite number that is not negative, got {value}.")
     return bound
 
 

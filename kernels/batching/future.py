@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..tensor.errors import InputError
 from .probes import REDRAWN, SHIFTED, Case, altered, resized
 from .report import Finding, numbers, one_line, place
 from .rounding import Judge
@@ -22,7 +23,7 @@ class Future:
         self.judge, self.subject, self.notes = judge, judge.subject, notes
         self.names = [name for name in self.subject.layouts if self.subject.by_row(judge.base, name)]
         if not self.names:
-            raise ValueError(
+            raise InputError(
                 "check_batching: causal=True needs a result with a row for each row of x, but f returns "
                 "one for each sequence. Return the rows from before they are pooled."
             )

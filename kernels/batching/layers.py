@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from ..tensor.errors import InputError
 from ..tensor.lod import LoDTensor
 from .layouts import is_loose
 from .probes import Case, Subject, altered
@@ -99,7 +100,7 @@ class _Activations(Subject):
         strict = {name: [each for each in layouts if not is_loose(each)] for name, layouts in fitting.items()}
         self.layouts = {name: layouts for name, layouts in strict.items() if layouts}
         if not self.layouts:
-            raise ValueError("no activation has rows that can be matched with those of x")
+            raise InputError("no activation has rows that can be matched with those of x")
         return {name: result[name] for name in self.layouts}
 
 

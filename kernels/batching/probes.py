@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..tensor.errors import InputError
 from ..tensor.lod import LoD, LoDTensor
 from .layouts import Layout, Padded, Rows, by_row, candidates, is_loose, item_offsets
 from .results import Output, as_output, leaves
@@ -85,7 +86,7 @@ class Subject:
         extra = extra if hasattr(extra, "shape") else np.asarray(extra)
         if extra.lod == self.x.lod if isinstance(extra, LoDTensor) else extra.shape[:1] == (len(self.x),):
             return extra
-        raise ValueError(
+        raise InputError(
             f"check_batching: argument {position + 1} after x must have a row for each of the {len(self.x)} "
             "sequences, or be a LoDTensor with x's LoD. Bind weights in f: lambda x: op(x, weights)."
         )
@@ -175,11 +176,11 @@ class Subject:
         """The outputs in a result. The layouts that they do not fit are struck out."""
         outputs = {name: as_output(name, leaf) for name, leaf in leaves(result, "the result")}
         if not outputs or (self.layouts and list(outputs) != list(self.layouts)):
-            raise ValueError("check_batching: f must return a tensor, or the same number of them every time.")
+            raise InputError("check_batching: f must return a tensor, or the same number of them every time.")
         layouts = {name: self._fitting(name, output, x.lod) for name, output in outputs.items()}
         for name, output in outputs.items():
             if not layouts[name]:
-                raise ValueError(
+                raise InputError(
                     f"check_batching: {name} has the shape {output.data.shape}, but it must have a row for "
                     f"each of the {len(x.data)} rows or for each of the {len(x)} sequences, or be padded to "
                     "(sequences, longest, ...). Return a loss before its mean over the batch."

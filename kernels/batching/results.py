@@ -8,6 +8,7 @@ import numpy as np
 
 from ..convert.pytorch import as_numbers, rows_and_lod
 from ..tensor.device import to_device
+from ..tensor.errors import InputTypeError
 from ..tensor.lod import LoD, LoDTensor
 
 
@@ -45,5 +46,5 @@ def as_output(name: str, leaf: Any) -> Output:
             data = as_numbers(data.cpu())
     data = np.asarray(to_device(data, "cpu")).copy()
     if data.dtype.kind not in "fiubc":
-        raise TypeError(f"check_batching: {name} must hold numbers, got {leaf!r:.80}.")
+        raise InputTypeError(f"check_batching: {name} must hold numbers, got {leaf!r:.80}.")
     return Output(data, lod, eps or (float(np.finfo(data.dtype).eps) if data.dtype.kind in "fc" else 0.0))

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..tensor.errors import InputError, InputTypeError
 from ..tensor.lod import LoDTensor
 from .optional import host_rows, library
 
@@ -30,7 +31,7 @@ def from_arrow(array: Any) -> LoDTensor:
     if isinstance(array, pa.ChunkedArray):
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
     if not isinstance(array, pa.Array):
-        raise TypeError(
+        raise InputTypeError(
             f"from_arrow: array must be an Arrow array, got {type(array).__name__}. "
             'From a table, pass one column: table["name"].'
         )
@@ -42,7 +43,7 @@ def from_arrow(array: Any) -> LoDTensor:
             array = array.storage
         if array.null_count:
             at = array.is_null().to_numpy(zero_copy_only=False).argmax()
-            raise ValueError(
+            raise InputError(
                 f"from_arrow: item {at} at depth {len(lengths)} is null, which a LoDTensor cannot hold. "
                 "Fill the nulls or drop them first."
             )
@@ -55,7 +56,7 @@ def from_arrow(array: Any) -> LoDTensor:
         array = array.cast(pa.float64())
     numeric = (pa.types.is_floating, pa.types.is_integer, pa.types.is_boolean)
     if not lengths or not any(test(array.type) for test in numeric):
-        raise TypeError(f"from_arrow: array must hold lists of numbers, got {whole_type}.")
+        raise InputTypeError(f"from_arrow: array must hold lists of numbers, got {whole_type}.")
     levels = max((depth for depth, size in enumerate(sizes) if size is None), default=0) + 1
     data = array.to_numpy(zero_copy_only=False).reshape(lengths[levels - 1].sum(), *sizes[levels:])
     return LoDTensor.from_lengths(data, lengths[:levels])

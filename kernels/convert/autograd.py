@@ -7,6 +7,7 @@ import types
 from collections.abc import Callable
 from typing import Any
 
+from ..tensor.errors import InputTypeError
 from .optional import library
 
 
@@ -25,7 +26,7 @@ def torch_op(f: Callable[..., Any]) -> Callable[..., Any]:
     float32 and rounded once.
     """
     if not callable(f):
-        raise TypeError(f"torch_op: f must be a function, got {type(f).__name__}.")
+        raise InputTypeError(f"torch_op: f must be a function, got {type(f).__name__}.")
     return TorchOp(f)
 
 

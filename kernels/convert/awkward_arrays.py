@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from ..tensor.errors import InputError, InputTypeError
 from ..tensor.lod import LoDTensor
 from .optional import host_rows, library
 
@@ -21,7 +22,7 @@ def from_awkward(array: Any) -> LoDTensor:
     """Lists of numbers as a LoDTensor, sharing memory if the rows are adjacent. None is refused."""
     ak = library("from_awkward", "awkward")
     if not isinstance(array, ak.Array):
-        raise TypeError(f"from_awkward: array must be an awkward.Array, got {type(array).__name__}.")
+        raise InputTypeError(f"from_awkward: array must be an awkward.Array, got {type(array).__name__}.")
     kind, levels, depth = array.type.content, 1, 0
     while isinstance(kind, (ak.types.ListType, ak.types.RegularType, ak.types.OptionType)):
         depth += not isinstance(kind, ak.types.OptionType)
@@ -29,13 +30,13 @@ def from_awkward(array: Any) -> LoDTensor:
         kind = kind.content
     is_number = isinstance(kind, ak.types.NumpyType) and kind.parameter("__array__") is None
     if depth == 0 or not (is_number or isinstance(kind, ak.types.UnknownType)):
-        raise TypeError(
+        raise InputTypeError(
             f"from_awkward: array must hold lists of numbers, got {array.type!s:.200}. "
             'From records, pass one field: array["name"].'
         )
     for axis in range(depth + 1):
         if ak.any(ak.is_none(array, axis=axis)):
-            raise ValueError(
+            raise InputError(
                 f"from_awkward: array has None at axis {axis}, which a LoDTensor cannot hold. "
                 "Use awkward.fill_none or awkward.drop_none first."
             )

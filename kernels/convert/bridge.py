@@ -10,6 +10,7 @@ import torch
 
 from ..autodiff.pullback import flatten, map_leaves, vjp
 from ..tensor.device import module_of
+from ..tensor.errors import InputTypeError
 from ..tensor.lod import LoD, LoDTensor, as_lod
 from ..tensor.operands import data_of
 from .pytorch import as_integers, as_jagged, as_numbers, as_packed, as_tensor, packed_places, rows_and_lod
@@ -30,7 +31,7 @@ def call(f: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], l
             tensors[key] = value
     if lod is not None:
         if 0 not in tensors or 0 in lods or tensors[0].ndim == 0:
-            raise TypeError("torch_op: with lod=, the first argument must be a plain tensor of rows.")
+            raise InputTypeError("torch_op: with lod=, the first argument must be a plain tensor of rows.")
         offsets = as_integers(lod) if isinstance(lod, torch.Tensor) else lod
         lods[0] = as_lod("torch_op", "lod", offsets, int(tensors[0].shape[0]))
     if lods and torch.jit.is_tracing():
@@ -117,7 +118,7 @@ class _Job:
         except RuntimeError as error:
             if "numpy() on Tensor that requires grad" not in str(error) and "data pointer" not in str(error):
                 raise
-            raise TypeError(
+            raise InputTypeError(
                 "torch_op: f uses a tensor that needs a gradient but is not an argument, so it would get "
                 "none. Pass it, as in torch_op(lambda x, weight: ...)(x, weight), or detach it."
             ) from error

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..tensor.errors import InputError
 from ..tensor.lod import LoDTensor
 from ..tensor.operands import require_lod
 
@@ -19,5 +20,5 @@ def library(op: str, name: str) -> Any:
 def host_rows(op: str, x: LoDTensor) -> np.ndarray:
     """The rows of x as one block of native numbers, copied only if they are not that already."""
     if require_lod(op, "x", x).device != "cpu":
-        raise ValueError(f'{op}: x is on the GPU. Move it first, with x.to("cpu").')
+        raise InputError(f'{op}: x is on the GPU. Move it first, with x.to("cpu").')
     return np.ascontiguousarray(x.data, x.dtype.newbyteorder("="))

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..ops.unpack import schedule
 from ..tensor.device import Array, is_gpu, require_gpu
+from ..tensor.errors import InputError, InputTypeError
 from ..tensor.lod import LoD, LoDTensor
 from ..tensor.operands import require_lod
 from .forms import translate
@@ -19,7 +20,7 @@ def to_torch(x: LoDTensor, layout: str = "jagged") -> Any:
     """
     library("to_torch", "torch")
     if layout not in ("jagged", "packed"):
-        raise ValueError(f'to_torch: layout must be "jagged" or "packed", got {layout!r:.80}.')
+        raise InputError(f'to_torch: layout must be "jagged" or "packed", got {layout!r:.80}.')
     lod = require_lod("to_torch", "x", x).lod
     return (as_jagged if layout == "jagged" else as_packed)("to_torch", as_tensor(x.data), lod)
 
@@ -30,7 +31,7 @@ def from_torch(batch: Any) -> LoDTensor:
     A jagged tensor with no gaps between its sequences shares its memory.
     """
     if (ragged := rows_and_lod("from_torch", batch)) is None:
-        raise TypeError(
+        raise InputTypeError(
             f"from_torch: batch must be a nested tensor or a PackedSequence, got {type(batch).__name__}. "
             "For a padded tensor, use sequence_unpad(tensor.numpy(), lengths)."
         )
@@ -68,17 +69,17 @@ def rows_and_lod(op: str, batch: Any) -> tuple[Any, LoD] | None:
     if isinstance(batch, torch.nn.utils.rnn.PackedSequence):
         places, lod = packed_places(batch)
         if lod.rows != len(batch.data):
-            raise ValueError(f"{op}: data has {len(batch.data)} rows, but batch_sizes add up to {lod.rows}.")
+            raise InputError(f"{op}: data has {len(batch.data)} rows, but batch_sizes add up to {lod.rows}.")
         return batch.data[places], lod
     if not (isinstance(batch, torch.Tensor) and batch.is_nested):
         return None
     if batch.layout != torch.jagged:
         parts = batch.unbind()
         if len(shapes := {tuple(part.shape[1:]) for part in parts}) > 1:
-            raise ValueError(f"{op}: every row must have the same shape, got {sorted(shapes)}.")
+            raise InputError(f"{op}: every row must have the same shape, got {sorted(shapes)}.")
         return torch.cat(parts) if parts else torch.empty(0), LoD.from_lengths([[len(p) for p in parts]])
     if isinstance(batch.shape[1], int):
-        raise ValueError(f"{op}: axis 1 must be the ragged one, got {tuple(batch.shape)}. Transpose it back.")
+        raise InputError(f"{op}: axis 1 must be the ragged one, got {tuple(batch.shape)}. Transpose it back.")
     offsets = as_integers(batch.offsets())
     if batch.lengths() is None:
         return batch.values()[offsets[0] : offsets[-1]], LoD([offsets - offsets[0]])
@@ -117,7 +118,7 @@ def as_packed(op: str, rows: Any, lod: LoD) -> Any:
     _require_one_level(op, lod)
     if not lod.sequences or not lod.lengths.all():
         which = f"sequence {lod.lengths.argmin()}" if lod.sequences else "the batch"
-        raise ValueError(
+        raise InputError(
             f"{op}: {which} is empty, which a PackedSequence cannot hold. "
             "Use the jagged layout, or keep the others: x[np.flatnonzero(x.lod.lengths)]."
         )
@@ -130,7 +131,7 @@ def as_packed(op: str, rows: Any, lod: LoD) -> Any:
 
 def _require_one_level(op: str, lod: LoD) -> None:
     if len(lod) > 1:
-        raise ValueError(
+        raise InputError(
             f"{op}: the tensor has {len(lod)} levels, but PyTorch's ragged types have one. "
             "Keep the innermost with lod_reset(x, x.lod.offsets)."
         )

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..tensor.arrays import as_array
 from ..tensor.device import Array, is_gpu
+from ..tensor.errors import InputTypeError
 from ..tensor.lod import LoD, LoDTensor
 from ..tensor.operands import Tensor, data_of
 from ..tensor.sparse import SparseMatrix, as_sparse, is_sparse
@@ -35,12 +36,12 @@ class BufferArg:
 
     def __init__(self, tensor: Tensor, mode: ArgType = UNSPECIFIED) -> None:
         if not isinstance(mode, ArgType):
-            raise TypeError(f"BufferArg: mode must be ASSIGN_TO or ADD_TO, got {mode!r:.80}.")
+            raise InputTypeError(f"BufferArg: mode must be ASSIGN_TO or ADD_TO, got {mode!r:.80}.")
         if type(tensor) is not np.ndarray and is_sparse(tensor):
             tensor = as_sparse("BufferArg", "the matrix", tensor)
         data = data_of(tensor)
         if type(data) is not np.ndarray and not is_gpu(data):
-            raise TypeError(
+            raise InputTypeError(
                 "BufferArg: expected a plain NumPy or CuPy array, a LoDTensor or a sparse matrix, "
                 f"got {type(data).__name__}. A Function borrows memory, so it converts nothing."
             )

@@ -16,6 +16,7 @@ import numpy as np
 
 from ..tensor import scalars
 from ..tensor.device import Array, common_device, module_of, reports_gpu_errors
+from ..tensor.errors import InputError, InputTypeError
 from ..tensor.lod import LoD, LoDTensor, wrap
 from ..tensor.operands import Tensor, data_of, require_lod
 from ..tensor.sparse import SparseMatrix
@@ -29,7 +30,7 @@ _BACKEND: ContextVar[str | None] = ContextVar("backend", default=None)
 
 def _known_backend(name: str) -> str:
     if name not in BACKENDS:
-        raise ValueError(f"backend must be one of {', '.join(BACKENDS)}, got {name!r:.80}.")
+        raise InputError(f"backend must be one of {', '.join(BACKENDS)}, got {name!r:.80}.")
     return name
 
 
@@ -74,7 +75,7 @@ class Function:
 
     def __init__(self, name: str, backend: str | None = None, **settings: Any) -> None:
         if name not in REGISTRY:
-            raise ValueError(
+            raise InputError(
                 f"Function: {name!r:.80} is not registered. These are: {', '.join(functions())}."
             )
         self.name, self.backend = name, backend and _known_backend(backend)
@@ -82,11 +83,13 @@ class Function:
         self.settings = {}
         for key, (check, default) in self.signature.settings.items():
             if (value := settings.pop(key, default)) is REQUIRED:
-                raise TypeError(f"{name}: the setting {key} is required.")
+                raise InputTypeError(f"{name}: the setting {key} is required.")
             self.settings[key] = check(name, key, value)
         if settings:
             known = ", ".join(self.signature.settings) or "none"
-            raise TypeError(f"{name}: there is no setting {', '.join(settings)}. Its settings are: {known}.")
+            raise InputTypeError(
+                f"{name}: there is no setting {', '.join(settings)}. Its settings are: {known}."
+            )
 
     @reports_gpu_errors
     def calc(self, inputs: Sequence[BufferArg | None], outputs: Sequence[BufferArg | None]) -> None:
@@ -159,16 +162,18 @@ class Function:
     def _unbox(self, role: str, declared: tuple[Arg, ...], buffers: Sequence[Any]) -> list[Tensor]:
         if len(buffers) > len(declared):
             names = ", ".join(arg.name for arg in declared)
-            raise ValueError(
+            raise InputError(
                 f"{self.name}: got {len(buffers)} {role}s, but it takes {len(declared)}: {names}."
             )
         for arg, buffer in zip(declared, buffers):
             if buffer is None:
                 continue
             if not isinstance(buffer, BufferArg):
-                raise TypeError(f"{self.name}: {arg.name} must be a BufferArg, got {type(buffer).__name__}.")
+                raise InputTypeError(
+                    f"{self.name}: {arg.name} must be a BufferArg, got {type(buffer).__name__}."
+                )
             if role == "output" and buffer.mode is UNSPECIFIED:
-                raise ValueError(f"{self.name}: the output {arg.name} needs a mode, ASSIGN_TO or ADD_TO.")
+                raise InputError(f"{self.name}: the output {arg.name} needs a mode, ASSIGN_TO or ADD_TO.")
         return [None if b is None else b.tensor for b in buffers] + [None] * (len(declared) - len(buffers))
 
     def _prepare(self, tensors: Sequence[Tensor]) -> tuple[Plan, LoD | None, list[Any]]:
@@ -215,7 +220,7 @@ class Function:
                 and other.lod is not lod
                 and other.lod != lod
             ):
-                raise ValueError(
+                raise InputError(
                     f"{self.name}: {arguments[position].name} has the LoD {other.lod}, but must share {lod}."
                 )
         return lod
@@ -225,16 +230,16 @@ class Function:
         out, where = data_of(tensor), f"{self.name}: the output {arguments[position].name}"
         xp = module_of(out)
         if xp is np and not out.flags.writeable:
-            raise ValueError(f"{where} is read-only.")
+            raise InputError(f"{where} is read-only.")
         if type(tensor) is SparseMatrix and tensor.without_duplicates() is not tensor:
-            raise ValueError(f"{where} stores an entry twice. Call its .sum_duplicates().")
+            raise InputError(f"{where} stores an entry twice. Call its .sum_duplicates().")
         for arg, other in zip(arguments, tensors[:position]):
             if (
                 other is not None
                 and xp.may_share_memory(out, data := data_of(other))
                 and xp.shares_memory(out, data)
             ):
-                raise ValueError(
+                raise InputError(
                     f"{where} shares memory with {arg.name}, which it would overwrite "
                     "while the kernel still needs it. Give it a buffer of its own."
                 )

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..tensor.arrays import FLOAT32, FLOAT64, SYMBOLIC
+from ..tensor.errors import InputError, InputTypeError
 from ..tensor.sparse import SparseMatrix
 from .registry import Arg, Signature, kernel_for
 
@@ -41,15 +42,15 @@ def plan_call(
     name = signature.name
     for arg, layout in zip(signature.arguments, layouts):
         if layout is None and not arg.optional:
-            raise ValueError(f"{name}: {arg.name} is missing.")
+            raise InputError(f"{name}: {arg.name} is missing.")
     present = {arg: layout for arg, layout in zip(signature.arguments, layouts) if layout is not None}
 
     sparse = [arg for arg, (kind, *_) in present.items() if kind is SparseMatrix]
     for arg in sparse:
         if arg.kind != "dense or sparse":
-            raise TypeError(f"{name}: {arg.name} cannot be sparse. Use its .toarray().")
+            raise InputTypeError(f"{name}: {arg.name} cannot be sparse. Use its .toarray().")
     if len(sparse) > 1:
-        raise TypeError(f"{name}: only one matrix may be sparse. Use .toarray() on the others.")
+        raise InputTypeError(f"{name}: only one matrix may be sparse. Use .toarray() on the others.")
 
     dtype = _shared_dtype(signature, {arg.name: layout[3] for arg, layout in present.items()})
     shapes = _solve_shapes(signature, {arg: layout[2] for arg, layout in present.items()}, dict(sizes))
@@ -57,13 +58,13 @@ def plan_call(
     device = "cpu" if all(layout[1] is np.ndarray for layout in present.values()) else "gpu"
     backend = "reference" if dtype == SYMBOLIC else backend or device
     if (backend == "gpu") != (device == "gpu"):
-        raise ValueError(
+        raise InputError(
             f'{name}: the "{backend}" backend was asked for, but the data is on the {device}. '
             f'Nothing is moved silently: use x.to("{"cpu" if device == "gpu" else "gpu"}").'
         )
     kernel, parameters = kernel_for(signature, backend)
     if backend == "webgpu" and dtype != FLOAT32:
-        raise TypeError(
+        raise InputTypeError(
             f'{name}: the "webgpu" backend takes only float32, but the data is {dtype}. '
             'Convert every array with .astype("float32"), '
             'and a LoDTensor with x.with_data(x.data.astype("float32")).'
@@ -77,12 +78,12 @@ def _shared_dtype(signature: Signature, dtypes: dict[str, np.dtype]) -> np.dtype
     first, dtype = next(iter(dtypes.items()))
     movable = signature.any_dtype and dtype.kind in "fiub" and dtype.isnative
     if dtype not in (FLOAT32, FLOAT64, SYMBOLIC) and not movable:
-        raise TypeError(
+        raise InputTypeError(
             f"{signature.name}: {first} must be float32 or float64 in native byte order, got {dtype}."
         )
     for name, other in dtypes.items():
         if other != dtype:
-            raise TypeError(f"{signature.name}: {name} is {other}, but {first} is {dtype}.")
+            raise InputTypeError(f"{signature.name}: {name} is {other}, but {first} is {dtype}.")
     return dtype
 
 
@@ -94,7 +95,7 @@ def _solve_shapes(signature: Signature, shapes: dict[Arg, Shape], sizes: dict[st
 
     for arg, shape in shapes.items():
         if len(shape) != len(arg.dims):
-            raise ValueError(
+            raise InputError(
                 f"{signature.name}: {arg.name} has shape {shape}, but must be ({', '.join(arg.dims)})."
             )
 
@@ -116,7 +117,7 @@ def _solve_shapes(signature: Signature, shapes: dict[Arg, Shape], sizes: dict[st
                 for key in keys
                 if source.get(key, arg.name) != arg.name
             ]
-            raise ValueError(
+            raise InputError(
                 f"{signature.name}: {arg.name} has shape {shape}, but must be "
                 f"({', '.join(arg.dims)}) = {expected}" + (f", because {' and '.join(why)}." if why else ".")
             )

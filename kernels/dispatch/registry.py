@@ -24,6 +24,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ..tensor.errors import InputError
 from .interrupts import uninterrupted
 
 BACKENDS = ("reference", "cpu", "gpu", "webgpu")
@@ -138,7 +139,7 @@ def kernel_for(signature: Signature, backend: str) -> Kernel:
         others = [
             name for name, each in REGISTRY.items() if backend in each.backends and each.entry == "forward"
         ]
-        raise ValueError(
+        raise InputError(
             f'{signature.name}: there is no "{backend}" kernel for it, and nothing falls back. '
             f"These have one: {', '.join(sorted(others))}."
         )

@@ -20,6 +20,7 @@ from ..dispatch.function import Function, left_to_numpy
 from ..tensor import operators, scalars
 from ..tensor.arrays import FLOAT32, FLOAT64, as_array, as_real
 from ..tensor.device import Array, common_device, module_of, reports_gpu_errors
+from ..tensor.errors import InputError, InputTypeError
 from ..tensor.lod import LoDTensor, wrap
 from ..tensor.operands import Tensor, data_of, floats, like
 from ..tensor.traced import Slot, Traced, value_of
@@ -158,7 +159,7 @@ def _binary(
     def converted(a: Tensor, b: Tensor) -> Tensor:
         lods = [x.lod for x in (a, b) if isinstance(x, LoDTensor)]
         if len(lods) == 2 and lods[0] != lods[1]:
-            raise ValueError(f"{name}: the operands have different LoDs, {lods[0]} and {lods[1]}.")
+            raise InputError(f"{name}: the operands have different LoDs, {lods[0]} and {lods[1]}.")
         # A plain number stays one, so that it is never copied to a GPU and never widens float32.
         if isinstance(b, (int, float, np.number)):
             [a], b = floats(name, a=a), float(b)
@@ -170,7 +171,7 @@ def _binary(
         out = module_of(right if type(left) is float else left).asarray(forward(left, right))
         for x in (a, b):
             if isinstance(x, LoDTensor) and (out.ndim, len(out)) != (x.data.ndim, len(x.data)):
-                raise ValueError(
+                raise InputError(
                     f"{name}: broadcasting {x.shape} to {out.shape} would change a LoDTensor's rows."
                 )
         if left is not data_of(a) or right is not data_of(b):
@@ -287,7 +288,9 @@ def transpose(x: Array) -> Array:
 def astype(x: Array, dtype: Any) -> Array:
     before = x.dtype
     if np.dtype(dtype).kind not in "fO":
-        raise TypeError(f"astype: a traced array cannot become {np.dtype(dtype)}, which has no gradient.")
+        raise InputTypeError(
+            f"astype: a traced array cannot become {np.dtype(dtype)}, which has no gradient."
+        )
     return _traced(x, value_of(x).astype(dtype), lambda grad_out: grad_out.astype(before))
 
 
@@ -314,9 +317,9 @@ def concatenate(tensors: Sequence[Tensor], axis: int = 0) -> Tensor:
         values = [value_of(array) for array in arrays]
         common_device("concatenate", {f"tensor {position}": value for position, value in enumerate(values)})
     if not arrays:
-        raise ValueError("concatenate: there is nothing to join.")
+        raise InputError("concatenate: there is nothing to join.")
     if len(lods) > 1 or (lods and axis in (0, -arrays[0].ndim)):
-        raise ValueError(
+        raise InputError(
             "concatenate: LoDTensors are joined side by side (axis=1), and must share one LoD. "
             "To join batches, use LoDTensor.from_sequences([*a, *b])."
         )

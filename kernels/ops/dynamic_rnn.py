@@ -15,6 +15,7 @@ import numpy as np
 from ..dispatch.declaration import Cases, Declaration, Draw, Piece, Run, Sizes, Timed, declare
 from ..tensor.arrays import as_array, as_flag
 from ..tensor.device import Array, common_device, memory_of, reports_gpu_errors, to_device
+from ..tensor.errors import InputError, InputTypeError
 from ..tensor.lod import LoD, LoDTensor, wrap
 from ..tensor.operands import data_of, floats, require_lod
 from ..tensor.traced import OUTDATED, Traced, value_of
@@ -45,7 +46,7 @@ def dynamic_rnn(
     ([[1.0, 4.0, 11.0], [4.0, 13.0]], [11.0, 13.0])
     """
     if not callable(step):
-        raise TypeError(f"dynamic_rnn: step must be a function, got {type(step).__name__}.")
+        raise InputTypeError(f"dynamic_rnn: step must be a function, got {type(step).__name__}.")
     inputs = tuple(inputs) if isinstance(inputs, list) else inputs
     lod = _shared_lod(_several(inputs))
     moves = schedule(lod, as_flag("dynamic_rnn", "reverse", reverse))
@@ -69,7 +70,7 @@ def dynamic_rnn(
                 expected = [(size, *shape[1:]) for shape in expected]
             result = step(_as_given(x_t, inputs), _as_given(states, boot))
             if not isinstance(result, (tuple, list)) or len(result) != 2:
-                raise TypeError("dynamic_rnn: the step function must return a pair, (y_t, new_state).")
+                raise InputTypeError("dynamic_rnn: the step function must return a pair, (y_t, new_state).")
             if outdated:
                 _refuse_outdated(result, outdated)
             y, new = result
@@ -101,11 +102,11 @@ def _as_given(tensors: Sequence[Any], given: Any) -> Any:
 
 def _shared_lod(inputs: tuple[Any, ...]) -> LoD:
     if not inputs:
-        raise ValueError("dynamic_rnn: inputs is empty. It needs at least one LoDTensor.")
+        raise InputError("dynamic_rnn: inputs is empty. It needs at least one LoDTensor.")
     first, *others = (require_lod("dynamic_rnn", "each input", x).lod for x in inputs)
     for position, lod in enumerate(others, 1):
         if lod != first:
-            raise ValueError(
+            raise InputError(
                 f"dynamic_rnn: input {position} has the LoD {lod}, but input 0 has {first}. "
                 "Inputs are stepped together, so they must share one LoD."
             )
@@ -117,13 +118,13 @@ def _boot_states(boot: tuple[Any, ...], x: LoDTensor) -> list[Array]:
     states = []
     for state in boot:
         if state is None:
-            raise TypeError(
+            raise InputTypeError(
                 "dynamic_rnn: boot is None. Give one row of zeros a sequence, or () for no state."
             )
         # No rows of x: only its dtype and device are wanted, for a boot state given as a list.
         state = data_of(floats("dynamic_rnn", inputs=value_of(x.data)[:0], boot=state)[1])
         if state.shape[:1] != (x.lod.sequences,):
-            raise ValueError(
+            raise InputError(
                 f"dynamic_rnn: boot has shape {state.shape}, but there are {x.lod.sequences} sequences. "
                 "It needs one row for each, empty ones included."
             )
@@ -144,13 +145,13 @@ def _check_shapes(what: str, new: list[Array], old: list[Array], index: int, siz
     for array in new:
         if array.shape[:1] != (size,):
             rows = f"{len(array)} rows" if array.ndim else "a single number"
-            raise ValueError(
+            raise InputError(
                 f"dynamic_rnn: at step {index}, the step function returned {rows}, "
                 f"but {size} sequences are still running."
             )
     now, before = ([array.shape[1:] for array in arrays] for arrays in (new, old))
     if now != before:
-        raise ValueError(
+        raise InputError(
             f"dynamic_rnn: at step {index}, the rows of each {what} have the shapes {now}, "
             f"but before they had {before}. They must be the same at every step."
         )
@@ -159,7 +160,7 @@ def _check_shapes(what: str, new: list[Array], old: list[Array], index: int, siz
 def _refuse_outdated(result: Any, outdated: list[Array]) -> None:
     returned = {memory_of(array) for part in result for array in _several(part)}
     if not returned.isdisjoint(map(memory_of, outdated)):
-        raise TypeError(
+        raise InputTypeError(
             "dynamic_rnn: inside vjp, `h += x` makes a new array, but the step function returned the old one "
             "under another name. Write h = h + x, and return that."
         )

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..dispatch.declaration import Cases, Declaration, Draw, Piece, Run, Sizes, Timed, declare
+from ..tensor.errors import InputError
 from ..tensor.lod import LoDTensor, as_lod, rows_of, wrap
 from ..tensor.offsets import whole_numbers
 from .gather.op import RowMap, gather
@@ -30,7 +31,7 @@ def lod_reset(x: Any, y: Any = None, target_lod: Any = None) -> LoDTensor:
     elif target_lod is not None:
         name, target = "target_lod", target_lod
     else:
-        raise ValueError("lod_reset: give the new offsets, either as y or as target_lod.")
+        raise InputError("lod_reset: give the new offsets, either as y or as target_lod.")
     return wrap(data, as_lod("lod_reset", name, target, len(data)))
 
 
@@ -48,7 +49,7 @@ def lod_append(x: Any, level: Any) -> LoDTensor:
     if not isinstance(x, LoDTensor):
         return wrap(data, inner)
     if inner.sequences != len(data):
-        raise ValueError(
+        raise InputError(
             f"lod_append: level has {inner.sequences} sequences, but the level above it ends at {len(data)} "
             f"and would now count them. Give {len(data)} sequences, or state every level with lod_reset."
         )

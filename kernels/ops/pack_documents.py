@@ -8,6 +8,7 @@ import numpy as np
 from ..dispatch.declaration import Cases, Declaration, Draw, declare
 from ..tensor.arrays import as_integer
 from ..tensor.device import Array
+from ..tensor.errors import InputError
 from ..tensor.lod import LoD, LoDTensor, wrap
 from ..tensor.operands import require_lod
 from .gather.op import RowMap, gather
@@ -31,15 +32,15 @@ def pack_documents(x: LoDTensor, capacity: int, too_long: str = "refuse") -> tup
     """
     lod = require_lod("pack_documents", "x", x).lod
     if as_integer("pack_documents", "capacity", capacity) < 1:
-        raise ValueError(f"pack_documents: capacity must be at least 1 row, got {capacity}.")
+        raise InputError(f"pack_documents: capacity must be at least 1 row, got {capacity}.")
     if not isinstance(too_long, str) or too_long not in TOO_LONG:
-        raise ValueError(
+        raise InputError(
             f"pack_documents: too_long must be one of {', '.join(TOO_LONG)}, got {too_long!r:.80}."
         )
     capacity = min(int(capacity), max(lod.rows, 1))  # more room than that changes nothing
     if too_long == "refuse" and len(over := np.flatnonzero(lod.lengths > capacity)):
         others = f" In all, {len(over):,} are too long." if len(over) > 1 else ""
-        raise ValueError(
+        raise InputError(
             f"pack_documents: document {over[0]} has {lod.lengths[over[0]]} rows, and does not fit the "
             f'capacity of {capacity}.{others} Raise capacity, or pass too_long="split" or too_long="cut".'
         )

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..dispatch.declaration import Cases, Declaration, Draw, Piece, Run, Sizes, Timed, declare
 from ..tensor.arrays import as_integer
+from ..tensor.errors import InputError
 from ..tensor.lod import LoD, LoDTensor, rows_of, wrap
 from ..tensor.operands import Tensor, require_lod
 from .gather.op import RowMap, gather
@@ -24,14 +25,14 @@ def sequence_expand(x: Tensor, y: LoDTensor, ref_level: int = -1) -> Tensor:
     op = "sequence_expand"
     data, lod = rows_of(op, x), require_lod(op, "y", y).lod
     if not -1 <= as_integer(op, "ref_level", ref_level) < len(lod):
-        raise ValueError(
+        raise InputError(
             f"{op}: ref_level is {ref_level}, but must be -1 or a level of y, 0 to {len(lod) - 1}."
         )
     level = lod[ref_level]
     count = len(level) - 1
     items, unit = (x.lod.sequences, "sequences") if isinstance(x, LoDTensor) else (len(data), "rows")
     if items != count:
-        raise ValueError(
+        raise InputError(
             f"{op}: x has {items} {unit}, but level {ref_level} of y has {count} sequences. They must match."
             + (" To repeat the rows of x, pass x.data." if len(data) == count else "")
         )

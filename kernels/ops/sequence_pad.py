@@ -9,6 +9,7 @@ import numpy as np
 from ..dispatch.declaration import Cases, Declaration, Draw, Timed, always, declare
 from ..tensor.arrays import as_array, as_integer, as_real
 from ..tensor.device import Array, to_device
+from ..tensor.errors import InputError, InputTypeError
 from ..tensor.lod import LoD, LoDTensor, rows_of, wrap
 from ..tensor.offsets import brief, running_total, whole_numbers
 from ..tensor.operands import Tensor, data_of, require_lod
@@ -24,7 +25,7 @@ def _places(lod: LoD, length: int, side: str) -> np.ndarray:
 
 def _check_side(op: str, side: Any) -> None:
     if not isinstance(side, str) or side not in ("right", "left"):
-        raise ValueError(f'{op}: side is where the padding goes, "right" or "left". Got {side!r:.80}.')
+        raise InputError(f'{op}: side is where the padding goes, "right" or "left". Got {side!r:.80}.')
 
 
 def _holds(dtype: np.dtype, value: float) -> bool:
@@ -56,11 +57,11 @@ def sequence_pad(
     longest = len(lod.batch_sizes)
     steps = longest if length is None else as_integer(op, "length", length)
     if steps < longest:
-        raise ValueError(
+        raise InputError(
             f"{op}: length is {steps}, but the longest sequence has {longest} rows, and none is cut short."
         )
     if max(1, lod.sequences) * steps >= 2**56:
-        raise ValueError(f"{op}: length is {steps}, which no memory could hold.")
+        raise InputError(f"{op}: length is {steps}, which no memory could hold.")
     if not _holds(data.dtype, pad_value):
         data = data.astype(np.float64)
     spread = lod.cached(
@@ -84,9 +85,9 @@ def sequence_unpad(padded: Tensor, lengths: Any = None, mask: Any = None, side: 
     op = "sequence_unpad"
     data = rows_of(op, padded)
     if data.ndim < 2:
-        raise ValueError(f"{op}: padded has shape {data.shape}, but must be (sequences, longest, ...).")
+        raise InputError(f"{op}: padded has shape {data.shape}, but must be (sequences, longest, ...).")
     if (lengths is None) == (mask is None):
-        raise TypeError(f"{op}: say which rows are real with either lengths or mask, and not both.")
+        raise InputTypeError(f"{op}: say which rows are real with either lengths or mask, and not both.")
     _check_side(op, side)
     sequences, longest = data.shape[:2]
     real = None if mask is None else _real_rows(op, mask, value_of(data))
@@ -101,12 +102,12 @@ def _lengths(op: str, given: Any, sequences: int, longest: int) -> np.ndarray:
     given = to_device(value_of(given), "cpu")
     lengths = whole_numbers(op, "lengths", given)
     if len(lengths) != sequences:
-        raise ValueError(
+        raise InputError(
             f"{op}: there are {len(lengths)} lengths for {sequences} padded sequences."
             + (" If these are offsets, pass numpy.diff of them." if len(lengths) == sequences + 1 else "")
         )
     if np.count_nonzero(wrong := (lengths < 0) | (lengths > longest)):
-        raise ValueError(f"{op}: a length is {lengths[wrong][0]}, but each must be from 0 to {longest}.")
+        raise InputError(f"{op}: a length is {lengths[wrong][0]}, but each must be from 0 to {longest}.")
     if np.asarray(given).dtype.kind == "f" and lengths.max(initial=0) == 1 < longest:
         warnings.warn(
             f"{op}: the lengths {brief(given)} were read as counts of rows. If they are relative lengths, "
@@ -119,12 +120,12 @@ def _lengths(op: str, given: Any, sequences: int, longest: int) -> np.ndarray:
 def _real_rows(op: str, mask: Any, padded: Array) -> np.ndarray:
     mask = to_device(value_of(as_array(op, "mask", data_of(mask))), "cpu")
     if mask.shape != padded.shape[:2]:
-        raise ValueError(
+        raise InputError(
             f"{op}: mask has shape {mask.shape}, but must be (sequences, longest) = {padded.shape[:2]}."
         )
     real = mask == 1
     if (other := mask[~real & (mask != 0)]).size:
-        raise ValueError(
+        raise InputError(
             f"{op}: mask holds {float(other[0]):g}, but must be 1 at a real row and 0 at padding. "
             + ("For a mask of document ids" if other[0] > 0 else "For a mask that is added to scores")
             + f", pass mask {'>' if other[0] > 0 else '=='} 0."

@@ -16,6 +16,7 @@ import numpy as np
 from ..dispatch.declaration import Cases, Declaration, Draw, Timed, always, declare
 from ..tensor.arrays import as_flag
 from ..tensor.device import Array
+from ..tensor.errors import InputError, InputTypeError
 from ..tensor.lod import LoD, LoDTensor, rows_of, wrap
 from ..tensor.operands import require_lod
 from .gather.op import RowMap, gather
@@ -87,10 +88,10 @@ def pack(packed: Packed) -> LoDTensor:
     [[1], [2, 3]]
     """
     if not isinstance(packed, Packed):
-        raise TypeError(f"pack: expected the result of unpack, got {type(packed).__name__}.")
+        raise InputTypeError(f"pack: expected the result of unpack, got {type(packed).__name__}.")
     data = rows_of("pack", packed.data)
     if len(data) != packed.lod.rows:
-        raise ValueError(f"pack: data has {len(data)} rows, but batch_sizes add up to {packed.lod.rows}.")
+        raise InputError(f"pack: data has {len(data)} rows, but batch_sizes add up to {packed.lod.rows}.")
     return wrap(gather(data, schedule(packed.lod, packed.reverse).from_steps), packed.lod)
 
 

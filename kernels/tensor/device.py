@@ -8,6 +8,8 @@ from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
 
+from .errors import InputError
+
 Array = Any  # a NumPy or a CuPy array
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -52,15 +54,15 @@ def common_device(op: str, arrays: dict[str, Array]) -> str:
         return "cpu"
     if len(cards) < len(arrays):
         where = ", ".join(f"{name} is on the {device_of(array)}" for name, array in arrays.items())
-        raise ValueError(f'{op}: {where}. Move them to one device with x.to("gpu") or cupy.asarray.')
+        raise InputError(f'{op}: {where}. Move them to one device with x.to("gpu") or cupy.asarray.')
     name, card = next(iter(cards.items()))
     if len(set(cards.values())) > 1:
         where = ", ".join(f"{name} is on GPU {card}" for name, card in cards.items())
-        raise ValueError(
+        raise InputError(
             f"{op}: {where}. Copy them to one GPU: call cupy.asarray inside `with cupy.cuda.Device({card}):`."
         )
     if card != (current := sys.modules["cupy"].cuda.runtime.getDevice()):
-        raise ValueError(
+        raise InputError(
             f"{op}: {name} is on GPU {card}, but GPU {current} is the current one. "
             f"Make the call inside `with cupy.cuda.Device({card}):`."
         )
@@ -109,7 +111,7 @@ def reports_gpu_errors(function: Callable[P, R]) -> Callable[P, R]:
 def to_device(array: Array, device: str) -> Array:
     """`array` on "cpu" or "gpu"; itself if it is there already."""
     if device not in ("cpu", "gpu"):
-        raise ValueError(f'device must be "cpu" or "gpu", got {device!r}.')
+        raise InputError(f'device must be "cpu" or "gpu", got {device!r}.')
     if device == device_of(array):
         return array
     return require_gpu().asarray(array) if device == "gpu" else array.get()

@@ -16,6 +16,7 @@ import numpy as np
 
 from .arrays import as_array, as_integer
 from .device import Array, common_device, device_of, module_of, require_gpu, to_device
+from .errors import InputError
 from .offsets import brief, check_levels, frozen, lengths_to_levels, levels_of, running_total
 from .operators import Operators, arithmetic
 from .traced import is_traced, value_of
@@ -194,7 +195,7 @@ def rows_of(where: str, data: Any) -> Array:
     """`data` as an array whose first axis counts rows."""
     data = as_array(where, "data", data.data if isinstance(data, LoDTensor) else data)
     if data.ndim == 0:
-        raise ValueError(f"{where}: data must have rows, got a single number.")
+        raise InputError(f"{where}: data must have rows, got a single number.")
     return data
 
 
@@ -223,7 +224,7 @@ class LoDTensor(Operators):
         where, items = "LoDTensor.from_sequences", list(sequences)
         depths = {len(item.lod) if isinstance(item, LoDTensor) else 0 for item in items}
         if len(depths) > 1:
-            raise ValueError(f"{where}: the sequences are nested to different depths: {sorted(depths)}.")
+            raise InputError(f"{where}: the sequences are nested to different depths: {sorted(depths)}.")
         arrays = [rows_of(where, item) for item in items]
         lengths: list[Any] = [[len(item) for item in items]]
         for level in range(max(depths, default=0)):
@@ -233,7 +234,7 @@ class LoDTensor(Operators):
         if not filled:
             return cls.from_lengths(np.empty(0), lengths)
         if len(shapes := {array.shape[1:] for array in filled}) > 1:
-            raise ValueError(f"{where}: every row must have the same shape, got {sorted(shapes)}.")
+            raise InputError(f"{where}: every row must have the same shape, got {sorted(shapes)}.")
         common_device(where, {f"sequence {seq}": value_of(array) for seq, array in enumerate(filled)})
         return cls.from_lengths(arithmetic.concatenate(filled), lengths)
 
@@ -259,7 +260,7 @@ class LoDTensor(Operators):
         if device == self.device:
             return self
         if is_traced(self._data):
-            raise ValueError("LoDTensor.to: move a tensor before calling vjp, not inside it.")
+            raise InputError("LoDTensor.to: move a tensor before calling vjp, not inside it.")
         return wrap(to_device(value_of(self._data), device), self._lod)
 
     def __len__(self) -> int:

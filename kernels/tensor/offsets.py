@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .device import is_gpu
+from .errors import InputError, InputTypeError
 from .scalars import BUDGET
 from .traced import value_of
 
@@ -37,23 +38,23 @@ def whole_numbers(where: str, what: str, values: Any) -> np.ndarray:
     try:
         array = values.get() if is_gpu(values) else np.asarray(values)
     except ValueError:
-        raise ValueError(f"{where}: {what} must be one flat list of whole numbers.") from None
+        raise InputError(f"{where}: {what} must be one flat list of whole numbers.") from None
     if array.dtype.hasobject and BUDGET.get():
         array = array.astype(np.float64)
     if array.dtype.kind not in "iuf":
-        raise TypeError(f"{where}: {what} must be whole numbers below 2**62, got {values!r:.80}.")
+        raise InputTypeError(f"{where}: {what} must be whole numbers below 2**62, got {values!r:.80}.")
     if array.ndim != 1:
-        raise ValueError(f"{where}: {what} must be one flat list, got an array of shape {array.shape}.")
+        raise InputError(f"{where}: {what} must be one flat list, got an array of shape {array.shape}.")
     if array.dtype.kind == "f" and not (array == np.trunc(array)).all():
         relative = what == "lengths" and ((array >= 0) & (array <= 1)).all()
         hint = " If these are relative lengths, multiply them by the padded length and round." * int(relative)
-        raise ValueError(f"{where}: {what} must be whole numbers, got {brief(array)}.{hint}")
+        raise InputError(f"{where}: {what} must be whole numbers, got {brief(array)}.{hint}")
     if (
         array.dtype.kind != "i"
         and array.size
         and not -(2**62) < array.min().item() <= array.max().item() < 2**62
     ):
-        raise ValueError(f"{where}: {what} must be below 2**62, got {brief(array)}.")
+        raise InputError(f"{where}: {what} must be below 2**62, got {brief(array)}.")
     return array.astype(np.int64, copy=False)
 
 
@@ -62,7 +63,7 @@ def levels_of(where: str, what: str, levels: Any) -> list[np.ndarray]:
     if is_gpu(levels := value_of(levels)):
         levels = levels.get()
     if isinstance(levels, (str, bytes, dict, set)) or not np.iterable(levels):
-        raise TypeError(f"{where}: {what} must be a list of lists of whole numbers, got {levels!r:.80}.")
+        raise InputTypeError(f"{where}: {what} must be a list of lists of whole numbers, got {levels!r:.80}.")
     if not isinstance(levels, np.ndarray):
         levels = list(levels)
     nested = len(levels) > 0 and np.iterable(levels[0])
@@ -73,7 +74,7 @@ def _lengths_hint(numbers: np.ndarray, count: int | None) -> str:
     if (numbers < 0).any() or count not in (None, numbers.sum(dtype=np.float64)):
         return ""
     return (
-        f" If these are lengths, use LoD.from_lengths({brief(numbers)}), "
+        f"If these are lengths, use LoD.from_lengths({brief(numbers)}), "
         f"which gives the offsets {brief(running_total(numbers))}."
     )
 
@@ -81,7 +82,8 @@ def _lengths_hint(numbers: np.ndarray, count: int | None) -> str:
 def check_offsets(where: str, what: str, offsets: np.ndarray, count: int | None, owner: str) -> None:
     """Offsets start at 0, never decrease and end at `count`, which `owner` puts in words."""
     if len(offsets) == 0:
-        raise ValueError(f"{where}: {what} must not be empty. A batch of no sequences has the offsets [0].")
+        raise InputError(f"{where}: {what} must not be empty. A batch of no sequences has the offsets [0].")
+    advice = ""
     if offsets[0] != 0:
         problem = f"must start at 0, got {brief(offsets)}."
     elif np.count_nonzero(falls := offsets[1:] < offsets[:-1]):
@@ -94,11 +96,12 @@ def check_offsets(where: str, what: str, offsets: np.ndarray, count: int | None,
         if offsets[-1] < count:
             problem += (
                 f" If these are only the starts, add the end: {brief(np.append(offsets, count))}."
-                f" If what follows {offsets[-1]} is padding, drop it: [:{offsets[-1]}]."
+                f" If what follows {offsets[-1]} is padding, delete it."
             )
+            advice = f"That leaves the rows [:{offsets[-1]}]. "
     else:
         return
-    raise ValueError(f"{where}: {what} {problem}{_lengths_hint(offsets, count)}")
+    raise InputError(f"{where}: {what} {problem}", (advice + _lengths_hint(offsets, count)).strip())
 
 
 def check_levels(where: str, what: str, levels: list[np.ndarray], rows: int | None) -> None:
@@ -118,15 +121,15 @@ def lengths_to_levels(where: str, lengths: Any, rows: int | None) -> list[np.nda
     levels, count, unit = [], rows, "rows"
     for level in reversed(levels_of(where, "lengths", lengths)):
         if (level < 0).any():
-            raise ValueError(f"{where}: lengths cannot be negative, got {brief(level)}.")
+            raise InputError(f"{where}: lengths cannot be negative, got {brief(level)}.")
         if level.sum(dtype=np.float64) >= 2**62:
-            raise ValueError(f"{where}: the lengths {brief(level)} add up to more than 2**62.")
+            raise InputError(f"{where}: the lengths {brief(level)} add up to more than 2**62.")
         offsets = running_total(level)
         if count is not None and offsets[-1] != count:
             fits = len(level) and level[0] == 0 and level[-1] == count and (np.diff(level) >= 0).all()
-            raise ValueError(
-                f"{where}: the lengths {brief(level)} add up to {offsets[-1]}, but there are {count} {unit}."
-                + (" If these are offsets, give them as offsets: LoDTensor(data, offsets)." if fits else "")
+            raise InputError(
+                f"{where}: the lengths {brief(level)} add up to {offsets[-1]}, but there are {count} {unit}.",
+                "If these are offsets, give them as offsets: LoDTensor(data, offsets)." if fits else "",
             )
         levels.append(offsets)
         count, unit = len(level), "sequences in the next level"

@@ -7,6 +7,7 @@ import numpy as np
 
 from .arrays import FLOAT32, FLOAT64, as_array, float_dtype
 from .device import Array, common_device, reports_gpu_errors, to_device
+from .errors import InputTypeError
 from .lod import LoDTensor, wrap
 from .sparse import SparseMatrix, is_sparse
 from .traced import Traced, value_of
@@ -34,7 +35,7 @@ def is_tensor(value: Any) -> bool:
 
 def require_lod(op: str, name: str, x: Any) -> LoDTensor:
     if not isinstance(x, LoDTensor):
-        raise TypeError(
+        raise InputTypeError(
             f"{op}: {name} must be a LoDTensor, got {type(x).__name__}. "
             "Say where its sequences start with LoDTensor(data, offsets)."
         )

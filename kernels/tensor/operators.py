@@ -3,6 +3,8 @@
 from types import SimpleNamespace
 from typing import Any
 
+from .errors import InputTypeError
+
 # That module is built on these types, so it puts its functions here when it is imported.
 arithmetic = SimpleNamespace()
 
@@ -36,7 +38,7 @@ class Operators:
         """Make `array + traced` and `np.tanh(traced)` work."""
         known = arithmetic.UFUNCS
         if method != "__call__" or options or ufunc.__name__ not in known:
-            raise TypeError(
+            raise InputTypeError(
                 f"numpy.{ufunc.__name__} cannot be used this way on a {type(self).__name__}. "
                 f"These work, though not in place (write h = h + x): {', '.join(known)}."
             )

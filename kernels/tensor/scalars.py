@@ -13,8 +13,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .errors import InputError, InputTypeError
 
-class TooLargeToExplain(ValueError):
+
+class TooLargeToExplain(InputError):
     """The computation has more operations than `explain` is willing to remember."""
 
 
@@ -92,7 +94,7 @@ class Scalar:
     def __index__(self) -> int:
         """A function's list of offsets or lengths is traced like any other, and must still count rows."""
         if not float(self.value).is_integer():
-            raise TypeError(f"explain: {self.value} is used as a count or an index, but is not whole.")
+            raise InputTypeError(f"explain: {self.value} is used as a count or an index, but is not whole.")
         return int(self.value)
 
     def __eq__(self, other: Any) -> bool:

@@ -12,6 +12,7 @@ import numpy as np
 
 from .arrays import as_array
 from .device import Array, module_of, reports_gpu_errors
+from .errors import InputError, InputTypeError
 from .traced import is_traced, value_of
 
 
@@ -79,7 +80,7 @@ def as_sparse(where: str, name: str, matrix: Any, borrow: bool = False) -> Spars
     if type(matrix) is SparseMatrix:
         return matrix
     if matrix.format not in ("csr", "csc") or len(matrix.shape) != 2:
-        raise TypeError(
+        raise InputTypeError(
             f"{where}: {name} must be a two-dimensional CSR or CSC matrix, got {matrix.format.upper()} "
             f"of shape {matrix.shape}. Convert it with .tocsr()."
         )
@@ -93,7 +94,7 @@ def as_sparse(where: str, name: str, matrix: Any, borrow: bool = False) -> Spars
         or (stored := int(indptr[-1])) > min(len(indices), len(data))
         or bool((indptr[1:] < indptr[:-1]).any())
     ):
-        raise ValueError(
+        raise InputError(
             f"{where}: the indptr of {name} must be {major + 1} offsets that start at 0, never decrease "
             "and stay within its indices and data."
         )
@@ -103,7 +104,7 @@ def as_sparse(where: str, name: str, matrix: Any, borrow: bool = False) -> Spars
     if stored and int(unsigned.max()) >= min(minor, np.iinfo(indices.dtype).max + 1):
         index = lowest if (lowest := int(indices.min())) < 0 else int(indices.max())
         axis = "column" if matrix.format == "csr" else "row"
-        raise ValueError(
+        raise InputError(
             f"{where}: {name} stores an entry at {axis} {index}, out of range for shape {matrix.shape}."
         )
     # Copies, so that nothing done to the matrix later can undo the check.

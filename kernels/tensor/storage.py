@@ -13,6 +13,7 @@ from typing import IO, Any
 import numpy as np
 
 from .arrays import as_integer
+from .errors import InputError, InputTypeError
 from .files import replacing
 from .lod import LoDTensor, as_lod, rows_of, wrap
 from .operands import require_lod
@@ -56,21 +57,21 @@ def load(path: File, *, max_bytes: int | None = None) -> LoDTensor:
 def _tensor(arrays: "StoredArrays") -> LoDTensor:
     held = f"{sorted(arrays)!s:.200}"
     if "format_version" not in arrays:
-        raise ValueError(
+        raise InputError(
             f"load: kernels.save did not write this file: it holds {held} and no format_version. "
             "For other .npz files, use lodviz.read or numpy.load."
         )
     version = arrays["format_version"]
     if version.shape != () or version.dtype.kind not in "iu" or version < 1:
-        raise ValueError(f"load: the file is damaged: its format_version is {version!s:.80}.")
+        raise InputError(f"load: the file is damaged: its format_version is {version!s:.80}.")
     if version > VERSION:
-        raise ValueError(
+        raise InputError(
             f"load: the file has format version {version}, but this release reads up to version "
             f"{VERSION}. A newer lodviz wrote it: upgrade to read it."
         )
     levels = [f"lod{level}" for level in range(max(len(arrays) - 2, 1))]
     if set(arrays) != {"format_version", "data", *levels}:
-        raise ValueError(
+        raise InputError(
             f"load: the file is damaged: it holds {held}, and not just format_version, data and "
             "lod0, lod1 ... with none missing."
         )
@@ -79,7 +80,7 @@ def _tensor(arrays: "StoredArrays") -> LoDTensor:
         data = rows_of(damaged, arrays["data"])
         return wrap(data, as_lod(damaged, "its LoD", [arrays[name] for name in levels], len(data)))
     except TypeError as error:  # the caller's argument had the right type; its contents are wrong
-        raise ValueError(str(error)) from None
+        raise InputError(str(error)) from None
 
 
 @contextmanager
@@ -102,7 +103,7 @@ def open_arrays(path: File, *, max_bytes: int | None = None) -> Iterator["Stored
             archive = stack.enter_context(zipfile.ZipFile(file))
         # zipfile never yields more than a member's stated size, so the stated sizes are a true bound.
         if (size := sum(member.file_size for member in archive.infolist())) > limit:
-            raise ValueError(
+            raise InputError(
                 f"load: the file unpacks to {size:,} bytes, and the limit is {limit:,}. "
                 "If you trust it, pass max_bytes."
             )
@@ -123,7 +124,7 @@ class StoredArrays(Mapping[str, np.ndarray]):
 
     def __getitem__(self, name: str) -> np.ndarray:
         if self.dtypes[name].hasobject:
-            raise ValueError(
+            raise InputError(
                 f"load: {name!r:.80} holds pickled objects, which are never loaded, as they can run code. "
                 "Save the sequences as plain arrays: numpy.savez(path, *sequences)."
             )
@@ -147,24 +148,26 @@ def _blaming_the_file() -> Iterator[None]:
     except MemoryError:
         raise
     except Exception as error:  # zipfile, zlib and NumPy raise a dozen types between them
-        raise ValueError(f"load: the file is damaged, or is not an .npz: {error!s:.200}.") from error
+        raise InputError(f"load: the file is damaged, or is not an .npz: {error!s:.200}.") from error
 
 
 def _header(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> tuple[tuple[int, ...], np.dtype]:
     name, npy = member.filename, np.lib.format
     if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-        raise ValueError(f"{name!r} is compressed in a way that NumPy never writes")
+        raise InputError(f"{name!r} is compressed in a way that NumPy never writes")
     with archive.open(member) as file:
         read_header = npy.read_array_header_1_0 if npy.read_magic(file)[0] == 1 else npy.read_array_header_2_0
         shape, _, dtype = read_header(file)
         # NumPy allocates whatever the header claims before it reads a byte.
         claimed, held = math.prod(shape) * dtype.itemsize, member.file_size - file.tell()
         if claimed != held and not dtype.hasobject:
-            raise ValueError(f"{name!r} claims {claimed:,} bytes of data, but holds {held:,}")
+            raise InputError(f"{name!r} claims {claimed:,} bytes of data, but holds {held:,}")
     return shape, dtype
 
 
 def _binary(where: str, file: Any, method: str) -> IO[bytes]:
     if not hasattr(file, method) or hasattr(file, "encoding"):
-        raise TypeError(f"{where}: path must be a path or a file opened in binary mode, got {file!r:.80}.")
+        raise InputTypeError(
+            f"{where}: path must be a path or a file opened in binary mode, got {file!r:.80}."
+        )
     return file

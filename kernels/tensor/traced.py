@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .device import Array, module_of
+from .errors import InputTypeError
 from .operators import Operators, arithmetic
 
 # While dynamic_rnn runs: the plain arrays that `+=` replaced with traced ones, and did not change.
@@ -57,7 +58,7 @@ class Traced(Operators):
         return f"Traced({self.value!r})"
 
     def __array__(self, *args: Any, **kwargs: Any) -> np.ndarray:
-        raise TypeError(
+        raise InputTypeError(
             "A traced array cannot become a NumPy array: its gradient would be lost. Inside vjp, use "
             "+ - * / @, slicing and the functions of kernels, such as tanh, concatenate and mul."
         )

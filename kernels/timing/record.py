@@ -6,6 +6,7 @@ import typing
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from ..tensor.errors import InputError
 from .implementations import Backend, Direction
 from .layouts import Layout
 
@@ -35,9 +36,9 @@ class Timing:
 
     def __post_init__(self) -> None:
         if self.median < 1e-12 or not self.low <= self.median <= self.high:
-            raise ValueError("median must be above zero, and between low and high")
+            raise InputError("median must be above zero, and between low and high")
         if len({part is None for part in (self.kernel, self.launch, self.transfer)}) > 1:
-            raise ValueError("kernel, launch and transfer must be given together")
+            raise InputError("kernel, launch and transfer must be given together")
 
     @property
     def unsteady(self) -> bool:
@@ -65,9 +66,9 @@ class Case:
 
     def __post_init__(self) -> None:
         if not 1 <= self.sequences <= self.rows <= self.sequences * self.longest:
-            raise ValueError("rows must be from sequences to sequences × longest, and sequences at least 1")
+            raise InputError("rows must be from sequences to sequences × longest, and sequences at least 1")
         if len({(t.backend, t.layout, t.direction) for t in self.timings}) < len(self.timings):
-            raise ValueError("two timings have the same backend, layout and direction")
+            raise InputError("two timings have the same backend, layout and direction")
 
     @property
     def padding(self) -> float:
@@ -133,7 +134,7 @@ class Record:
         if not self.machine.webgpu and any(
             t.backend == "webgpu" for case in self.cases for t in case.timings
         ):
-            raise ValueError("webgpu timings need machine.webgpu, which says whether they are a GPU's")
+            raise InputError("webgpu timings need machine.webgpu, which says whether they are a GPU's")
 
     @property
     def version(self) -> int:
@@ -156,23 +157,23 @@ class Record:
     def from_json(cls, text: str | bytes) -> "Record":
         """Read a record, or raise ValueError. Fields that this version does not know are ignored."""
         if len(text) > MAX_BYTES:
-            raise ValueError(f"The record has {len(text):,} bytes, and the limit is {MAX_BYTES:,}.")
+            raise InputError(f"The record has {len(text):,} bytes, and the limit is {MAX_BYTES:,}.")
         fix = "Make one with `python -m kernels.timing --json FILE`."
         try:
             fields = json.loads(text)
         except (ValueError, RecursionError) as error:
-            raise ValueError(f"This is not a timing record: it is not JSON ({error}). {fix}") from None
+            raise InputError(f"This is not a timing record: it is not JSON ({error}). {fix}") from None
         if not isinstance(fields, dict) or fields.get("format") != FORMAT:
-            raise ValueError(f'This is not a timing record: its "format" is not "{FORMAT}". {fix}')
+            raise InputError(f'This is not a timing record: its "format" is not "{FORMAT}". {fix}')
         if type(version := fields.get("version")) is not int or not 1 <= version <= VERSION:
-            raise ValueError(
+            raise InputError(
                 f"The record has version {version!r:.40}, but this lodviz reads versions 1 to {VERSION}. "
                 "If the record is newer, update lodviz."
             )
         try:
             return _read(cls, fields, "record")
         except ValueError as error:
-            raise ValueError(f"This timing record is damaged: {error} {fix}") from None
+            raise InputError(f"This timing record is damaged: {error} {fix}") from None
 
 
 def _read(kind: Any, value: Any, where: str) -> Any:
@@ -182,7 +183,7 @@ def _read(kind: Any, value: Any, where: str) -> Any:
     def require(ok: bool, rule: str) -> None:
         if not ok:
             found = "missing" if value is None else f"{value!r:.60}"
-            raise ValueError(f"{where} is {found}, but it must be {rule}.")
+            raise InputError(f"{where} is {found}, but it must be {rule}.")
 
     if type(None) in options:
         return None if value is None else _read(options[0], value, where)
@@ -196,7 +197,7 @@ def _read(kind: Any, value: Any, where: str) -> Any:
         try:
             return kind(**fields)
         except ValueError as error:
-            raise ValueError(f"in {where}, {error}.") from None
+            raise InputError(f"in {where}, {error}.") from None
     if origin is tuple:
         require(type(value) is list and len(value) <= _LONGEST_LIST, f"a list of at most {_LONGEST_LIST:,}")
         return tuple(_read(options[0], item, f"{where}[{index}]") for index, item in enumerate(value))

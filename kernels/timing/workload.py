@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from ..tensor.arrays import as_integer, as_real
+from ..tensor.errors import InputError
 from ..tensor.lod import LoD
 from .operators import OPERATORS, Sizes
 
@@ -46,17 +47,17 @@ class Workload:
 
     def __post_init__(self) -> None:
         if self.op not in OPERATORS:
-            raise ValueError(f"timing: op must be one of {', '.join(OPERATORS)}, got {self.op!r:.80}.")
+            raise InputError(f"timing: op must be one of {', '.join(OPERATORS)}, got {self.op!r:.80}.")
         for name, largest in _LARGEST.items():
             if name == "hidden" and self.hidden is None:
                 continue
             value = as_integer("timing", name, getattr(self, name))
             if not 1 <= value <= largest:
-                raise ValueError(f"timing: {name} must be from 1 to {largest:,}, got {value!r:.80}.")
+                raise InputError(f"timing: {name} must be from 1 to {largest:,}, got {value!r:.80}.")
             object.__setattr__(self, name, value)  # a NumPy integer could not be written as JSON
         object.__setattr__(self, "skew", as_real("timing", "skew", self.skew))
         if not 0 <= self.skew <= _MAX_SKEW:
-            raise ValueError(f"timing: skew must be from 0 to {_MAX_SKEW}, got {self.skew}.")
+            raise InputError(f"timing: skew must be from 0 to {_MAX_SKEW}, got {self.skew}.")
 
     @classmethod
     def of_lengths(cls, op: str, lengths: Any, **sizes: Any) -> "Workload":
@@ -67,7 +68,7 @@ class Workload:
         """
         lengths = LoD.from_lengths([lengths]).lengths
         if not len(lengths := lengths[lengths > 0]):
-            raise ValueError("timing: the batch has no rows, so there is nothing to time.")
+            raise InputError("timing: the batch has no rows, so there is nothing to time.")
         skew = min(round(float(np.log(lengths).std()), 2), _MAX_SKEW)
         return cls(op, len(lengths), round(lengths.mean()), skew, like=tuple(lengths.tolist()), **sizes)
 
@@ -107,7 +108,7 @@ class Workload:
     def check_size(self, padded: bool, max_cells: int) -> None:
         if (cells := self.cells(padded)) > max_cells:
             how = f", padded to {self.longest:,} rows each" if padded else ""
-            raise ValueError(
+            raise InputError(
                 f"timing: {self.op} on {self.sequences:,} sequences of width {self.width:,}{how} needs an "
                 f"array of {cells:,} cells, and the limit is {max_cells:,}. "
                 "Use fewer, shorter or narrower sequences, or less skew."

@@ -21,6 +21,7 @@ from ..dispatch.declaration import declaration_of
 from ..ops.unpack import Packed
 from ..tensor.arrays import FLOAT64, as_array, float_dtype
 from ..tensor.device import to_device
+from ..tensor.errors import InputError
 from ..tensor.operands import Tensor, data_of, is_tensor, like
 from ..tensor.scalars import BUDGET, Scalar, lift
 from ..tensor.sparse import SparseMatrix, as_sparse, is_sparse
@@ -115,13 +116,13 @@ class Trace:
 
     def explain(self, name: str, cell: Any) -> Explanation:
         if name not in self.tensors:
-            raise ValueError(f"explain: there is no tensor {name!r}. There are: {', '.join(self.tensors)}.")
+            raise InputError(f"explain: there is no tensor {name!r}. There are: {', '.join(self.tensors)}.")
         shape = self.tensors[name].shape
         cell = tuple(cell) if np.iterable(cell) else (cell,)
         if len(cell) != len(shape) or not all(
             isinstance(index, (int, np.integer)) and -size <= index < size for index, size in zip(cell, shape)
         ):
-            raise ValueError(f"explain: {name} has shape {shape}, so it has no cell {cell}.")
+            raise InputError(f"explain: {name} has shape {shape}, so it has no cell {cell}.")
         cell = tuple(int(index) % size for index, size in zip(cell, shape))
         scalar = self._scalars[name].get(cell, lift(0))  # a sparse matrix may not store it
         return Explanation(name, cell, float(scalar), self, scalar)
@@ -277,7 +278,7 @@ def trace(f: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Trace:
             result = f(*values[: len(args)], **dict(zip(kwargs, values[len(args) :])))
             for name, tensor in named_results(f, result):
                 if name in run.tensors:
-                    raise ValueError(
+                    raise InputError(
                         f"explain: a result is called {name!r}, and so is an argument. Rename one."
                     )
                 if tensor is not None:
@@ -317,5 +318,5 @@ def explain(
     """
     run = trace(f, *args, **kwargs)
     if isinstance(output, int) and not 0 <= output < len(run.results):
-        raise ValueError(f"explain: output is {output}, but the results are: {', '.join(run.results)}.")
+        raise InputError(f"explain: output is {output}, but the results are: {', '.join(run.results)}.")
     return run.explain(run.results[output] if isinstance(output, int) else output, cell)

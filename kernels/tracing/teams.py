@@ -7,6 +7,7 @@ import numpy as np
 
 from ..backends.webgpu.launch import BLOCK, Launch
 from ..ops.sequence_pool.op import MODES
+from ..tensor.errors import InputError
 
 
 class Patch(NamedTuple):
@@ -55,7 +56,7 @@ class Teams:
             self.starts = np.maximum(starts, ends - 1) if mode == "last" else starts
             self.ends = np.minimum(ends, starts + 1) if mode == "first" else ends
         else:
-            raise ValueError(
+            raise InputError(
                 f"Teams: launch is {launch.name}, but it must be row_conv.forward, sequence_pool.forward "
                 "or recurrent.forward."
             )
@@ -64,7 +65,7 @@ class Teams:
     def work(self, thread: int) -> Work | None:
         """What a thread, counted from the launch's first, reads and writes. None if it is idle."""
         if not 0 <= thread < self.launch.threads:
-            raise ValueError(f"Teams: thread is {thread}, but the launch has {self.launch.threads:,}.")
+            raise InputError(f"Teams: thread is {thread}, but the launch has {self.launch.threads:,}.")
         n, (team, col) = self._n, divmod(thread, self.stride)
         if team >= len(self.starts) or col >= self.size:
             return None

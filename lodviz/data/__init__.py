@@ -4,7 +4,7 @@ from importlib import resources
 
 import numpy as np
 
-import kernels as K
+from lodviz import kernels as K
 
 SPLITS = ("train", "test")
 COLUMNS = tuple(f"c{number}" for number in range(1, 13))
@@ -24,7 +24,7 @@ def vowels(split: str = "train") -> tuple[K.LoDTensor, np.ndarray]:
     (270, (4274, 12), (270,))
     """
     if split not in SPLITS:
-        raise ValueError(f"vowels: split is {split!r}, but it must be 'train' or 'test'.")
+        raise K.InputError(f"vowels: split is {split!r}, but it must be 'train' or 'test'.")
     with (
         (resources.files(__name__) / f"japanese_vowels_{split}.npz").open("rb") as file,
         np.load(file) as saved,

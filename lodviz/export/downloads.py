@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-import kernels as K
+from lodviz import kernels as K
 
 
 def as_npz(results: Mapping[str, Any]) -> bytes:
@@ -58,7 +58,7 @@ def dense(result: Any) -> np.ndarray:
         return np.asarray(result.data)
     array = result.toarray() if hasattr(result, "toarray") else np.asarray(result)
     if array.dtype.kind not in "biufc":
-        raise TypeError(
+        raise K.InputTypeError(
             f"A result must be a tensor, an array or a number, but got a {type(result).__name__}."
         )
     return array

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.figure.run import Run
 
 _TEMPLATE = '''\
@@ -53,7 +53,7 @@ if __name__ == "__main__":
 def script(title: str, run: Run) -> str:
     """The script's text. Whatever a visitor typed appears in it only inside string literals."""
     if "<" in run.f.__qualname__:
-        raise TypeError(
+        raise K.InputTypeError(
             f"{run.f.__qualname__} cannot be written in a script. Define it at the top of a module."
         )
     writer = _Writer(run.f)
@@ -137,7 +137,7 @@ class _Writer:
         if dataclasses.is_dataclass(value):
             fields = {each.name: getattr(value, each.name) for each in dataclasses.fields(value) if each.init}
             return f"{self._name_of(type(value))}(**{self.literal(fields)})"
-        raise TypeError(
+        raise K.InputTypeError(
             f"A {type(value).__name__} cannot be written in a script. Pass the text or the numbers that it "
             "is made from, and make it inside the function."
         )

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
+from lodviz import kernels as K
+
 from .arithmetic import Step
 from .cells import Cells, cell_key, select
 from .look import sequence_label
@@ -76,7 +78,7 @@ def script_frames(
 
     def keys(name: str, cells: CellSet) -> list[str]:
         if name not in drawn:
-            raise ValueError(f"Figure: a frame names {name!r}, but the panels are {list(drawn)}.")
+            raise K.InputError(f"Figure: a frame names {name!r}, but the panels are {list(drawn)}.")
         return [cell_key(name, index) for index in select(cells, drawn[name])]
 
     def expand() -> Iterator[Frame]:

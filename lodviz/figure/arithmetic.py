@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-import kernels as K
+from lodviz import kernels as K
 
 from .cells import Cells, cell_key
 from .panel import Index

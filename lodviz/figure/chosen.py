@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-import kernels as K
+from lodviz import kernels as K
 
 from .excerpt import depth_in, held, holding, hull, spans_around
 from .matrix import Matrix
@@ -37,7 +37,7 @@ def stretches(
 ) -> list[Stretch | None]:
     """One for each panel, or None for a panel that does not follow the batch, such as a weight."""
     if not 0 <= seq < lod.sequences:
-        raise ValueError(f"Figure: seq is {seq}, but there are {lod.sequences:,} sequences, from 0.")
+        raise K.InputError(f"Figure: seq is {seq}, but there are {lod.sequences:,} sequences, from 0.")
     spans = spans_around(lod, len(lod) - 1, range(seq, seq + 1))
     depths = [depth_in(lod, matrix.panel.tensor, matrix.panel.per_sequence) for matrix in matrices]
     # Where a panel cuts the same rows elsewhere, all show the whole of what overlaps, if that fits.

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-import kernels as K
+from lodviz import kernels as K
 
 from .matrix import Ints, locate
 

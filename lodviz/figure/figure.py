@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-import kernels as K
+from lodviz import kernels as K
 
 from . import page
 from .animation import Frame, Sweep, script_frames
@@ -71,7 +71,7 @@ class Figure:
             if not isinstance(row, Sequence) or not all(
                 isinstance(item, Panel | Sign | Drawing) for item in row
             ):
-                raise TypeError(
+                raise K.InputTypeError(
                     f"Figure: each of rows must be a list of Panel and Sign, got {shorten(repr(row), 80)}. "
                     "One panel alone is [[panel]]."
                 )
@@ -99,7 +99,9 @@ class Figure:
             if isinstance(item, Sign) or item.tensor is not None:
                 return item
             if item.name not in run.tensors:
-                raise ValueError(f"Figure: no tensor is named {item.name!r}. There are {list(run.tensors)}.")
+                raise K.InputError(
+                    f"Figure: no tensor is named {item.name!r}. There are {list(run.tensors)}."
+                )
             return dataclasses.replace(item, tensor=run.tensors[item.name])
 
         return cls([[fill(item) for item in row] for row in rows], run=run, **options)
@@ -297,7 +299,7 @@ class Figure:
         writers = {".html": self.to_html, ".htm": self.to_html, ".svg": self.to_svg}
         suffix = Path(path).suffix.lower()
         if suffix not in writers:
-            raise ValueError(f"save: path must end in .html or .svg, got {str(path)!r}.")
+            raise K.InputError(f"save: path must end in .html or .svg, got {str(path)!r}.")
         with K.replacing(path) as file:
             file.write(writers[suffix]().encode())
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-import kernels as K
+from lodviz import kernels as K
 
 from .arithmetic import DIGITS, Step, gather
 from .cells import Cells, cell_key

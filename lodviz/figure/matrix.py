@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-import kernels as K
+from lodviz import kernels as K
 
 from .panel import Index, Panel
 
@@ -53,7 +53,7 @@ class Matrix:
         tensor = tensor.get() if type(tensor).__module__.startswith("cupy") else tensor
         self.array: Any = tensor if self.sparse else np.asarray(tensor)
         if self.array.dtype.kind not in "biuf":
-            raise TypeError(
+            raise K.InputTypeError(
                 f"Panel {panel.name!r}: tensor must be a LoDTensor, an array of real numbers or a CSR or "
                 f"CSC matrix, got {type(tensor).__name__} of {self.array.dtype}."
             )
@@ -72,7 +72,7 @@ class Matrix:
 
     def _pad(self, lengths: Ints) -> None:
         if len(self.shape) < 2 or lengths.shape != self.shape[:1]:
-            raise ValueError(
+            raise K.InputError(
                 f"Panel {self.panel.name!r}: lengths has shape {lengths.shape} and the tensor {self.shape}. "
                 "A padded tensor is (sequences, longest, ...), with one length a sequence."
             )
@@ -94,7 +94,7 @@ class Matrix:
             size = sum(given.values()) if isinstance(given, Mapping) else len(given)
             if size != needed:
                 axis = "rows" if argument.startswith("row") else "columns"
-                raise ValueError(
+                raise K.InputError(
                     f"Panel {panel.name!r}: {argument} covers {size} {axis}, but the tensor has {needed}. "
                     "The two must be equal."
                 )

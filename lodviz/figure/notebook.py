@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-import kernels as K
+from lodviz import kernels as K
 
 from . import Figure, Panel, Sign, Sweep
 from .run import Run
@@ -27,7 +27,7 @@ def show(subject: Any, /, *args: Any, **kwargs: Any) -> Figure:
     """
     if not callable(subject):
         if args:
-            raise TypeError(
+            raise K.InputTypeError(
                 f"show: got a {type(subject).__name__} and {len(args)} more arguments. "
                 "Show one tensor, or put the function first: show(K.row_conv, x, filter)."
             )
@@ -51,7 +51,7 @@ def _by_name(
     names = [parameter.name for parameter in parameters if parameter.kind < parameter.VAR_POSITIONAL]
     names = [names[place] if place < len(names) else f"arg{place}" for place in range(len(args))]
     if twice := kwargs.keys() & names:
-        raise TypeError(f"show: {min(twice)} is given both by position and by name.")
+        raise K.InputTypeError(f"show: {min(twice)} is given both by position and by name.")
 
     @wraps(f)
     def call(**named: Any) -> Any:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from types import EllipsisType
 from typing import Any, Literal, NamedTuple, get_args
 
+from lodviz import kernels as K
+
 Role = Literal["value", "weight", "gradient"]
 Layout = Literal["flat", "nested", "padded", "blocks", "steps"]
 Index = tuple[int, ...]
@@ -65,7 +67,7 @@ class Panel:
     def __post_init__(self) -> None:
         for argument, value, allowed in (("role", self.role, Role), ("layout", self.layout, Layout)):
             if value not in get_args(allowed):
-                raise ValueError(f"Panel: {argument} must be one of {get_args(allowed)}, got {value!r}.")
+                raise K.InputError(f"Panel: {argument} must be one of {get_args(allowed)}, got {value!r}.")
 
     @property
     def per_sequence(self) -> bool:

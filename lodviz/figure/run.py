@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-import kernels as K
+from lodviz import kernels as K
 
 from .excerpt import Cut, Excerpt, Part, hull, spans_around
 from .panel import Index
@@ -97,7 +97,9 @@ class Run:
         self.results = self._results_of(self.arguments)
         self.inputs = K.named_inputs(f, self.arguments)
         if clash := self.inputs.keys() & self.results.keys():
-            raise ValueError(f"Figure: a result is called {min(clash)!r}, and so is an argument. Rename one.")
+            raise K.InputError(
+                f"Figure: a result is called {min(clash)!r}, and so is an argument. Rename one."
+            )
         self.tensors = self.inputs | self.results
         self.call = Part(f, self.arguments, None, per_sequence, reach, columnwise)
         self.parts = parts(self.tensors) if parts else ()

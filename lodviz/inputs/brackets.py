@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from lodviz import kernels as K
 from lodviz.inputs import limits
 
 # Typeset minus signs, invisible marks, and the full-width forms that a Chinese or Japanese keyboard types.
@@ -39,14 +40,14 @@ def parse(text: str) -> list[Any]:
     text = _KEYWORD_ARGUMENT.sub("", _ASSIGNMENT.sub("", text.translate(_TO_ASCII)))
     text = _FOOTER.sub("", _ANGLES.sub(r"\1", text))
     if "..." in text or "…" in text:
-        raise ValueError("The text has '...' where the printer left numbers out. Print x.tolist() instead.")
+        raise K.InputError("The text has '...' where the printer left numbers out. Print x.tolist() instead.")
     _refuse_decimal_commas(text)
     lines = [
         line[0] if len(line) == 1 and isinstance(line[0], list) else line for line in _lines(text) if line
     ]
     if len(lines) > 1 and all(line and isinstance(line[0], list) for line in lines):
         # Whether `[1], [2]` on each of two lines is one list or two would be a guess.
-        raise ValueError("Several lines each hold nested lists. Put one pair of brackets around them all.")
+        raise K.InputError("Several lines each hold nested lists. Put one pair of brackets around them all.")
     return lines[0] if len(lines) == 1 else lines
 
 
@@ -66,43 +67,43 @@ def _lines(text: str) -> list[list[Any]]:
             opened.append((token, []))
         elif token in _CLOSER.values():
             if not opened or _CLOSER[opened[-1][0][-1]] != token:
-                raise ValueError(f"There is a {token!r} with no bracket to match it.")
+                raise K.InputError(f"There is a {token!r} with no bracket to match it.")
             opener, items = opened.pop()
             is_call = len(opener) > 1
             (opened[-1][1] if opened else lines[-1]).extend(items if is_call else [items])
         elif token == ";" and opened:
-            raise ValueError("There is a ';' inside brackets. Give each list its own: [[1, 2], [3, 4]].")
+            raise K.InputError("There is a ';' inside brackets. Give each list its own: [[1, 2], [3, 4]].")
         elif token in ("\n", ";"):
             if not opened:
                 lines.append([])
         elif token != ",":
             items.append(_number(token))
         elif previous == "," or not items:
-            raise ValueError("A number is missing before a comma. Add the number or remove the comma.")
+            raise K.InputError("A number is missing before a comma. Add the number or remove the comma.")
         previous = token
     if opened:
-        raise ValueError(f"A {opened[-1][0]!r} is never closed. Add {_CLOSER[opened[-1][0][-1]]!r}.")
+        raise K.InputError(f"A {opened[-1][0]!r} is never closed. Add {_CLOSER[opened[-1][0][-1]]!r}.")
     return lines
 
 
 def _number(token: str) -> float:
     shown = repr(token if len(token) <= 30 else token[:30] + "…")
     if not _NUMBER.fullmatch(token):
-        raise ValueError(f"{shown} is not a number. Write numbers like 3, -0.5 or 1e-3.")
+        raise K.InputError(f"{shown} is not a number. Write numbers like 3, -0.5 or 1e-3.")
     if re.match(r"0\d", token):
-        raise ValueError(
+        raise K.InputError(
             f"{shown} starts with a zero, like part of 1,000 or 1,05. Write those as 1000 and 1.05."
         )
     if math.isinf(float(token)) and "inf" not in token.lower():
-        raise ValueError(f"{shown} is too large for a float. The largest is about 1.8e308.")
+        raise K.InputError(f"{shown} is too large for a float. The largest is about 1.8e308.")
     return float(token)
 
 
 def as_whole(value: float) -> int:
     if not value.is_integer():
-        raise ValueError(f"Expected whole numbers, but got {value!r}.")
+        raise K.InputError(f"Expected whole numbers, but got {value!r}.")
     if abs(value) > 2**53:
-        raise ValueError(f"Expected whole numbers of at most 15 digits, but got {value!r}.")
+        raise K.InputError(f"Expected whole numbers of at most 15 digits, but got {value!r}.")
     return int(value)
 
 
@@ -114,7 +115,7 @@ def _refuse_decimal_commas(text: str) -> None:
             for group in groups:
                 if "," in group:
                     decimal, apart = group[:30].replace(",", "."), group[:30].replace(",", ", ")
-                    raise ValueError(
+                    raise K.InputError(
                         f"{group[:30]!r} could be one number or two. "
                         f"Write {decimal} for one, or {apart} for two."
                     )
@@ -126,7 +127,7 @@ def depth_of(items: list[Any]) -> int:
     while any(isinstance(item, list) for item in items):
         for item in items:
             if not isinstance(item, list):
-                raise ValueError(
+                raise K.InputError(
                     f"The number {item:g} is at the same depth as a list. "
                     "Every number must be inside the same number of brackets."
                 )
@@ -137,7 +138,7 @@ def depth_of(items: list[Any]) -> int:
 def as_rows(rows: list[list[float]]) -> np.ndarray:
     for index, row in enumerate(rows):
         if len(row) != len(rows[0]):
-            raise ValueError(
+            raise K.InputError(
                 f"Rows must be equally wide, but row 0 has {len(rows[0])} and row {index} has {len(row)}."
             )
     return np.array(rows, dtype=np.float64)

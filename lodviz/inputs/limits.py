@@ -3,6 +3,8 @@
 The limit on an unpacked .npz belongs to `kernels.load`.
 """
 
+from lodviz import kernels as K
+
 UPLOAD_MEGABYTES = 50  # Streamlit enforces it, from .streamlit/config.toml
 ROWS = 2_000_000
 SEQUENCES = 2_000_000
@@ -26,12 +28,12 @@ JOB_SECONDS = 600
 def check(what: str, size: int, limit: int, fix: str = "Use a smaller one.") -> None:
     """Refuse a size past its limit.
 
-    >>> check("characters in the formula", 1200, FORMULA_CHARACTERS, "Shorten it.")
+    >>> check("characters", 1200, FORMULA_CHARACTERS, "Shorten it.")
     Traceback (most recent call last):
-    ValueError: Too many characters in the formula: 1,200, and the limit is 1,000. Shorten it.
+    kernels.tensor.errors.InputError: Too many characters: 1,200, and the limit is 1,000. Shorten it.
     """
     if size > limit:
-        raise ValueError(f"Too many {what}: {size:,}, and the limit is {limit:,}. {fix}")
+        raise K.InputError(f"Too many {what}: {size:,}, and the limit is {limit:,}. {fix}")
 
 
 def check_tensor(rows: int, width: int, levels: int = 1, sequences: int = 0) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.inputs import limits
 from lodviz.inputs.brackets import as_rows, as_whole, depth_of, parse
 
@@ -60,7 +60,7 @@ def levels(lists: list[Any]) -> list[list[int]]:
     """One list of whole numbers for each level."""
     depth = depth_of(lists)
     if depth > 2:
-        raise ValueError(f"Expected one list for each level, but the lists are nested {depth} deep.")
+        raise K.InputError(f"Expected one list for each level, but the lists are nested {depth} deep.")
     limits.check_tensor(0, 0, levels=len(lists) if depth == 2 else 1)
     return [[as_whole(value) for value in level] for level in (lists if depth == 2 else [lists])]
 
@@ -73,13 +73,13 @@ def _flat(lists: list[Any]) -> list[float]:
 
 def _shaped(fields: dict[str, str]) -> np.ndarray:
     if "data" not in fields:
-        raise ValueError("The printout has no 'data:' line. Paste all of it.")
+        raise K.InputError("The printout has no 'data:' line. Paste all of it.")
     data = _flat(parse(fields["data"]))
     shape = [as_whole(size) for size in _flat(parse(fields.get("dim", fields.get("shape", ""))))] or [
         len(data)
     ]
     if len(shape) > 8 or min(shape) < 0 or math.prod(shape) != len(data):
-        raise ValueError(
+        raise K.InputError(
             f"The printout's shape is {shape[:8]}, but it shows {len(data)} values. "
             "Paste all of it; in Paddle, print with summarize=-1."
         )
@@ -99,16 +99,16 @@ def _from_arguments(given: dict[str, list[Any]]) -> tuple[np.ndarray, list[list[
     if {"values", "row_splits"} <= set(given):
         return _column_if_flat(given["values"]), levels(given["row_splits"])
     if not {"data", "batch_sizes"} <= set(given):
-        raise ValueError("The printout lacks its values or their boundaries. Paste all of it.")
+        raise K.InputError("The printout lacks its values or their boundaries. Paste all of it.")
     rows, sizes = _column_if_flat(given["data"]), np.array(levels(given["batch_sizes"])[0], np.int64)
     if sizes.sum() != len(rows) or (np.diff(sizes) > 0).any() or (sizes < 1).any():
-        raise ValueError(f"batch_sizes must never grow, and must add up to the {len(rows)} rows of data.")
+        raise K.InputError(f"batch_sizes must never grow, and must add up to the {len(rows)} rows of data.")
     count = int(sizes.max(initial=0))
     order = np.array(
         levels(given["sorted_indices"])[0] if "sorted_indices" in given else range(count), np.int64
     )
     if sorted(order) != list(range(count)):
-        raise ValueError(f"sorted_indices must hold each of 0 to {count - 1} once.")
+        raise K.InputError(f"sorted_indices must hold each of 0 to {count - 1} once.")
     # A step's rows belong to the longest sequences, in order.
     owners = order[[slot for size in sizes for slot in range(size)]]
     return rows[np.argsort(owners, kind="stable")], K.LoD.from_lengths([np.bincount(owners)]).tolist()

@@ -9,12 +9,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
+from lodviz import kernels as K
 from lodviz.inputs import limits
 
 RETIRED = frozenset({"corner"})  # settings of earlier releases, which their links and scripts still carry
 
 
-class SettingError(ValueError):
+class SettingError(K.InputError):
     """An entry was refused. `name` says whose, so that a page can show the message beside that field."""
 
     def __init__(self, name: str, message: str) -> None:
@@ -41,7 +42,7 @@ class Setting:
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[a-z][a-z0-9_]*", self.name):
-            raise ValueError(
+            raise K.InputError(
                 f"A setting's name must be lower_case, because it goes in links; got {self.name!r}."
             )
         self.read(self.default)
@@ -60,8 +61,8 @@ class Setting:
     def applies(self, entries: Mapping[str, Any]) -> bool:
         return not self.when or entries[self.when[0]] in self.when[1:]
 
-    def _refusal(self, entry: Any, rule: str) -> ValueError:
-        return ValueError(f"{self.name} is {quoted(entry)}, but it must be {rule}.")
+    def _refusal(self, entry: Any, rule: str) -> K.InputError:
+        return K.InputError(f"{self.name} is {quoted(entry)}, but it must be {rule}.")
 
 
 @dataclass(frozen=True)
@@ -181,8 +182,8 @@ def fill(settings: Sequence[Setting], given: Mapping[str, Any]) -> tuple[dict[st
             entries[setting.name] = setting.default
         try:
             values[setting.name] = setting.read(entries[setting.name])
-        except (ValueError, TypeError) as error:
-            raise SettingError(setting.name, str(error)) from error
+        except K.Refusal as error:
+            raise SettingError(setting.name, error.message) from error
         if isinstance(setting, Choices | Real):  # equal choices and numbers must make equal scenarios
             entries[setting.name] = values[setting.name]
     return entries, values

@@ -5,6 +5,7 @@ To add a way, add a `Kind` to `KINDS`: Build's controls and the link format foll
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from types import MappingProxyType
@@ -12,8 +13,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-import kernels as K
 from lodviz import data
+from lodviz import kernels as K
 from lodviz.inputs import limits, typed
 from lodviz.inputs.settings import Choice, Setting, SettingError, Text, Whole, fill, quoted
 
@@ -56,7 +57,7 @@ class Source:
     @classmethod
     def of(cls, kind: str, /, **entries: Any) -> "Source":
         if kind not in KINDS:
-            raise ValueError(
+            raise K.InputError(
                 f"A tensor cannot be made from {quoted(kind)}. The kinds are: {', '.join(KINDS)}."
             )
         entries, values = fill(KINDS[kind].settings, entries)
@@ -78,7 +79,9 @@ class Source:
         values = np.array(self.batch.tensor.data, dtype=np.result_type(self.batch.tensor.data, np.float32))
         for (row, col), value in cells.items():
             if not (0 <= row < values.shape[0] and 0 <= col < values.shape[1]):
-                raise ValueError(f"Cell ({row}, {col}) was edited, but the tensor's shape is {values.shape}.")
+                raise K.InputError(
+                    f"Cell ({row}, {col}) was edited, but the tensor's shape is {values.shape}."
+                )
             values[row, col] = value
         batch = _checked(replace(self.batch, tensor=K.LoDTensor(values, self.batch.tensor.lod)))
         return replace(
@@ -90,7 +93,7 @@ def _checked(batch: Batch) -> Batch:
     """Every page may count on a matrix at least one column wide, within the limits."""
     shape, lod = batch.tensor.shape, batch.tensor.lod
     if len(shape) != 2 or shape[1] == 0:
-        raise ValueError(f"The values have shape {shape}, but they must be rows of one or more numbers.")
+        raise K.InputError(f"The values have shape {shape}, but they must be rows of one or more numbers.")
     limits.check_tensor(shape[0], shape[1], levels=len(lod), sequences=max(len(level) for level in lod) - 1)
     return batch
 
@@ -103,20 +106,30 @@ def _from_lists(lists: str, innermost: Literal["sequences", "rows"]) -> Batch:
 
 
 def _from_lengths(lengths: list[list[int]], values: np.ndarray) -> Batch:
-    return _cut(K.LoDTensor.from_lengths, values, lengths)
+    return _cut(values, lengths, as_lengths=True)
 
 
 def _from_offsets(offsets: list[list[int]], values: np.ndarray) -> Batch:
-    return _cut(K.LoDTensor, values, offsets)
+    return _cut(values, offsets, as_lengths=False)
 
 
-def _cut(make: Callable[..., K.LoDTensor], values: np.ndarray, levels: list[list[int]]) -> Batch:
+def _cut(values: np.ndarray, levels: list[list[int]], as_lengths: bool) -> Batch:
+    make = {True: K.LoDTensor.from_lengths, False: K.LoDTensor}
     try:
-        return Batch(make(values, levels))
-    except ValueError as error:
-        if len(levels) > 1 and all(len(level) == 1 for level in levels):  # a spreadsheet's column
-            raise ValueError(f"{error} Each line is a level: for one level, use one line.") from error
-        raise
+        return Batch(make[as_lengths](values, levels))
+    except K.InputError as error:
+        reason = error.message.partition(": ")[2]  # without the name of the library's function
+    hint = ""
+    with suppress(K.InputError):
+        other = make[not as_lengths](values, levels).lod
+        if as_lengths:
+            hint = " If these are offsets, choose “Offsets and values” under “Build from”."
+        else:
+            offsets = K.brief(other.offsets) if len(other) == 1 else other
+            hint = f" If these are lengths, type the offsets {offsets}."
+    if len(levels) > 1 and all(len(level) == 1 for level in levels):  # a spreadsheet's column
+        hint = " Each line is a level: for one level, use one line."
+    raise K.InputError(f"These {'lengths' if as_lengths else 'offsets'} do not fit: {reason}{hint}")
 
 
 def _from_text(text: str, value: str) -> Batch:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.inputs import limits, printouts
 from lodviz.inputs.brackets import as_rows, as_whole, depth_of, parse
 
@@ -30,7 +30,7 @@ def numbers(text: str) -> list[float]:
     """
     values = matrix(text)
     if min(values.shape) > 1:
-        raise ValueError(f"Expected one list of numbers, but got {len(values)} lists of {values.shape[1]}.")
+        raise K.InputError(f"Expected one list of numbers, but got {len(values)} lists of {values.shape[1]}.")
     return values.ravel().tolist()
 
 
@@ -59,7 +59,7 @@ def matrix(text: str, flat: Literal["row", "column"] = "row") -> np.ndarray:
     lists = nested(text)
     depth = depth_of(lists)
     if depth > 2:
-        raise ValueError(f"Expected a matrix, one row a line, but the lists are nested {depth} deep.")
+        raise K.InputError(f"Expected a matrix, one row a line, but the lists are nested {depth} deep.")
     if depth == 2:
         return as_rows(lists)
     return np.array(lists, dtype=np.float64).reshape((1, len(lists)) if flat == "row" else (len(lists), 1))

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from lodviz import kernels as K
 from lodviz.inputs import limits
 from lodviz.inputs.readers import ChoiceNeeded, Reading, Request, is_recording, name_order, read_files
 from lodviz.inputs.readers.reading import Names, listed
-from lodviz.inputs.refusals import is_refusal
 from lodviz.inputs.sources import Batch, Source
 
 # The label of the control that stands for each argument of `lodviz.read`.
@@ -80,9 +80,7 @@ class Upload:
                 reading = read_files([_Named(*file) for file in self.files], request)
             source = Source.of_file(self.name, _as_batch(reading))
             return Outcome(source, _naming_controls(reading.warning), offers=request.offers)
-        except ValueError as error:
-            if not is_refusal(error):
-                raise
+        except K.InputError as error:
             outcome = Outcome(refusal=_naming_controls(str(error)), offers=request.offers)
             if isinstance(error, ChoiceNeeded):
                 return replace(outcome, needs=error.argument, options=list(dict.fromkeys(error.options)))

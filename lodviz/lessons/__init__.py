@@ -15,6 +15,7 @@ import re
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
+from lodviz import kernels as K
 from lodviz.inputs.settings import quoted
 from lodviz.lessons import (
     attention,
@@ -61,11 +62,11 @@ class Place:
 
     def __post_init__(self) -> None:
         if self.name not in LESSONS:
-            raise ValueError(
+            raise K.InputError(
                 f"There is no lesson {quoted(self.name)}. The lessons are: {', '.join(LESSONS)}."
             )
         if not 1 <= self.number <= len(self.lesson.steps):
-            raise ValueError(
+            raise K.InputError(
                 f"The lesson {self.name!r} has no step {self.number}. "
                 f"Its steps are 1 to {len(self.lesson.steps)}."
             )
@@ -73,7 +74,7 @@ class Place:
     @classmethod
     def read(cls, text: str) -> "Place":
         if not (match := _PLACE.fullmatch(text)):
-            raise ValueError(
+            raise K.InputError(
                 f"lesson is {quoted(text)}, but it must be a lesson and a step, like row-conv.4."
             )
         return cls(match[1], int(match[2] or 1), int(match[3] or 0))

@@ -1,6 +1,6 @@
 """Lesson: blocks and threads."""
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.figure import Figure, Panel
 from lodviz.inputs.sources import Source, example
 from lodviz.lessons.questions import Question

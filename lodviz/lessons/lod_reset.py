@@ -1,6 +1,6 @@
 """Lesson: lod_reset."""
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.lessons.questions import CONVOLUTION, Question, named, predict
 from lodviz.lessons.random_numbers import RandomNumbers, as_typed
 from lodviz.lessons.scene import Scene

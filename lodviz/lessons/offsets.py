@@ -2,7 +2,7 @@
 
 import numpy as np
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.figure import Figure, Panel
 from lodviz.inputs.sources import example
 from lodviz.lessons.questions import Question, named

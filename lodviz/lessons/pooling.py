@@ -2,7 +2,7 @@
 
 import numpy as np
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.figure import sequence_label
 from lodviz.lessons.questions import Question, named, predict
 from lodviz.lessons.random_numbers import RandomNumbers, of_length

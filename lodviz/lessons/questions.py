@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.figure import Figure, Panel, Sign
 from lodviz.figure.text import count, number
 from lodviz.inputs import typed

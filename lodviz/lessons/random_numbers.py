@@ -5,7 +5,7 @@ from itertools import islice
 
 import numpy as np
 
-import kernels as K
+from lodviz import kernels as K
 
 
 class RandomNumbers:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.figure import Figure
 from lodviz.inputs.sources import Source, example
 from lodviz.state import catalog

@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.lessons.questions import Question
 from lodviz.lessons.random_numbers import RandomNumbers
 from lodviz.lessons.scene import Scene
@@ -35,7 +35,7 @@ class Exercise:
             for _ in range(_ROLLS):
                 if (question := self.make(random)).tells_mistakes_apart:
                     return question
-        raise ValueError(f"No numbers were found for the exercise {self.title!r}. Go on to the next step.")
+        raise K.InputError(f"No numbers were found for the exercise {self.title!r}. Go on to the next step.")
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.figure import Figure, Panel, sequence_label
 from lodviz.lessons.questions import Question, named
 from lodviz.lessons.random_numbers import RandomNumbers, of_length, rows_of

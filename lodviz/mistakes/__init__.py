@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from importlib import resources
 from typing import Any
 
-import kernels as K
+from lodviz import kernels as K
 
 from . import computations, packings
 

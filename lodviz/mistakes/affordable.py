@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.figure.text import count
 
 MAX_PADDED_CELLS = 2_500_000

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.mistakes.overwriting import replay
 
 Results = dict[str, Any]

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-import kernels as K
+from lodviz import kernels as K
 
 
 def logged_run(x: K.LoDTensor, U: np.ndarray) -> tuple[list[K.Call], list[K.Call], Any]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-import kernels as K
+from lodviz import kernels as K
 
 SCALE = 0.1  # keeps the weights of one-digit numbers well away from 0 and 1
 

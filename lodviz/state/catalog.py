@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import NamedTuple
 
+from lodviz import kernels as K
 from lodviz.inputs.settings import quoted
 from lodviz.state.page import Page
 
@@ -52,5 +53,5 @@ PAGES = {
 def load(name: str) -> Page:
     """A page's declaration: `PAGE` in its module, which is imported when first asked for."""
     if name not in PAGES:
-        raise ValueError(f"There is no page {quoted(name)}. The pages are: {', '.join(PAGES)}.")
+        raise K.InputError(f"There is no page {quoted(name)}. The pages are: {', '.join(PAGES)}.")
     return import_module(f"lodviz.views.{PAGES[name].module}").PAGE

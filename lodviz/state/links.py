@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
+from lodviz import kernels as K
 from lodviz.inputs import limits
 from lodviz.inputs.settings import Setting, fill, quoted
 from lodviz.inputs.sources import FILE, KINDS, Source
@@ -19,7 +20,7 @@ _LESSON = re.compile(r"[A-Za-z0-9_.-]{1,80}")
 _EDIT = re.compile(r"([0-9]{1,9}):([0-9]{1,9}):(-?(?:[0-9]+(?:\.[0-9]*)?(?:e[+-]?[0-9]+)?|inf|nan))")
 
 
-class TooLargeForLink(ValueError):
+class TooLargeForLink(K.InputError):
     """The view is fine, but a URL cannot hold it."""
 
 
@@ -53,7 +54,7 @@ class Link:
         if self.point is not None:
             _read_point(_write_point(self.point))
         if self.lesson is not None and not _LESSON.fullmatch(self.lesson):
-            raise ValueError(
+            raise K.InputError(
                 f"lesson is {quoted(self.lesson)}, but it must be up to 80 letters, digits, _ . or -."
             )
 
@@ -106,13 +107,13 @@ def read(page: str, query: str | Mapping[str, str]) -> Link:
     size = sum(len(name) + len(text) for name, text in query.items())
     limits.check("characters in the link", size, limits.LINK_CHARACTERS, "Share the tensor as a file.")
     if not query.get("v"):
-        raise ValueError("It should end with v=1, so it was probably cut short.")
+        raise K.InputError("It should end with v=1, so it was probably cut short.")
     if query["v"] != VERSION:
-        raise ValueError(
+        raise K.InputError(
             f"Its version is {quoted(query['v'])}, but this lodviz reads {VERSION}. Try a newer lodviz."
         )
     if query.get("present", "0") not in ("0", "1"):
-        raise ValueError(f"present is {quoted(query['present'])}, but it must be 0 or 1.")
+        raise K.InputError(f"present is {quoted(query['present'])}, but it must be 0 or 1.")
     return Link(
         page,
         _read_source(query),
@@ -144,20 +145,20 @@ def _read_source(query: Mapping[str, str]) -> Source | None:
     kind = query.get("x", _LEFT_OUT)
     if kind == _LEFT_OUT:
         if any(name.startswith("x.") or name == "edits" for name in query):
-            raise ValueError("It describes a tensor, but has no x= to say of which kind.")
+            raise K.InputError("It describes a tensor, but has no x= to say of which kind.")
         return None
     source = Source.of(kind, **_decode("x.", KINDS[kind].settings if kind in KINDS else (), query))
     edits = []
     for text in query["edits"].split(",") if "edits" in query else ():
         if not (edit := _EDIT.fullmatch(text)):
-            raise ValueError(f"An edit is {quoted(text)}, but it must be row:col:value, like 2:0:-1.5.")
+            raise K.InputError(f"An edit is {quoted(text)}, but it must be row:col:value, like 2:0:-1.5.")
         edits.append((int(edit[1]), int(edit[2]), float(edit[3])))
     return source.edited(edits)
 
 
 def _read_seq(text: str) -> int:
     if not re.fullmatch(r"[0-9]{1,9}", text):
-        raise ValueError(f"seq is {quoted(text)}, but it must be a sequence's number, counted from 0.")
+        raise K.InputError(f"seq is {quoted(text)}, but it must be a sequence's number, counted from 0.")
     return int(text)
 
 
@@ -168,5 +169,7 @@ def _write_point(point: tuple[str, tuple[int, ...]]) -> str:
 
 def _read_point(text: str) -> tuple[str, tuple[int, ...]]:
     if not (point := _POINT.fullmatch(text)):
-        raise ValueError(f"point is {quoted(text)}, but it must be a panel's name and a cell, like out:2,0.")
+        raise K.InputError(
+            f"point is {quoted(text)}, but it must be a panel's name and a cell, like out:2,0."
+        )
     return point[1], tuple(map(int, point[2].split(",")))

@@ -6,6 +6,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from lodviz import kernels as K
 from lodviz.inputs import sources
 from lodviz.inputs.settings import Choice, Setting, Switch
 from lodviz.state.scenario import Scenario
@@ -45,9 +46,9 @@ class Page(Generic[V]):
         earlier: list[str] = []
         for setting in self.settings:
             if setting.name in earlier:
-                raise ValueError(f"{self.name}: two settings are named {setting.name!r}.")
+                raise K.InputError(f"{self.name}: two settings are named {setting.name!r}.")
             if setting.when and setting.when[0] not in earlier:
-                raise ValueError(
+                raise K.InputError(
                     f"{self.name}: {setting.name} depends on {setting.when[0]!r}, so it must follow it."
                 )
             earlier.append(setting.name)

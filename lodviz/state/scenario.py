@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.inputs.settings import Setting, fill
 from lodviz.inputs.sources import Batch, Source
 

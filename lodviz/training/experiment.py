@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.data import vowels
 from lodviz.training.fit import Labelled, Recipe, Score, fit, judge, predict, standardised
 from lodviz.training.model import MISTAKES, Weights, scores
@@ -24,11 +24,11 @@ class Setup:
 
     def __post_init__(self) -> None:
         if self.seed < 0:
-            raise ValueError(f"seed must be 0 or more, got {self.seed}.")
+            raise K.InputError(f"seed must be 0 or more, got {self.seed}.")
         if self.mistake not in (None, *MISTAKES):
-            raise ValueError(f"mistake must be one of {', '.join(MISTAKES)}, got {self.mistake!r}.")
+            raise K.InputError(f"mistake must be one of {', '.join(MISTAKES)}, got {self.mistake!r}.")
         if self.when not in WHEN:
-            raise ValueError(f"when must be one of {', '.join(WHEN)}, got {self.when!r}.")
+            raise K.InputError(f"when must be one of {', '.join(WHEN)}, got {self.when!r}.")
 
     def mistake_in(self, phase: str) -> str | None:
         return self.mistake if self.when in (phase, "both") else None

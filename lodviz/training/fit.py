@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import log_softmax
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.training.model import Weights, initial_weights, scores
 
 

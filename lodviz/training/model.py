@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-import kernels as K
+from lodviz import kernels as K
 
 SPEAKERS = 9
 

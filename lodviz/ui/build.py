@@ -5,6 +5,7 @@ from functools import partial
 
 import streamlit as st
 
+from lodviz import kernels as K
 from lodviz.inputs.settings import SettingError
 from lodviz.inputs.sources import FILE, KINDS, Source
 from lodviz.state import catalog
@@ -91,7 +92,7 @@ def _take_edits(key: str, first: int) -> None:
     try:
         for row, col, value in changes:
             if value is None:
-                raise ValueError(
+                raise K.InputError(
                     f"Row {row}, column {col} cannot be empty, so it was put back. Type a number."
                 )
         visitor.take(now.source.edited([(row, col, float(value)) for row, col, value in changes]))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.ui.messages import guard
 
 _BACKENDS = {

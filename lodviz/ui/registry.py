@@ -13,10 +13,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from lodviz import kernels as K
 from lodviz.jobs.queue import Job
 
 if TYPE_CHECKING:  # it loads Numba and SciPy, which the first picture does not need
-    from kernels.timing import Record
+    pass
 
 EXPIRY_MINUTES = 60  # after a visitor's last tab has closed
 TOTAL_MEGABYTES = 1000  # for all visitors together
@@ -32,7 +33,7 @@ class Visitor:
     token: str = field(repr=False)  # the secret by which the browser claims all this
     tabs: dict[str, Any] = field(default_factory=dict)  # each tab's state, as its last run left it
     tensors: dict[str, Any] = field(default_factory=dict)  # those that no address can hold
-    records: dict[str, "Record"] = field(default_factory=dict)
+    records: dict[str, "K.timing.Record"] = field(default_factory=dict)
     jobs: dict[str, Job] = field(default_factory=dict)  # the latest of each kind
     steps_done: set[tuple[str, int]] = field(default_factory=set)
     connections: set[Callable[[], bool]] = field(default_factory=set)  # each says if its tab is open

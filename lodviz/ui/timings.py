@@ -6,9 +6,9 @@ from contextlib import suppress
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-import kernels as K
-from kernels.timing import MAX_BYTES, OPERATORS, Record
+from lodviz import kernels as K
 from lodviz.inputs import sources
+from lodviz.kernels.timing import MAX_BYTES, OPERATORS, Record
 from lodviz.state.links import Link
 from lodviz.state.scenario import Scenario
 from lodviz.ui import draw, echoes, fields, go, visitor

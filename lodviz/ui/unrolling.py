@@ -4,7 +4,7 @@ import inspect
 
 import streamlit as st
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.state.scenario import Scenario
 
 

@@ -13,7 +13,7 @@ import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.jobs import queue
 from lodviz.state import catalog
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.figure import Figure, Panel
 from lodviz.figure.panel import Layout
 from lodviz.inputs.sources import FILE

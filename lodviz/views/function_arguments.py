@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.figure import Figure, Panel, Sign, Sweep, fits
 from lodviz.figure.text import count
 from lodviz.mistakes.affordable import MAX_STEPS, affordable

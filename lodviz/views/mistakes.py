@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.figure import Figure, Panel, fits
 from lodviz.figure.matrix import locate
 from lodviz.inputs import typed
@@ -125,7 +125,7 @@ def view(scenario: Scenario) -> Viewer:
     name, batch = scenario["mistake"], scenario.batch
     mistake = MISTAKES[name]
     if scenario.tensor.lod.rows == 0:
-        raise ValueError("This tensor has no rows to get wrong. Choose one that has some.")
+        raise K.InputError("This tensor has no rows to get wrong. Choose one that has some.")
     task = f"**{mistake.title}.** The task: {mistake.task[0].lower()}{mistake.task[1:]}"
     lesson = [Prose(f"**The cause.** {mistake.cause}"), Prose(f"**The fix.** {mistake.fix}")]
     example = Comparison(name, typed.tensor(mistake.example))

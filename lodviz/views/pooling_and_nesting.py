@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.figure import Frame, Panel, Part, Sign, Sweep
 from lodviz.figure.excerpt import holding
 from lodviz.views import Choice, Page, Run, Scenario, Whole

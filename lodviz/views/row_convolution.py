@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.figure import Frame, Panel, Sign, Sweep
 from lodviz.views import Page, Run, Scenario
 from lodviz.views.common.chosen import Viewer, by_sequence

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.figure import Frame, Panel, Sign, Sweep
 from lodviz.figure.text import number
 from lodviz.inputs.sources import WORD
@@ -41,7 +41,7 @@ def bag_of_words(text: str) -> tuple[Any, list[str]]:
     lines = [WORD.findall(line.casefold()) for line in text.splitlines()]
     ids = {word: id for id, word in enumerate(dict.fromkeys(word for line in lines for word in line))}
     if not ids:
-        raise ValueError("There are no words. Type one text a line, such as: cat sat.")
+        raise K.InputError("There are no words. Type one text a line, such as: cat sat.")
     rows, cols = zip(*((row, ids[word]) for row, line in enumerate(lines) for word in line))
     return scipy.sparse.csr_array((np.ones(len(rows)), (rows, cols)), shape=(len(lines), len(ids))), list(ids)
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.figure import Figure, Panel, Sign
 from lodviz.figure.text import count
 from lodviz.inputs import limits, typed
@@ -255,7 +255,7 @@ def _counts(text: str) -> list[int]:
 
 def _total(text: str) -> list[int]:
     if len(numbers := _counts(text)) > 1:
-        raise ValueError(f"Expected one number, but got {len(numbers)}.")
+        raise K.InputError(f"Expected one number, but got {len(numbers)}.")
     return numbers
 
 
@@ -264,7 +264,7 @@ def _array(text: str) -> np.ndarray:
     try:
         return np.array(lists, np.float64)
     except ValueError:
-        raise ValueError("The rows differ in length. Give each the same count of numbers.") from None
+        raise K.InputError("The rows differ in length. Give each the same count of numbers.") from None
 
 
 def _lists(text: str) -> np.ndarray:
@@ -273,7 +273,7 @@ def _lists(text: str) -> np.ndarray:
     if sum(size > 1 for size in values.shape) < 2:
         values = values.ravel()
     if not np.isfinite(values).all():
-        raise ValueError("Expected whole numbers, but got inf or nan.")
+        raise K.InputError("Expected whole numbers, but got inf or nan.")
     # One number can ask for as many rows or sequences as it says, so each pack's largest counts.
     asked = np.abs(values).max(axis=-1, initial=0).clip(max=2**53).sum()
     limits.check("rows or sequences", int(asked), limits.ROWS, "Use smaller numbers.")

@@ -57,8 +57,7 @@ def test_every_name_of_the_library_gives_the_one_installed_copy(installed):
         f"""
 import kernels as K, kernels.timing, lodviz.kernels.timing
 from lodviz import kernels as first
-from lodviz._site import kernels as second
-assert K is first is second and kernels.timing is lodviz.kernels.timing
+assert K is first and kernels.timing is lodviz.kernels.timing
 print({RESULT}, K.__file__, sep="\\n")
 """
     )
@@ -98,8 +97,7 @@ def test_an_editable_install_works_beside_transformers_with_no_warning(tmp_path)
 
 
 def test_a_wheel_works_beside_transformers_with_no_warning(installed_beside_transformers):
-    released = "from lodviz._site import kernels as old; assert old is K"
-    run = installed_beside_transformers.run(f"import transformers\n{ALL_OF_LODVIZ}\n{released}")
+    run = installed_beside_transformers.run(f"import transformers\n{ALL_OF_LODVIZ}")
     assert run.returncode == 0, run.stderr
 
 

@@ -14,6 +14,8 @@ from typing import Any
 
 import numpy as np
 
+from ...tensor.errors import InputError, InputTypeError
+
 FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 BLOCK = 128
 # Enough threads to fill a large card. It is not asked of the card, so sums are split the same way on all.
@@ -73,7 +75,9 @@ class Kernel:
     def __getitem__(self, variant: Any) -> Instance:
         variant = variant if isinstance(variant, tuple) else (variant,)
         if variant not in self.instances:
-            raise TypeError(f"{self.name} is not shipped for {variant}. Add that to its list of variants.")
+            raise InputTypeError(
+                f"{self.name} is not shipped for {variant}. Add that to its list of variants."
+            )
         return self.instances[variant]
 
     @functools.cached_property
@@ -126,7 +130,9 @@ class Instance:
 
         def launch(threads: int, /, **rest: Any) -> None:
             if rest.keys() != remaining:
-                raise TypeError(f"{self.expression} still needs {sorted(remaining)}, got {sorted(rest)}.")
+                raise InputTypeError(
+                    f"{self.expression} still needs {sorted(remaining)}, got {sorted(rest)}."
+                )
             values = self._fill(checked.copy(), rest)
             # CuPy would turn a grid of no blocks into a grid of one.
             if threads > 0:
@@ -137,7 +143,7 @@ class Instance:
     def _fill(self, values: list[Any], arguments: dict[str, Any]) -> list[Any]:
         for name, value in arguments.items():
             if name not in self._parameters:
-                raise TypeError(f"{self.expression} has no parameter {name}.")
+                raise InputTypeError(f"{self.expression} has no parameter {name}.")
             position, dtype, alignment = self._parameters[name]
             if alignment and value is None:
                 # A null pointer. Given None itself, CuPy can pass the driver no argument at all.
@@ -150,19 +156,21 @@ class Instance:
             elif isinstance(value, int | np.integer | np.bool_):
                 values[position] = dtype.type(int(value))  # Through int, so that an overflow raises.
             else:
-                raise TypeError(f"{self.expression}: {name} must be a whole number, got {value!r}.")
+                raise InputTypeError(f"{self.expression}: {name} must be a whole number, got {value!r}.")
         return values
 
     def _check_array(self, name: str, array: Any, dtype: np.dtype, alignment: int) -> None:
         import cupy
 
         if not isinstance(array, cupy.ndarray):
-            raise TypeError(f"{self.expression}: {name} must be a CuPy array, got {type(array).__name__}.")
+            raise InputTypeError(
+                f"{self.expression}: {name} must be a CuPy array, got {type(array).__name__}."
+            )
         if array.dtype != dtype:
-            raise TypeError(f"{self.expression}: {name} must be {dtype}, got {array.dtype}.")
+            raise InputTypeError(f"{self.expression}: {name} must be {dtype}, got {array.dtype}.")
         if not array.flags.c_contiguous:
-            raise ValueError(f"{self.expression}: {name} must be C-contiguous, got strides {array.strides}.")
+            raise InputError(f"{self.expression}: {name} must be C-contiguous, got strides {array.strides}.")
         if array.data.ptr % alignment:
-            raise ValueError(f"{self.expression}: {name} must start at a multiple of {alignment} bytes.")
+            raise InputError(f"{self.expression}: {name} must start at a multiple of {alignment} bytes.")
         if array.device.id != cupy.cuda.runtime.getDevice():
-            raise ValueError(f"{self.expression}: {name} is on GPU {array.device.id}, not the current one.")
+            raise InputError(f"{self.expression}: {name} is on GPU {array.device.id}, not the current one.")

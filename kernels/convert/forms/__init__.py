@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...tensor.arrays import as_integer
+from ...tensor.errors import InputError
 from ...tensor.lod import LoD
 from . import lists, masks
 from .remarks import FormError, Remark, refusal
@@ -136,5 +137,5 @@ def read_form(values: Any, source: str, *, sequences: int | None = None, order: 
 
 def _checked(name: str, form: Any) -> str:
     if not isinstance(form, str) or form not in _WRITERS:
-        raise ValueError(f"translate: {name} must be one of {', '.join(_WRITERS)}, got {form!r:.80}.")
+        raise InputError(f"translate: {name} must be one of {', '.join(_WRITERS)}, got {form!r:.80}.")
     return form

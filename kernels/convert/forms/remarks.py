@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from ...tensor.errors import InputError
+
 
 @dataclass(frozen=True)
 class Remark:
@@ -15,12 +17,12 @@ class Remark:
         return " ".join(filter(None, ["translate:", self.fact, other, self.fix]))
 
 
-class FormError(ValueError):
+class FormError(InputError):
     """Values that are not in the form that they were said to be in, or that fit more than one batch."""
 
-    @property
-    def remark(self) -> Remark:
-        return self.args[0]
+    def __init__(self, remark: Remark) -> None:
+        super().__init__(str(remark))
+        self.remark = remark
 
 
 def refusal(fact: str, fix: str = "", about: str = "values", fits: str | None = None) -> FormError:

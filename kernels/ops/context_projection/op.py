@@ -9,6 +9,7 @@ from ...dispatch.function import Function
 from ...dispatch.registry import Arg, Setting, Signature, register, register_gradient
 from ...tensor.arrays import as_integer
 from ...tensor.device import Array
+from ...tensor.errors import InputError
 from ...tensor.lod import LoDTensor, wrap
 from ...tensor.operands import as_matrix, floats, require_lod
 
@@ -24,7 +25,7 @@ def padding_rows(context_length: int, context_start: int) -> tuple[int, int]:
 def _between(lowest: int) -> Setting:
     def check(where: str, name: str, value: Any) -> int:
         if not lowest <= as_integer(where, name, value) <= MAX_REACH:
-            raise ValueError(f"{where}: {name} must be from {lowest} to {MAX_REACH}, got {value}.")
+            raise InputError(f"{where}: {name} must be from {lowest} to {MAX_REACH}, got {value}.")
         return int(value)
 
     return Setting(check)

@@ -9,6 +9,7 @@ from ...dispatch.function import Function
 from ...dispatch.registry import Arg, Setting, Signature, register, register_gradient
 from ...tensor.arrays import as_real
 from ...tensor.device import Array
+from ...tensor.errors import InputError, InputTypeError
 from ...tensor.lod import Immutable, LoD
 from ...tensor.offsets import frozen, whole_numbers
 from ...tensor.operands import as_matrix, shaped_like
@@ -24,7 +25,7 @@ class RowMap(Immutable):
     def __init__(self, index: Any, sources: int) -> None:
         self._index, self._sources = frozen(whole_numbers("RowMap", "index", index)), sources
         if np.count_nonzero(self._index < FILL) or np.count_nonzero(self._index >= sources):
-            raise ValueError(f"RowMap: every index must be {FILL} or one of the {sources} source rows.")
+            raise InputError(f"RowMap: every index must be {FILL} or one of the {sources} source rows.")
         self._cache = {}
 
     @classmethod
@@ -84,7 +85,7 @@ class Spread(RowMap):
     def __init__(self, places: np.ndarray, size: int) -> None:
         self.places, self.size, self._sources, self._cache = frozen(places), size, len(places), {}
         if np.count_nonzero(np.diff(self.places, prepend=-1, append=size) < 1):
-            raise ValueError(f"Spread: the places must rise, and lie among the {size} rows.")
+            raise InputError(f"Spread: the places must rise, and lie among the {size} rows.")
 
     @property
     def index(self) -> np.ndarray:
@@ -104,7 +105,7 @@ class Spread(RowMap):
 
 def _as_row_map(where: str, name: str, value: Any) -> RowMap:
     if not isinstance(value, RowMap):
-        raise TypeError(f"{where}: {name} must be a RowMap, got {type(value).__name__}.")
+        raise InputTypeError(f"{where}: {name} must be a RowMap, got {type(value).__name__}.")
     return value
 
 

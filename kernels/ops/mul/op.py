@@ -15,6 +15,7 @@ from ...dispatch.function import Function
 from ...dispatch.registry import Arg, Setting, Signature, register
 from ...tensor.arrays import as_flag, as_real
 from ...tensor.device import Array, reports_gpu_errors
+from ...tensor.errors import InputError
 from ...tensor.lod import LoDTensor, wrap
 from ...tensor.operands import Tensor, data_of, floats, like
 from ...tensor.sparse import SparseMatrix, as_sparse, is_sparse
@@ -27,7 +28,7 @@ def _product_size(
     rows, inner = (a_cols, a_rows) if trans_a else (a_rows, a_cols)
     other, cols = (b_cols, b_rows) if trans_b else (b_rows, b_cols)
     if inner != other:
-        raise ValueError(
+        raise InputError(
             f"mul: a{' transposed' * trans_a} has shape {(rows, inner)} and b{' transposed' * trans_b} has "
             f"shape {(other, cols)}. The first's {inner} columns must equal the second's {other} rows."
         )
@@ -86,7 +87,7 @@ def mul(
     lod = a.lod if type(a) is LoDTensor and not trans_a else None
     if type(c) is LoDTensor:
         if lod is not None and lod != c.lod:
-            raise ValueError(f"mul: a has the LoD {lod}, but c has {c.lod}.")
+            raise InputError(f"mul: a has the LoD {lod}, but c has {c.lod}.")
         lod = c.lod
 
     left, right, start = untraced(a), untraced(b), untraced(c)

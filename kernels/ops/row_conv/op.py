@@ -7,13 +7,14 @@ from ...dispatch.declaration import Cases, Declaration, Draw, Timed, always, dec
 from ...dispatch.function import Function
 from ...dispatch.registry import Arg, Signature, register, register_gradient
 from ...tensor.device import Array
+from ...tensor.errors import InputError
 from ...tensor.lod import LoDTensor, wrap
 from ...tensor.operands import as_matrix, floats, require_lod, shaped_like
 
 
 def _has_a_tap(future_context: int, **others: int) -> dict[str, int]:
     if future_context == 0:
-        raise ValueError(
+        raise InputError(
             "row_conv: filter has no rows. Its first row weighs the current step, so it needs one."
         )
     return {}

@@ -11,6 +11,7 @@ from ...dispatch.declaration import Cases, Declaration, Draw, Timed, always, dec
 from ...dispatch.function import Function
 from ...dispatch.registry import Arg, Setting, Signature, register, register_gradient
 from ...tensor.arrays import as_flag, as_integer, as_real
+from ...tensor.errors import InputError
 from ...tensor.lod import LoD, LoDTensor, as_lod, wrap
 from ...tensor.operands import floats, require_lod
 
@@ -23,7 +24,7 @@ def _as_key_lod(where: str, name: str, value: Any) -> LoD:
 
 def _as_window(where: str, name: str, value: Any) -> int | None:
     if value is not None and as_integer(where, name, value) < 0:
-        raise ValueError(
+        raise InputError(
             f"{where}: {name} counts the rows that a query sees on each side of its own, "
             f"so it cannot be negative, got {value}. For no limit, give None."
         )
@@ -32,7 +33,7 @@ def _as_window(where: str, name: str, value: Any) -> int | None:
 
 def _as_scale(where: str, name: str, value: Any) -> float:
     if not math.isfinite(as_real(where, name, value)):
-        raise ValueError(f"{where}: {name} must be finite, got {value}.")
+        raise InputError(f"{where}: {name} must be finite, got {value}.")
     return float(value)
 
 
@@ -40,12 +41,12 @@ def _pairs_up(
     sequences: int, key_sequences: int, heads: int, key_heads: int, **others: int
 ) -> dict[str, int]:
     if sequences != key_sequences:
-        raise ValueError(
+        raise InputError(
             f"{NAME}: q has {sequences} sequences, but k has {key_sequences}. "
             "Each sequence of queries needs its own sequence of keys, which may have another length."
         )
     if key_heads == 0 or heads % key_heads:
-        raise ValueError(
+        raise InputError(
             f"{NAME}: q has {heads} heads, and k has {key_heads}. Each key head serves an equal group of "
             "query heads, so the second number must divide the first."
         )
@@ -123,13 +124,13 @@ def prepare(
     """The Function for these arguments, and its inputs: in one dtype, each with an axis of heads."""
     given = {name: require_lod(NAME, name, x) for name, x in {"q": q, "k": k, "v": v}.items()}
     if k.lod != v.lod:
-        raise ValueError(f"{NAME}: v has the LoD {v.lod}, but must share k's, {k.lod}: a value for each key.")
+        raise InputError(f"{NAME}: v has the LoD {v.lod}, but must share k's, {k.lod}: a value for each key.")
     q, k, v = (_with_heads(name, x) for name, x in zip(given, floats(NAME, **given)))
     (_, heads, width), (_, key_heads, key_width) = q.shape, k.shape
     if width != key_width:
-        raise ValueError(f"{NAME}: q has width {width}, but k has {key_width}. A score is their dot product.")
+        raise InputError(f"{NAME}: q has width {width}, but k has {key_width}. A score is their dot product.")
     if v.shape[1] != key_heads:
-        raise ValueError(f"{NAME}: v has {v.shape[1]} heads, but k has {key_heads}. They must have as many.")
+        raise InputError(f"{NAME}: v has {v.shape[1]} heads, but k has {key_heads}. They must have as many.")
     _pairs_up(q.lod.sequences, k.lod.sequences, heads, key_heads)
     scale = max(width, 1) ** -0.5 if scale is None else scale
     return Function(NAME, key_lod=k.lod, causal=causal, window=window, scale=scale), [q, k, v]
@@ -142,7 +143,7 @@ def out_shape(q: LoDTensor, v: LoDTensor) -> tuple[int, ...]:
 
 def _with_heads(name: str, x: LoDTensor) -> LoDTensor:
     if len(x.shape) > 3:
-        raise ValueError(
+        raise InputError(
             f"{NAME}: {name} has shape {x.shape}, but must be (rows, heads, width) or (rows, width). "
             "There is no batch axis: the sequences lie end to end along the rows."
         )

@@ -7,6 +7,7 @@ from ...autodiff.pullback import apply
 from ...dispatch.declaration import Cases, Declaration, Draw, Timed, always, declare
 from ...dispatch.function import Function
 from ...dispatch.registry import Arg, Setting, Signature, register, register_gradient
+from ...tensor.errors import InputError
 from ...tensor.lod import LoDTensor, wrap
 from ...tensor.operands import Tensor, as_matrix, floats, require_lod, shaped_like
 
@@ -15,7 +16,7 @@ MODES = ("sum", "mean", "sqrt", "max", "first", "last")
 
 def _as_mode(where: str, name: str, value: Any) -> str:
     if not isinstance(value, str) or value not in MODES:
-        raise ValueError(f"{where}: {name} must be one of {', '.join(MODES)}, got {value!r:.80}.")
+        raise InputError(f"{where}: {name} must be one of {', '.join(MODES)}, got {value!r:.80}.")
     return value
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.inputs import limits
 
 from .syntax import ELEMENTWISE, Line, Node, parse, refusal
@@ -74,7 +74,7 @@ def read_step(text: str, width: int, hidden: int) -> Step:
     lines = parse(text, hidden)
     widths = Widths(lines, width, hidden)
     if not widths.states:
-        raise ValueError(
+        raise K.InputError(
             "The formula has no state. A line must read its own last result, as in h = h + x. "
             "A product needs its sign: write h @ U, since Uh is one name."
         )

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.inputs import limits
 from lodviz.inputs.settings import quoted
 
@@ -57,8 +57,8 @@ class Line:
     tree: Node
 
 
-def refusal(line: int, message: str) -> ValueError:
-    return ValueError(f"Line {line}: {message}")
+def refusal(line: int, message: str) -> K.InputError:
+    return K.InputError(f"Line {line}: {message}")
 
 
 def parse(text: str, hidden: int) -> list[Line]:
@@ -68,7 +68,7 @@ def parse(text: str, hidden: int) -> list[Line]:
     for number, line in enumerate(text.splitlines(), start=1):
         reader.read(number, line.partition("#")[0].strip())
     if not reader.lines:
-        raise ValueError("The formula computes nothing. Try h = tanh(x @ W + h @ U).")
+        raise K.InputError("The formula computes nothing. Try h = tanh(x @ W + h @ U).")
     return reader.lines
 
 
@@ -80,7 +80,7 @@ class _Reader:
         self._read: set[str] = set()
         self._number = self._nodes = 0
 
-    def _refusal(self, message: str) -> ValueError:
+    def _refusal(self, message: str) -> K.InputError:
         return refusal(self._number, message)
 
     def read(self, number: int, text: str) -> None:

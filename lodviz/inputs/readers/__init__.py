@@ -13,7 +13,7 @@ from itertools import chain
 from pathlib import Path, PurePath
 from typing import IO, Any
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.inputs import limits
 from lodviz.inputs.readers.reading import ChoiceNeeded, Name, Names, Reading, Request, shown
 
@@ -71,7 +71,7 @@ def read(
     [[[1.5], [3.0]], [[2.0]]]
     """
     if decimal not in (None, ".", ","):
-        raise ValueError(f'`decimal` must be "." or ",", got {decimal!r:.80}.')
+        raise K.InputError(f'`decimal` must be "." or ",", got {decimal!r:.80}.')
     sheet = None if sheet is None else _name("sheet", sheet)
     reading = read_files(path, Request(_names("by", by), _names("columns", columns), decimal, sheet))
     if reading.warning:
@@ -82,13 +82,13 @@ def read(
 def read_files(path: Any, request: Request) -> Reading:
     """What `read` reads, with its column names and notes, and no warning."""
     if request.columns is not None and not request.columns:
-        raise ValueError("`columns` is empty. Name at least one, or leave it out to take them all.")
+        raise K.InputError("`columns` is empty. Name at least one, or leave it out to take them all.")
     files = _files(path)
     with _open(files[0]) as (name, file):
         kind = _kind(name, file)
         module, function = _READERS.get(kind, ("", ""))
         if request.sheet is not None and module != "workbook":
-            raise ValueError("`sheet` is for an Excel workbook, but this is not one. Leave it out.")
+            raise K.InputError("`sheet` is for an Excel workbook, but this is not one. Leave it out.")
         if kind == "wav" or len(files) > 1:
             from lodviz.inputs.readers.audio import read_recordings
 
@@ -98,9 +98,9 @@ def read_files(path: Any, request: Request) -> Reading:
         try:
             reading = getattr(import_module(f"{__name__}.{module}"), function)(file, request)
         except UnicodeError as error:
-            raise ValueError(f"The file's text cannot be decoded ({error}). Save it as UTF-8.") from error
+            raise K.InputError(f"The file's text cannot be decoded ({error}). Save it as UTF-8.") from error
         except TypeError as error:  # the arguments were sound, so the contents are at fault
-            raise ValueError(str(error)) from error
+            raise K.InputError(str(error)) from error
     shape, lod = reading.tensor.shape, reading.tensor.lod
     limits.check_tensor(shape[0], math.prod(shape[1:]), len(lod), max(map(len, lod)) - 1)
     return reading
@@ -126,7 +126,7 @@ def _name(argument: str, name: Any) -> Name:
     if isinstance(name, str):
         return name
     if isinstance(name, bool) or not hasattr(name, "__index__"):
-        raise TypeError(f"`{argument}` takes names, or positions from 0, but got {name!r:.80}.")
+        raise K.InputTypeError(f"`{argument}` takes names, or positions from 0, but got {name!r:.80}.")
     return operator.index(name)
 
 
@@ -134,13 +134,15 @@ def _files(path: Any) -> list[Any]:
     if isinstance(path, (str, os.PathLike)) and (folder := Path(path).expanduser()).is_dir():
         found = [file for file in folder.iterdir() if is_recording(file.name) and file.name[0] != "."]
         if not found:
-            raise ValueError(f"The folder {shown(folder)} has no .wav files. For other data, name the file.")
+            raise K.InputError(
+                f"The folder {shown(folder)} has no .wav files. For other data, name the file."
+            )
         return sorted(found, key=lambda file: name_order(file.name))
     is_one = (
         isinstance(path, (str, bytes, os.PathLike)) or hasattr(path, "read") or not hasattr(path, "__iter__")
     )
     if not (files := [path] if is_one else list(path)):
-        raise ValueError("The list of files is empty.")
+        raise K.InputError("The list of files is empty.")
     return files
 
 
@@ -152,7 +154,7 @@ def _open(file: Any) -> Iterator[tuple[str, IO[bytes]]]:
             yield named
         return
     if not hasattr(file, "read") or hasattr(file, "encoding"):
-        raise TypeError(f"path must be a path or a file opened in binary mode, got {file!r:.80}.")
+        raise K.InputTypeError(f"path must be a path or a file opened in binary mode, got {file!r:.80}.")
     name = getattr(file, "name", "")
     file = file if file.seekable() else io.BytesIO(file.read())
     file.seek(0)
@@ -167,7 +169,7 @@ def _kind(name: str, file: IO[bytes]) -> str:
         file.seek(0)
         return next((kind for mark, kind in _SIGNATURES.items() if re.match(mark, start, re.DOTALL)), "csv")
     if suffix not in SUFFIXES:
-        raise ValueError(
+        raise K.InputError(
             f"{shown(name)} is not a kind of file that can be read. "
             f"Save or export it as one of these: .{', .'.join(SUFFIXES)}."
         )
@@ -178,5 +180,5 @@ def _recording(file: Any, name: str = "") -> tuple[str, bytes]:
     with _open(file) as (own_name, opened):
         name = name or own_name
         if _kind(name, opened) != "wav":
-            raise ValueError(f"Only WAV files can be read several at once, and {shown(name)} is not one.")
+            raise K.InputError(f"Only WAV files can be read several at once, and {shown(name)} is not one.")
         return name, opened.read()

@@ -11,7 +11,7 @@ from typing import IO, Any
 
 import numpy as np
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.inputs import limits
 from lodviz.inputs.readers import padding
 from lodviz.inputs.readers.reading import (
@@ -66,12 +66,12 @@ def _from_arrays(arrays: Arrays, columns: Names) -> Reading:
     shapes = list(arrays.shapes.values())
     for name, shape in arrays.shapes.items():
         if len(shape) > 2 and any(arrays.shapes[mask] == (shape[0], shape[-1]) for mask in masks):
-            raise ValueError(
+            raise K.InputError(
                 f"{shown(name)} has the shape {shape}, so by its mask the steps seem to be on the last axis. "
                 "Save it as (sequences, steps, ...): numpy.moveaxis(array, -1, 1)."
             )
     if len({shape[:-1] for shape in shapes}) == 1 < len({shape[1:] for shape in shapes}):
-        raise ValueError(
+        raise K.InputError(
             f"The arrays have the shapes {str(shapes[:3])[1:-1]}, so their steps seem to be on the last "
             "axis. They must be on the first: numpy.savez(path, *(array.T for array in arrays))."
         )
@@ -80,7 +80,7 @@ def _from_arrays(arrays: Arrays, columns: Names) -> Reading:
             sum(math.prod(shape[:1]) for shape in shapes), max(math.prod(shape[1:]) for shape in shapes)
         )
         return Reading(K.LoDTensor.from_sequences(arrays.values()), note="Each array is a sequence.")
-    raise ValueError(
+    raise K.InputError(
         f"The file does not say where its sequences start: it holds {listed(arrays) or 'nothing'}. "
         "Write it with kernels.save(path, x), or numpy.savez(path, data=rows, lengths=lengths)."
     )

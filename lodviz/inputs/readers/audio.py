@@ -10,7 +10,7 @@ from fractions import Fraction
 import numpy as np
 from scipy.io import wavfile
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.inputs import limits
 from lodviz.inputs.readers.reading import Reading, listed, shown
 
@@ -53,17 +53,19 @@ def _samples(name: str, content: bytes) -> tuple[int, np.ndarray]:
     stated = int.from_bytes(content[4:8], "little") + 8
     # A recorder that writes to a pipe cannot know the size, and states the largest one.
     if content[:4] == b"RIFF" and len(content) + 1 < stated < 2**31 - 2**16:
-        raise ValueError(f"{shown(name)} is cut short: {len(content):,} of {stated:,} bytes. Copy it again.")
+        raise K.InputError(
+            f"{shown(name)} is cut short: {len(content):,} of {stated:,} bytes. Copy it again."
+        )
     try:
         rate, samples = wavfile.read(io.BytesIO(_sound_only(content)))
     except Exception as error:  # SciPy meets a damaged header with whatever Python raises
-        raise ValueError(
+        raise K.InputError(
             f"{shown(name)} is not a WAV file that can be read ({error!s:.120}). Export it as PCM WAV."
         ) from error
     if not 1_000 <= rate <= 768_000:
-        raise ValueError(f"{shown(name)} has {rate:,} samples a second. Use from 1,000 to 768,000.")
+        raise K.InputError(f"{shown(name)} has {rate:,} samples a second. Use from 1,000 to 768,000.")
     if not np.isfinite(samples).all():
-        raise ValueError(f"{shown(name)} has samples that are NaN or infinite. Export it again.")
+        raise K.InputError(f"{shown(name)} has samples that are NaN or infinite. Export it again.")
     return rate, samples
 
 

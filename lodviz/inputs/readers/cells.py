@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lodviz import kernels as K
 from lodviz.inputs.readers.reading import ChoiceNeeded, Place, shown
 
 Column = Any  # an Arrow array
@@ -112,7 +113,7 @@ def as_numbers(
             raise _ask_for_mark(
                 f"{where} holds {shown(cell[0].as_py())}, which seems to group its thousands."
             )
-        raise ValueError(f"{where} {_complaint(cell, mark)}{others}")
+        raise K.InputError(f"{where} {_complaint(cell, mark)}{others}")
     return values
 
 

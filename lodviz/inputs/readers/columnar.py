@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from lodviz import kernels as K
 from lodviz.inputs import limits
 from lodviz.inputs.readers import cells, padding
 from lodviz.inputs.readers.list_columns import ID_NAME, holds_lists, read_table
@@ -69,7 +70,7 @@ def _blaming_the_file(kind: str) -> Iterator[None]:
     try:
         yield
     except (pa.ArrowException, OSError, UnicodeError) as error:
-        raise ValueError(f"The file is damaged, or is not {kind}: {error!s:.200}") from error
+        raise K.InputError(f"The file is damaged, or is not {kind}: {error!s:.200}") from error
 
 
 def _check_bytes(size: int) -> None:

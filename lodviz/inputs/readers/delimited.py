@@ -8,6 +8,7 @@ from functools import partial
 from itertools import chain, islice
 from typing import IO, Any
 
+from lodviz import kernels as K
 from lodviz.inputs import limits
 from lodviz.inputs.readers import cells, series
 from lodviz.inputs.readers.grid import SAMPLE_ROWS, read_grid, trimmed
@@ -32,13 +33,13 @@ _CSV: Any = _own_csv_parser()
 def read_text(file: IO[bytes], request: Request) -> Reading:
     content = file.read()
     if re.match(rb"\S+ \0B", content):
-        raise ValueError(
+        raise K.InputError(
             "This Kaldi archive is binary. Write it as text: copy-feats ark:in.ark ark,t:out.ark"
         )
     text = decode(content)
     if (at := text.find("\0")) >= 0:
         line = text.count("\n", 0, at) + 1
-        raise ValueError(
+        raise K.InputError(
             f"Line {line} has a NUL character, which plain text never has. "
             'Save the file again as UTF-8 (in Excel, "CSV UTF-8").'
         )
@@ -64,7 +65,7 @@ def _rows(text: str, delimiter: str, strict: bool = True) -> Iterator[Row]:
         except _CSV.Error as error:
             if not strict:
                 return
-            raise ValueError(  # otherwise a quote that is never closed would swallow the rows after it
+            raise K.InputError(  # otherwise a quote that is never closed would swallow the rows after it
                 f"Line {number} cannot be read ({error}). Look for a quotation mark that is not closed, "
                 "or has something after it."
             ) from None

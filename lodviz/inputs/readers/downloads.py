@@ -6,7 +6,7 @@ from itertools import count, takewhile
 
 import numpy as np
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.inputs import limits
 from lodviz.inputs.readers import cells
 from lodviz.inputs.readers.reading import Names, Reading, choose_one, find, folded, listed, shown
@@ -25,13 +25,13 @@ def read_download(table: RawTable, columns: Names) -> Reading:
     results, sequences = results.to_numpy(), sequences.to_numpy()
     ragged = list(dict.fromkeys(results[sequences != ""]))
     if not ragged:
-        raise ValueError("None of the results in this file has a sequence with rows.")
+        raise K.InputError("None of the results in this file has a sequence with rows.")
     named = [name for name in columns or () if isinstance(name, str) and folded(name) in map(folded, ragged)]
     name = choose_one(ragged, named or None, "result")
     part = _part(table, results == name)
     chosen = [find(column, part.names) for column in columns or () if column not in named] or _values(part)
     if not chosen:
-        raise ValueError(f"The result {shown(name)} has no values.")
+        raise K.InputError(f"The result {shown(name)} has no values.")
 
     ids, rows = part.numbers([find(place, part.names) for place in _PLACES[1:]]).T
     limits.check("sequences", int(np.nan_to_num(ids.max())), limits.SEQUENCES, "Number them from 0.")
@@ -40,7 +40,7 @@ def read_download(table: RawTable, columns: Names) -> Reading:
     levels = takewhile(lambda level: level.any(), (results == f"{name}.lod{level}" for level in count()))
     lod = K.LoD([_offsets(_part(table, level)) for level in levels] or [offsets])
     if not np.array_equal(lod.offsets[: len(offsets)], offsets) or lod.rows != len(ids):
-        raise ValueError(
+        raise K.InputError(
             f"The sequence numbers of {shown(name)} disagree with its offsets, which are the lines of "
             f"{shown(name + '.lod0')} and so on. Delete those lines to go by the numbers."
         )

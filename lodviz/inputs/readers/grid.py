@@ -7,6 +7,7 @@ from itertools import islice
 
 import pyarrow as pa
 
+from lodviz import kernels as K
 from lodviz.inputs.readers import cells, series
 from lodviz.inputs.readers.downloads import is_download, read_download
 from lodviz.inputs.readers.header import Header, Row, find_header, is_comment, is_ragged
@@ -30,7 +31,7 @@ def read_grid(
         if len(sample) == SAMPLE_ROWS:
             break
     if not sample:
-        raise ValueError("The file has only comments." if comments else "The file is empty.")
+        raise K.InputError("The file has only comments." if comments else "The file is empty.")
     head = Header(1) if by_line else find_header(sample, comments, request)
     top = [row for line, row in sample if line >= head.start]
     data = (row for row in rows() if row[0] >= head.start and not (row[1] and is_comment(row[1])))
@@ -72,7 +73,7 @@ def _table(head: Header, widest: int, rows: Iterator[Row]) -> RawTable:
                 continue
             row = row[1:] if head.row_names else row
             if len(row) > width:
-                raise ValueError(
+                raise K.InputError(
                     f"Row {line} has {len(row)} cells, but the table has {width} columns. The first "
                     f"extra cell is {shown(row[width])}. Look for a missing name, or a comma inside a value."
                 )

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from itertools import chain
 from typing import IO, Any
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.inputs import limits
 from lodviz.inputs.readers import padding
 from lodviz.inputs.readers.nested import NestedLists, read_lists
@@ -32,13 +32,13 @@ def read_json(file: IO[bytes], request: Request) -> Reading:
     with _as_text(file) as stream:
         text = stream.read()
     if not text.strip():
-        raise ValueError("The file is empty.")
+        raise K.InputError("The file is empty.")
     _check_size(text)
     value = _parse(text)
     if isinstance(value, dict):
         return _from_object(value, request)
     if not isinstance(value, list):
-        raise ValueError(f"The file must hold a list, such as [[1, 2], [3]], but it holds {shown(value)}.")
+        raise K.InputError(f"The file must hold a list, such as [[1, 2], [3]], but it holds {shown(value)}.")
     return _from_items([value], lambda item: f"Item [{item}]", request)
 
 
@@ -62,7 +62,7 @@ def read_json_lines(file: IO[bytes], request: Request) -> Reading:
             if items:
                 yield items
         if not count:
-            raise ValueError("The file is empty.")
+            raise K.InputError("The file is empty.")
 
     with _as_text(file) as stream:
         return _from_items(
@@ -93,13 +93,13 @@ def _parse(text: str, lines_before: int = 0, one_line: bool = False) -> Any:
         return _DECODER.decode(text)
     except json.JSONDecodeError as error:
         place = f"Line {lines_before + error.lineno}, column {error.colno}"
-        raise ValueError(f"{place} is not valid JSON: {_fault(error, one_line)}") from None
+        raise K.InputError(f"{place} is not valid JSON: {_fault(error, one_line)}") from None
     except ValueError as error:  # a key twice, or a number of thousands of digits
-        raise ValueError(
+        raise K.InputError(
             f"{f'Line {lines_before + 1}' if one_line else 'The file'} cannot be read. {error}"
         ) from error
     except RecursionError:
-        raise ValueError(f"The lists are nested too deeply. The limit is {limits.DEPTH} levels.") from None
+        raise K.InputError(f"The lists are nested too deeply. The limit is {limits.DEPTH} levels.") from None
 
 
 def _fault(error: json.JSONDecodeError, one_line: bool) -> str:
@@ -124,7 +124,7 @@ def _fault(error: json.JSONDecodeError, one_line: bool) -> str:
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(fields := dict(pairs)) < len(pairs):
         twice = Counter(name for name, _ in pairs).most_common(1)[0][0]
-        raise ValueError(f"An object has the key {shown(twice)} twice. Remove or rename one.")
+        raise K.InputError(f"An object has the key {shown(twice)} twice. Remove or rename one.")
     return fields
 
 
@@ -135,7 +135,7 @@ def _from_object(fields: dict[str, Any], request: Request) -> Reading:
     """{"data": ..., "lod": ...}, a table stored as columns, or an object with the batch under one key."""
     lists = {name: value for name, value in fields.items() if isinstance(value, list)}
     if not lists:
-        raise ValueError(
+        raise K.InputError(
             f"The file's object holds no list. Its keys are {listed(fields) or 'none'}. "
             'From pandas, write it with to_json(orient="records").'
         )
@@ -152,7 +152,7 @@ def _from_object(fields: dict[str, Any], request: Request) -> Reading:
     )
     if is_table and len(lists) > 1:
         if len(sizes) > 1:
-            raise ValueError(f"The columns must be equally long, but their lengths are {sorted(sizes)}.")
+            raise K.InputError(f"The columns must be equally long, but their lengths are {sorted(sizes)}.")
         from lodviz.inputs.readers.json_records import read_columns
 
         return read_columns(lists, lambda item: f"Item [{item}]", request)
@@ -160,7 +160,7 @@ def _from_object(fields: dict[str, Any], request: Request) -> Reading:
         [name] = set(lists) - set(cuts)
         rows = read_lists([lists[name]], lambda _: f"Key {shown(name)}").tensor
         if len(rows.lod) > 1:
-            raise ValueError(f"The rows under {shown(name)} differ in width.")
+            raise K.InputError(f"The rows under {shown(name)} differ in width.")
         if cuts == ["lengths"]:
             return padding.cut_by_lengths(rows.data, lists["lengths"])
         return Reading(K.LoDTensor(rows.data, lists[cuts[0]]))

@@ -9,6 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from lodviz import kernels as K
 from lodviz.inputs.readers import cells, padding
 from lodviz.inputs.readers.list_columns import read_table
 from lodviz.inputs.readers.nested import NestedLists
@@ -25,7 +26,7 @@ def read_records(blocks: Iterable[list[Any]], place: Place, request: Request) ->
     for records in blocks:
         for i, record in enumerate(records):
             if not isinstance(record, dict):
-                raise ValueError(
+                raise K.InputError(
                     f"{place(count + i)} is {shown(json.dumps(record))}, but the other items are objects."
                 )
         keys = dict.fromkeys(chain.from_iterable(records))
@@ -80,7 +81,7 @@ def _spelled_alike(
     merged = [{names[key]: value for key, value in record.items()} for record in records]
     for before, after in zip(records, merged):
         if len(after) < len(before):
-            raise ValueError(
+            raise K.InputError(
                 f"Two keys of {shown(json.dumps(before))} are elsewhere one. Spell each key in one way."
             )
     return merged
@@ -121,7 +122,7 @@ class _Field:
 
     def reading(self) -> Reading:
         if self._refusal:
-            raise ValueError(self._refusal)
+            raise K.InputError(self._refusal)
         return self._lists.reading()
 
     def column(self) -> cells.Column:

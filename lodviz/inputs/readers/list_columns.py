@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.inputs import brackets
 from lodviz.inputs.readers import cells, padding
 from lodviz.inputs.readers.nested import NestedLists
@@ -37,7 +37,7 @@ def read_table(table: RawTable, request: Request) -> Reading:
     """Any table, whether a row of it is a step or a sequence."""
     request.offers["by"] = request.offers["columns"] = list(dict.fromkeys(table.names))
     if not table.columns or not len(table.columns[0]):
-        raise ValueError("The table has no rows of data.")
+        raise K.InputError("The table has no rows of data.")
     readers = {i: reader for i in range(len(table.names)) if (reader := _list_reader(table, i, request))}
     table = replace(table, lists={i: cache(reader) for i, reader in readers.items()})
     ids = table.id_columns(request.by)
@@ -50,7 +50,7 @@ def read_table(table: RawTable, request: Request) -> Reading:
     if not any(i in table.lists for i in chosen):
         return group(table, request)
     if single := listed(table.names[i] for i in chosen if i not in table.lists):
-        raise ValueError(f"Columns of lists cannot be read together with those of single values: {single}.")
+        raise K.InputError(f"Columns of lists cannot be read together with those of single values: {single}.")
     reading = _side_by_side(table, chosen, ids, request.columns is None)
     return _with_own_ids(table, reading) if request.by is None else _grouped(table, ids, reading)
 
@@ -94,7 +94,7 @@ def _from_arrow(table: RawTable, i: int) -> Reading:
     column = table.columns[i]
     if column.null_count:
         row = int(np.asarray(column.is_null()).argmax())
-        raise ValueError(
+        raise K.InputError(
             f"{table.place(row)}, column {shown(table.names[i])} is empty. Give it a list, even an empty one."
         )
     tensor = K.from_arrow(column)
@@ -107,11 +107,11 @@ def _from_text(table: RawTable, i: int) -> Reading:
 
     def parse(row: int, text: str) -> Any:
         if not text and has_brackets:
-            raise ValueError(f"{place(row)} is empty. Give it a list, even [], or delete the row.")
+            raise K.InputError(f"{place(row)} is empty. Give it a list, even [], or delete the row.")
         try:
             return _parse(text if has_brackets else re.sub("[;|]", " ", text))
         except ValueError as error:
-            raise ValueError(f"{place(row)}: {error}") from error
+            raise K.InputError(f"{place(row)}: {error}") from error
 
     texts, lists = cells.as_text(table.columns[i]), NestedLists(place)
     has_brackets = any(map(_BRACKETED.fullmatch, texts[:_SAMPLE_CELLS].to_pylist()))
@@ -127,7 +127,7 @@ def _parse(text: str) -> Any:
         with suppress(json.JSONDecodeError):
             return json.loads(text)
     if re.search(r"""[\[({]\s*['"]""", text):
-        raise ValueError("The list holds text. Write numbers without quotation marks.")
+        raise K.InputError("The list holds text. Write numbers without quotation marks.")
     return brackets.parse(re.sub("[Ff]alse", "0", re.sub("[Tt]rue", "1", text)))
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.inputs import limits
 from lodviz.inputs.readers.reading import Place, Reading, shown
 
@@ -49,7 +49,7 @@ class NestedLists:
         while goes_deeper():
             for i, item in enumerate(items):
                 if type(item) is not list:
-                    raise ValueError(f"{path(i)} is {shown(json.dumps(item))}, where a list is expected.")
+                    raise K.InputError(f"{path(i)} is {shown(json.dumps(item))}, where a list is expected.")
             lengths.append(np.array([len(item) for item in items], np.int64))
             limits.check_tensor(0, 0, levels=len(lengths) - 1)
             items = list(chain.from_iterable(items))
@@ -97,5 +97,5 @@ def _numbers(items: list[Any], place: Place) -> list[float]:
                 if isinstance(item, str)
                 else "Correct it."
             )
-            raise ValueError(f"{place(i)} is {json.dumps(item):.40}, which is not a number. {fix}")
+            raise K.InputError(f"{place(i)} is {json.dumps(item):.40}, which is not a number. {fix}")
     return items

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.inputs import limits
 from lodviz.inputs.readers.reading import Reading, folded, shown
 
@@ -36,7 +36,7 @@ def mask_names(column: str, names: Iterable[str]) -> list[str]:
 def real_steps(name: str, mask: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray, str]:
     """Of a flat mask: which steps are real, how many each sequence has, and a warning if that is in doubt."""
     if mask.dtype.kind not in "biuf":
-        raise ValueError(f"The mask {shown(name)} must hold 0 and 1, but it holds {mask.dtype}.")
+        raise K.InputError(f"The mask {shown(name)} must hold 0 and 1, but it holds {mask.dtype}.")
     low, high = mask.min(initial=0), mask.max(initial=0)
     is_additive = low < 0 and high == 0  # added to attention's scores: 0 keeps a step
     real = mask == 0 if is_additive else mask > 0

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import chardet
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.inputs import limits
 
 Name = str | int  # a column's name, or its position from 0
@@ -34,7 +34,7 @@ class Request:
     def refuse_choices(self, what: str, *, columns: bool = True) -> None:
         """For a file that is no table. `columns=False` lets that argument pass."""
         if self.by or (columns and self.columns):
-            raise ValueError(
+            raise K.InputError(
                 f"`{'by' if self.by else 'columns'}` is for a table, but this is {what}. Leave it out."
             )
 
@@ -48,7 +48,7 @@ class Reading:
     ids: Iterable[str] = ()  # of the innermost sequences, if the file names them. Made only when iterated
 
 
-class ChoiceNeeded(ValueError):
+class ChoiceNeeded(K.InputError):
     """The file does not say enough. `argument` names the answer's argument, and `options` its values."""
 
     def __init__(self, message: str, argument: str = "", options: Sequence[str] = ()) -> None:
@@ -88,7 +88,7 @@ def find(name: Name, names: Sequence[str], what: str = "column") -> int:
     """Where `name` is in `names`. An exact match wins over one that differs in case or spacing."""
     if isinstance(name, int):
         if not -len(names) <= name < len(names):
-            raise ValueError(
+            raise K.InputError(
                 f"There is no {what} {name}. The {what}s are numbered from 0 to {len(names) - 1}."
             )
         return name % len(names)
@@ -98,9 +98,9 @@ def find(name: Name, names: Sequence[str], what: str = "column") -> int:
         wanted = folded(name.lstrip(marks))
         matches = matches or [i for i, other in enumerate(names) if folded(other.lstrip(marks)) == wanted]
     if not matches:
-        raise ValueError(f"There is no {what} {shown(name)}. The {what}s are {listed(names)}.")
+        raise K.InputError(f"There is no {what} {shown(name)}. The {what}s are {listed(names)}.")
     if len(matches) > 1:
-        raise ValueError(f"{len(matches)} {what}s are named {shown(name)}. Rename all but one.")
+        raise K.InputError(f"{len(matches)} {what}s are named {shown(name)}. Rename all but one.")
     return matches[0]
 
 

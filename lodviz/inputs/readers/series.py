@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.inputs import limits
 from lodviz.inputs.readers.reading import Reading, Request, sentences, shown
 
@@ -37,18 +37,20 @@ class _Sequences:
         if not words:
             return
         if self.width not in (0, width):
-            raise ValueError(
+            raise K.InputError(
                 f"Line {line} has {width} numbers a step, but the lines before have {self.width}."
             )
         self.width, self.rows = width, self.rows + len(words) // width
         limits.check_tensor(self.rows, width)
         for word in words:
             if not is_number(word):
-                raise ValueError(
+                raise K.InputError(
                     f"Line {line} holds {shown(word.strip())}, which is not a number. Correct it."
                 )
             if math.isinf(number := float(word)) and "inf" not in word.lower():
-                raise ValueError(f"Line {line} holds {shown(word.strip())}, which is too large for a float.")
+                raise K.InputError(
+                    f"Line {line} holds {shown(word.strip())}, which is too large for a float."
+                )
             self.values.append(number)
 
     def end(self) -> None:
@@ -65,7 +67,7 @@ def read_lines(rows: Iterable[tuple[int, list[str]]], request: Request, has_ids:
     if not has_ids:
         request.offers["by"] = ["column 0"]
     if request.columns or (request.by is not None and list(request.by) not in ([0], ["column 0"])):
-        raise ValueError(
+        raise K.InputError(
             f"The file has no header, and each line holds {'an id and then ' * has_ids}a whole sequence. "
             "Leave `by` and `columns` out."
         )
@@ -120,7 +122,7 @@ def read_kaldi(text: str, request: Request) -> Reading:
         if is_first:
             name, bracket, line = line.partition("[")
             if not bracket or len(name.split()) != 1:
-                raise ValueError(f"Line {number} should start a matrix, with an id and a '['.")
+                raise K.InputError(f"Line {number} should start a matrix, with an id and a '['.")
             found.ids.append(name.strip())
             opened = number
         elif "[" in line:
@@ -131,7 +133,7 @@ def read_kaldi(text: str, request: Request) -> Reading:
             found.end()
             opened = 0
     if opened:
-        raise ValueError(f"The '[' on line {opened} is never closed. The file may be cut short.")
+        raise K.InputError(f"The '[' on line {opened} is never closed. The file may be cut short.")
     return found.reading("A Kaldi archive: each matrix is a sequence.")
 
 
@@ -149,7 +151,9 @@ def read_ts(text: str, request: Request) -> Reading:
             break
         tags[tag] = values[:1] == ["true"]
     if "@attribute" in tags:
-        raise ValueError("This is an ARFF or .tsf file, and not sktime's .ts. Save the data as .ts or .csv.")
+        raise K.InputError(
+            "This is an ARFF or .tsf file, and not sktime's .ts. Save the data as .ts or .csv."
+        )
     has_label = tags.get("@classlabel") or tags.get("@targetlabel")
     found, is_padded = _Sequences(), False
     for number, line in lines:
@@ -161,7 +165,7 @@ def read_ts(text: str, request: Request) -> Reading:
             problem = (
                 f"dimensions of the lengths {sorted(sizes)}, which must be equal" if sizes else "no label"
             )
-            raise ValueError(f"Line {number} has {problem}.")
+            raise K.InputError(f"Line {number} has {problem}.")
         steps = list(zip(*dimensions))
         while steps and all(word.strip().lower() in ("?", "nan") for word in steps[-1]):
             steps.pop()

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.inputs import limits
 from lodviz.inputs.readers import cells
 from lodviz.inputs.readers.reading import (
@@ -43,7 +43,7 @@ class RawTable:
 
     def find(self, name: Name) -> int:
         if not self.has_header and isinstance(name, str) and name not in self.names:
-            raise ValueError(
+            raise K.InputError(
                 f"The file has no header, so no column is named {shown(name)}: {self.place(0).lower()} is "
                 "data already. Give columns by their position, as in by=0 for the first."
             )
@@ -53,7 +53,7 @@ class RawTable:
         limits.check_tensor(0, 0, levels=len(by or ()))
         ids = [self.find(name) for name in by or ()]
         if len(set(ids)) < len(ids):
-            raise ValueError(
+            raise K.InputError(
                 f"`by` names a column twice: {listed(by or ())}. Name each once, outermost first."
             )
         return ids
@@ -143,7 +143,7 @@ def _totals(table: RawTable, ids: list[int], values: np.ndarray) -> str:
     if ids and pc.index(cells.as_text(pc.unique(label[:last])), text).as_py() >= 0:
         return ""
     if ids and _TOTAL.fullmatch(folded(text)):
-        raise ValueError(
+        raise K.InputError(
             f"{table.place(last)} looks like a row of totals, as its id is {shown(text)}. "
             "Delete it, or give it another id if it is data."
         )
@@ -174,7 +174,7 @@ def _values(table: RawTable, ids: list[int]) -> tuple[list[int], str]:
     chosen = table.value_columns(ids)
     text = [table.names[i] for i in sorted({*others} - {*unnamed, *chosen, *table.lists})]
     if not chosen:
-        raise ValueError(
+        raise K.InputError(
             "No column of numbers is left besides the ids."
             + (f" These hold text: {listed(text)}." * bool(text))
         )
@@ -187,7 +187,7 @@ def _values(table: RawTable, ids: list[int]) -> tuple[list[int], str]:
 
 def _require_single_values(name: str, column: cells.Column) -> None:
     if pa.types.is_nested(column.type):
-        raise ValueError(f"Column {shown(name)} must have one value a cell, but it holds lists or records.")
+        raise K.InputError(f"Column {shown(name)} must have one value a cell, but it holds lists or records.")
 
 
 def sequences(table: RawTable, ids: list[int]) -> tuple[np.ndarray | None, list[np.ndarray], Iterator[str]]:
@@ -215,7 +215,7 @@ def _codes(table: RawTable, i: int) -> np.ndarray:
     ids = cells.as_ids(spellings)
     spelling = pc.index_in(column, spellings, memory_pool=cells.POOL)
     if (blank := pc.index(ids, "").as_py()) >= 0:
-        raise ValueError(
+        raise K.InputError(
             f"{table.place(pc.index(spelling, blank).as_py())}, column {shown(table.names[i])} is empty. "
             "Every row needs its sequence's id. If the row is a note, units or a total, delete it."
         )

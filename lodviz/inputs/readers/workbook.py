@@ -10,6 +10,7 @@ from typing import IO, Any
 
 import openpyxl
 
+from lodviz import kernels as K
 from lodviz.inputs import limits
 from lodviz.inputs.readers import cells
 from lodviz.inputs.readers.grid import SAMPLE_ROWS, read_grid, trimmed
@@ -41,7 +42,7 @@ def read_workbook(file: IO[bytes], request: Request) -> Reading:
         }
         filled = request.offers["sheet"] = [name for name in sheets if tops[name]]
         if not filled:
-            raise ValueError("The workbook is empty.")
+            raise K.InputError("The workbook is empty.")
         if request.sheet is not None:
             name, others = list(sheets)[find(request.sheet, list(sheets), "sheet")], ""
         else:
@@ -71,7 +72,7 @@ def _rows(sheet: Any, decimal: str) -> Iterator[Row]:
             for value in values
         ]
         yield line, trimmed(row)
-    raise ValueError(f"The sheet {shown(sheet.title)} has more rows than Excel allows.")
+    raise K.InputError(f"The sheet {shown(sheet.title)} has more rows than Excel allows.")
 
 
 @contextmanager
@@ -81,7 +82,7 @@ def _blaming_the_file() -> Iterator[None]:
     except MemoryError:
         raise
     except Exception as error:  # zipfile, the XML parser and openpyxl raise a dozen types between them
-        raise ValueError(
+        raise K.InputError(
             f"The file is damaged, has a password, or is not an Excel workbook: {error!s:.200}. "
             "Save it again as .xlsx or .csv."
         ) from error

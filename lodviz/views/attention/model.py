@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.figure import fits
 from lodviz.mistakes.packings import Packing, queries, with_offsets
 from lodviz.views import Scenario, SettingError
@@ -58,7 +58,7 @@ def shown_part(scenario: Scenario, seq: int | None) -> Shown:
     whole, batch, head = scenario.tensor, scenario.batch, scenario["head"]
     heads, lengths = -(-whole.shape[1] // HEAD_WIDTH), whole.lod.lengths
     if whole.lod.rows == 0:
-        raise ValueError("This tensor has no rows to attend to. Choose one that has some.")
+        raise K.InputError("This tensor has no rows to attend to. Choose one that has some.")
     if head >= heads:
         raise SettingError(
             "head", f"There is no such head: each takes {HEAD_WIDTH} columns, so the last is {heads - 1:,}."

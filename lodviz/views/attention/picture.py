@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.figure import About, Figure, Panel, Sign, sequence_label
 from lodviz.figure.panel import Index
 from lodviz.figure.window import CUT_ROWS

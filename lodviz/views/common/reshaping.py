@@ -2,7 +2,7 @@
 
 import numpy as np
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.figure import Panel
 from lodviz.figure.panel import Role
 from lodviz.figure.window import CUT_ROWS, MAX_ROWS

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.views import Choice, Scenario, SettingError, Whole
 
 UPSTREAM = (

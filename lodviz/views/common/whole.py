@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.figure.excerpt import agree
 from lodviz.figure.heatmaps import Strip, heatmaps
 from lodviz.figure.text import number

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.views import Prose, Table, View
 
 OPS = ("row_conv", "sequence_pool", "rnn", "gru", "lstm")
@@ -119,7 +119,7 @@ def scaled(amount: float, *units: str) -> str:
 def counts_view(op: str, lengths: np.ndarray, width: int, taps: int, hidden: int) -> View:
     """The counts and the bound for one of OPS on sequences of these lengths. It needs no adapter."""
     if op not in OPS:
-        raise ValueError(f"op is {op!r}, but launches are counted only for {', '.join(OPS)}.")
+        raise K.InputError(f"op is {op!r}, but launches are counted only for {', '.join(OPS)}.")
     lengths = np.asarray(lengths, np.int64)
     layouts = count_layouts(Call(op, width, taps, hidden), lengths)
     counts, padded = layouts.values(), len(lengths) * int(lengths.max(initial=0))

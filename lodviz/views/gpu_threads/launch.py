@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.figure import sequence_label
 from lodviz.figure.drawing import Drawing
 from lodviz.figure.text import count

@@ -1,6 +1,6 @@
 """GPU threads: what a GPU does with the visitor's batch, from the launch code alone."""
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.figure import Figure, sequence_label
 from lodviz.figure.text import count
 from lodviz.figure.threads import MEANINGS, draw_key

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.figure import About, Figure, Frame, Panel, Sign, sequence_label
 from lodviz.figure.cells import cell_key
 from lodviz.figure.chosen import STEPS

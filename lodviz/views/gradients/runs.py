@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.figure import sequence_label
 
 Cells = tuple[tuple[int, ...], ...]

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.figure import About, Figure, Panel, sequence_label
 from lodviz.figure.panel import Index
 from lodviz.figure.text import count
@@ -58,7 +58,7 @@ def lay_out(tokens: K.LoDTensor, capacity: int, too_long: str, buckets: int) -> 
 def read_lengths(text: str) -> list[int]:
     lengths = typed.integers(text)
     if (least := min(lengths, default=0)) < 0:
-        raise ValueError(f"A length cannot be negative, but one is {least}.")
+        raise K.InputError(f"A length cannot be negative, but one is {least}.")
     limits.check("rows", sum(lengths), limits.ROWS, "Type fewer lengths.")
     return lengths
 
@@ -66,7 +66,7 @@ def read_lengths(text: str) -> list[int]:
 def read_capacity(text: str) -> int | None:
     numbers = typed.integers(text)
     if len(numbers) > 1 or not all(1 <= number <= limits.ROWS for number in numbers):
-        raise ValueError(
+        raise K.InputError(
             f"The capacity must be one whole number from 1 to {limits.ROWS:,}, with no commas. "
             "Leave it blank to fit the longest sequence."
         )
@@ -79,7 +79,7 @@ def _tokens(scenario: Scenario) -> tuple[K.LoDTensor, bool]:
     lod = K.LoD([x.lod.offsets]) if own else K.LoD.from_lengths([scenario["lengths"]])
     if lod.rows == 0:
         if own:
-            raise ValueError("This tensor has no rows to pack. Choose one that has some.")
+            raise K.InputError("This tensor has no rows to pack. Choose one that has some.")
         raise SettingError("lengths", "Type at least one length above 0, such as 7 3 5.")
     own = own and x.shape[1] == 1 and bool(((x.data % 1 == 0) & (x.data >= 0) & (x.data < 2**31)).all())
     return K.LoDTensor(x.data.astype(np.int64) if own else np.arange(lod.rows)[:, None], lod), own

@@ -7,7 +7,7 @@ from itertools import groupby
 
 import numpy as np
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.figure import NEUTRAL, sequence_colour, sequence_label
 from lodviz.figure.canvas import INK, Canvas, chip_width, element, hatching, text
 from lodviz.figure.drawing import Drawing

@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.figure import Figure, Frame, Panel, Part
 from lodviz.figure.excerpt import held, holding
 from lodviz.figure.text import count, number, shorten
 from lodviz.inputs import limits
 from lodviz.inputs.formulas.cells import layer_shapes, tenths
 from lodviz.inputs.formulas.syntax import refusal
-from lodviz.inputs.refusals import without_python
 from lodviz.views import Page, Prose, Run, Scenario, SettingError, Table, Text, View
 from lodviz.views.common.chosen import Viewer, by_sequence
 from lodviz.views.common.reshaping import columns_for
@@ -103,12 +102,12 @@ def _cost(stage: Stage, y: Any, pooled: list[K.LoDTensor]) -> int:
     """How many numbers the stage will make. Raises ValueError if it cannot follow `y`."""
     rows, width = y.shape
     if stage.name not in PER_ROW and not isinstance(y, K.LoDTensor):
-        raise ValueError(
+        raise K.InputError(
             f"{stage.name} needs sequences, but pooling has left no level. Add lod_reset or expand before it."
         )
     if stage.name == "expand":
         if not pooled or pooled[-1].lod.sequences != rows:
-            raise ValueError("expand undoes a pool, and no pool before it is left to undo.")
+            raise K.InputError("expand undoes a pool, and no pool before it is left to undo.")
         rows = pooled[-1].lod.rows
     elif stage.name == "pool":
         rows = y.lod.sequences
@@ -130,8 +129,8 @@ def rehearse(stages: list[Stage], x: K.LoDTensor) -> tuple[Any, list[dict[str, n
             limits.check("numbers in the stages", cells, limits.CELLS, "Use fewer or narrower stages.")
             weights.append({f"{name}{place}": w for name, w in _weights_for(stage, y.shape[1]).items()})
             y = apply(stage, pooled, y, *weights[-1].values())
-        except ValueError as error:
-            raise SettingError("stages", str(refusal(stage.line, without_python(str(error))))) from error
+        except K.InputError as error:
+            raise SettingError("stages", str(refusal(stage.line, error.message))) from error
     return y, weights
 
 

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.inputs import limits, typed
 from lodviz.inputs.formulas.syntax import refusal
 from lodviz.inputs.settings import quoted
@@ -59,7 +59,7 @@ def parse(text: str) -> list[Stage]:
             except ValueError as error:
                 raise refusal(line, str(error)) from error
     if not stages:
-        raise ValueError("The pipeline has no stages. Try row_conv 1 10.")
+        raise K.InputError("The pipeline has no stages. Try row_conv 1 10.")
     limits.check("stages", len(stages), MAX_STAGES, "Remove some lines.")
     return stages
 
@@ -67,7 +67,7 @@ def parse(text: str) -> list[Stage]:
 def _read(line: int, written: str, *rest: str) -> Stage:
     name = _LIBRARY_NAMES.get(written, written.removeprefix("sequence_"))
     if name not in STAGES:
-        raise ValueError(f"there is no stage {quoted(written)}. The stages are: {', '.join(STAGES)}.")
+        raise K.InputError(f"there is no stage {quoted(written)}. The stages are: {', '.join(STAGES)}.")
     words = [word for word in rest if word.isalpha()]
     numbers = " ".join(word for word in rest if not word.isalpha())
     return Stage(line, name, tuple(typed.numbers(numbers)) if numbers else (), " ".join(words))
@@ -105,5 +105,5 @@ def _checked(stage: Stage) -> Stage:
         case _, word, numbers:
             fits, rule = not word and not numbers, "nothing after its name"
     if not fits:
-        raise ValueError(f"{stage.name} takes {rule}, as in: {STAGES[stage.name][0]}.")
+        raise K.InputError(f"{stage.name} takes {rule}, as in: {STAGES[stage.name][0]}.")
     return stage

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.figure.lanes import Cell, Lane, Network, Vector
 from lodviz.figure.lanes.network import page_of
 from lodviz.figure.matrix import locate

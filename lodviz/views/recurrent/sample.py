@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.figure.text import count
 from lodviz.inputs.sources import Batch
 

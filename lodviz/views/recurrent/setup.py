@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.figure import fits
 from lodviz.inputs import limits
 from lodviz.inputs.formulas import Step, read_step
@@ -46,7 +46,7 @@ def _refuse_clashes(step: Step) -> None:
     names.update([*step.states, *_own_gates(step), *(f"grad_{name}" for name in _own_gates(step))])
     for name, uses in names.items():
         if uses > 1:
-            raise ValueError(f"This page uses the name {name} for a tensor of its own. Choose another.")
+            raise K.InputError(f"This page uses the name {name} for a tensor of its own. Choose another.")
 
 
 def _own_gates(step: Step) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.figure.arithmetic import DIGITS, Step, gather
 from lodviz.figure.cells import cell_key
 from lodviz.figure.lanes import Lane, Network, Vector

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.inputs.formulas import read_step
 from lodviz.inputs.formulas.widths import MAX_WIDTH
 

@@ -1,6 +1,6 @@
 """What a timing record says of a GPU, in words. The record's own text never reaches this Markdown."""
 
-from kernels.timing import Record, targets
+from lodviz.kernels.timing import Record, targets
 from lodviz.views import Prose, View
 from lodviz.views.timings import charts
 

@@ -4,9 +4,9 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, get_args
 
-from kernels.timing import OPERATORS, Case, Layout, Record, Timing, report
 from lodviz.figure import NEUTRAL, PALETTE, style_chart
 from lodviz.figure.plotting import go
+from lodviz.kernels.timing import OPERATORS, Case, Layout, Record, Timing, report
 
 DIRECTIONS = {"forward": "Forward", "both": "Forward and backward"}
 BACKENDS = {

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from kernels.timing import BUCKET, OPERATORS, Workload
 from lodviz.figure import NEUTRAL, style_chart
 from lodviz.figure.plotting import go, make_subplots
+from lodviz.kernels.timing import BUCKET, OPERATORS, Workload
 from lodviz.views import Choice, Page, Real, Scenario, Switch, View, Whole
 from lodviz.views.common.reshaping import MAX_TAPS
 from lodviz.views.timings import records

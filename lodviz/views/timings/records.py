@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import cache
 from importlib import resources
 
-from kernels.timing import OPERATORS, Bench, Record, Trial, Workload, suite, targets
 from lodviz.inputs import limits
+from lodviz.kernels.timing import OPERATORS, Bench, Record, Trial, Workload, suite, targets
 
 
 @cache

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from kernels.timing import OPERATORS, Record, Workload
 from lodviz.inputs.settings import fill
+from lodviz.kernels.timing import OPERATORS, Record, Workload
 from lodviz.views.timings.page import PAGE
 
 

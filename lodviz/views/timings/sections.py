@@ -4,7 +4,7 @@ from collections.abc import Callable
 from operator import attrgetter
 from typing import Any
 
-from kernels.timing import BUCKET, OPERATORS, Record, Workload, report, targets
+from lodviz.kernels.timing import BUCKET, OPERATORS, Record, Workload, report, targets
 from lodviz.views import Prose, Table, View
 from lodviz.views.timings import charts
 

@@ -5,7 +5,7 @@ from statistics import fmean
 
 import numpy as np
 
-import kernels as K
+from lodviz import kernels as K
 from lodviz.figure import DIVERGING, PALETTE, sequence_colour, style_chart
 from lodviz.figure.plotting import go
 from lodviz.training.experiment import PUBLISHED, WHEN, Epoch, Setup, Trained

@@ -41,7 +41,7 @@ def test_a_mask_keeps_outer_levels_gradients_and_explanations():
         (lambda: K.sequence_unpad(PADDED, mask=[[0, 0, 0], [-np.inf, 0, 0]]), "pass mask == 0"),
         (lambda: K.sequence_unpad(PADDED, [1.0, 0.5]), "relative"),
         (lambda: K.LoDTensor(np.ones(6), [[0, 2, 4]]), r"add the end: \[0, 2, 4, 6\].*from_lengths"),
-        (lambda: K.lod_reset(np.ones(8), [0, 3, 5]), r"padding, drop it: \[:5\]"),
+        (lambda: K.lod_reset(np.ones(8), [0, 3, 5]), r"padding, delete it.*\[:5\]"),
         (lambda: K.LoDTensor(np.ones(5), [[0, 3, 5, -1, -1]]), r"fixed size, give \[0, 3, 5\]"),
     ],
 )

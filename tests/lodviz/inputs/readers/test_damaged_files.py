@@ -13,7 +13,6 @@ from scipy.io import wavfile
 import kernels as K
 from lodviz.export import downloads
 from lodviz.inputs.readers import Request, read_files
-from lodviz.inputs.refusals import is_refusal
 
 X = K.LoDTensor(np.ones((3, 2)), [[0, 2], [0, 2, 3]])
 PIECES = [b"", *b', ; " [ ] {} [] - nan inf null 1e400'.split(), b"\n", b"\r", b"\0", b"\xff", b"9" * 400]
@@ -58,6 +57,6 @@ def test_a_damaged_file_is_read_or_refused_with_a_value_error(name):
         try:
             x = read_files(file, Request(by and [by])).tensor
         except ValueError as error:
-            assert is_refusal(error)
+            assert isinstance(error, K.InputError)
         else:
             assert x.lod.rows == len(x.data)

@@ -1,0 +1,3 @@
+"""Stored pickles of tensors name this module."""
+
+from .tensor.lod import LoD, LoDTensor  # noqa: F401
