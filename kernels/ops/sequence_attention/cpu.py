@@ -8,6 +8,8 @@
 - Only the keys that some query of the panel sees are multiplied. On the tile's ragged edge, hidden scores
   become -inf and so weigh 0. But 0 * NaN is NaN, so a task whose result is not finite is done again with
   one query to a panel, which has no such edge.
+- The running sums are divided only at the end, so huge values can overflow where their mean would not.
+  The second try therefore scales the values down by a power of two, and the result back up.
 - A task is one key head of one sequence, with all the query heads that share it. No two tasks write the
   same cell. The forward pass also cuts long sequences by queries.
 
@@ -106,10 +108,11 @@ def attend(
         ahead = offsets[next_seq]
         if start == end:
             continue
+        small = 0.5 ** math.frexp(stop[end - 1] - first[start] + 0.0)[1] if one_by_one else 1.0
         for block in range(first[start], stop[end - 1], BLOCK):
             block_end = min(block + BLOCK, stop[end - 1])
             tiles.copy_in(k, key_head, block, block_end, scale, keys)
-            tiles.copy_in(v, key_head, block, block_end, 1.0, values)
+            tiles.copy_in(v, key_head, block, block_end, small, values)
             for top in range(start, end, step):
                 bottom = min(top + step, end)
                 low, high = max(block, first[top]), min(block_end, stop[bottom - 1])
@@ -141,7 +144,7 @@ def attend(
                             if first[row] < block:
                                 tiles.add_in(out, row, head, stats[SHRINK, lane], sums, lane)
                             # The division waits for the query's last block.
-                            share = 1.0 / stats[TOTAL, lane] if stop[row] <= block_end else 1.0
+                            share = 1.0 / (small * stats[TOTAL, lane]) if stop[row] <= block_end else 1.0
                             finite &= tiles.copy_out(sums, lane, share, out, row, head)
         flawed[task] = not finite
 
@@ -173,7 +176,12 @@ def attend_backward(
             tiles.copy_in(v, key_head, block, block_end, 1.0, values)
             tiles.clear(grad_keys, block_end - block)
             tiles.clear(grad_values, block_end - block)
+            # Only the panels that see this block are visited, so with a window the time is linear.
+            while start < end and stop[min(start + step, end) - 1] <= block:
+                start += step
             for top in range(start, end, step):
+                if first[top] >= block_end:
+                    break
                 bottom = min(top + step, end)
                 low, high = max(block, first[top]), min(block_end, stop[bottom - 1])
                 if low >= high:

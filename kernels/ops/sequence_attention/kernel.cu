@@ -30,11 +30,15 @@ __global__ void attend(const T* __restrict__ q, const T* __restrict__ k, const T
 #pragma unroll
       for (int j = 0; j < CELLS; ++j) powers += cells[i][j] = exp(cells[i][j] - shift);
       // What was summed under a smaller largest score shrinks to match.
-      const T shrink = exp(row_largest.lane[i] - shift);
-#pragma unroll
-      for (int j = 0; j < SLAB / TEAM; ++j) sums[i][j] *= shrink;
-      row_total.lane[i] = row_total.lane[i] * shrink + across_team<Sum>(powers, TEAM);
+      const T earlier = row_total.lane[i] * exp(row_largest.lane[i] - shift);
+      row_total.lane[i] = earlier + across_team<Sum>(powers, TEAM);
       row_largest.lane[i] = now;
+      // `sums` is always the weighted mean of the values so far. Their plain sum could overflow.
+      const T share = row_total.lane[i] == 0 ? 0 : 1 / row_total.lane[i];
+#pragma unroll
+      for (int j = 0; j < CELLS; ++j) cells[i][j] *= share;
+#pragma unroll
+      for (int j = 0; j < SLAB / TEAM; ++j) sums[i][j] *= earlier * share;
     }
     tile.add_weighted(sums, cells, values);
   }
@@ -44,8 +48,9 @@ __global__ void attend(const T* __restrict__ q, const T* __restrict__ k, const T
     const Index row = tile.row(i);
     if (row >= rows) continue;
     const bool blind = first[row] == stop[row];
+    // If all its scores are -inf, a query's weights are 0 / 0, as in the reference.
 #pragma unroll
-    for (int j = 0; j < SLAB / TEAM; ++j) sums[i][j] *= blind ? 0 : 1 / row_total.lane[i];
+    for (int j = 0; j < SLAB / TEAM; ++j) sums[i][j] *= blind ? 0 : row_total.lane[i] / row_total.lane[i];
     if (tile.slab > 0 || tile.member > 0) continue;
     if (largest) largest[row * heads + tile.head] = blind ? 0 : row_largest.lane[i];
     if (total) total[row * heads + tile.head] = row_total.lane[i];

@@ -84,6 +84,17 @@ def check_that_hidden_rows_cannot_poison(backend):
         assert np.isfinite(results[0][:row]).all() and not np.isfinite(results[1][row]).any()
 
 
+def check_huge_values(backend, dtype):
+    """The mean of the values fits the dtype, though their sum does not."""
+    huge = 0.6 * np.finfo(dtype).max
+    for keys in 2, 600:
+        q, k, v, grad_out = (x.with_data(0 * x.data) for x in draw([1], [keys], (1, 1, 1, 1), dtype))
+        out, grad_q, grad_k, grad_v = actual(backend, q, k, v + float(huge), grad_out + 1)
+        np.testing.assert_allclose(out, huge, 200 * np.finfo(dtype).eps)
+        np.testing.assert_allclose(grad_v, 1 / keys, 1e-6)
+        assert not grad_q.any() and not grad_k.any()
+
+
 def check_huge_scores(backend, dtype):
     q, k, v, grad_out = draw([280, 9], None, (1, 1, 4, 2), dtype)
     for size in 30, 1e15:  # exp overflows at 89 in float32, and at 710 in float64

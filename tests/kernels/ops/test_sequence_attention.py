@@ -1,10 +1,12 @@
 import tracemalloc
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import kernels as K
 from kernels.backends.cpu import parallel
+from kernels.ops.sequence_attention import cpu
 
 from . import masked_attention as masked
 
@@ -24,6 +26,41 @@ def test_a_nan_never_reaches_a_row_that_cannot_see_it():
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_scores_too_large_for_exp_give_the_right_weights(dtype):
     masked.check_huge_scores("cpu", dtype)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_values_too_large_to_add_up_give_their_mean(dtype):
+    masked.check_huge_values("cpu", dtype)
+
+
+class CountedReads(np.ndarray):
+    reads = 0
+
+    def __getitem__(self, index):
+        CountedReads.reads += 1
+        return super().__getitem__(index)
+
+
+@pytest.mark.parametrize("one_by_one", [False, True], ids=["finite", "after a NaN"])
+def test_the_backward_pass_of_a_window_is_linear_in_the_length(one_by_one, monkeypatch):
+    """The kernel's loops run as plain Python with no arithmetic, and their looks at the mask are counted."""
+    nothing = lambda *arguments: True  # noqa: E731
+    monkeypatch.setattr(cpu, "tiles", SimpleNamespace(**dict.fromkeys(vars(cpu.tiles), nothing)))
+    monkeypatch.setattr(cpu, "simd", SimpleNamespace(aligned_zeros=lambda like, shape: np.zeros(shape)))
+    monkeypatch.setattr(cpu, "scratch", lambda rows, cols, like: np.zeros((rows, cols)))
+    monkeypatch.setattr(cpu, "small_product", nothing)
+    monkeypatch.setattr(cpu, "panel_width", lambda like: 4)
+    monkeypatch.setattr(cpu, "BLOCK", 8)
+
+    def looks(rows):
+        lod, x, CountedReads.reads = K.LoD([[0, rows]]), np.zeros((rows, 1, 1)), 0
+        mask, saved = cpu.mask_for(lod, lod, True, 4), (x, x[:, 0], x[:, 0], x)
+        inputs = x, x, x, mask.first.view(CountedReads), mask.stop.view(CountedReads), 1.0
+        tasks = one_by_one, [0], [False], 0, 1
+        cpu.attend_backward.py_func(inputs, lod.offsets, lod.offsets, saved, (x, x, x), *tasks)
+        return CountedReads.reads
+
+    assert looks(2000) < 10.5 * looks(200)
 
 
 def test_threads_and_the_rest_of_the_batch_change_no_bit(monkeypatch):

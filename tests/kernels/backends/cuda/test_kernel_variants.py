@@ -265,6 +265,7 @@ def test_attention_takes_any_lengths_heads_and_widths(shape, dtype):
     masked_attention.check_shape("gpu", shape, dtype)
 
 
-def test_attention_survives_huge_scores_and_hidden_nans():
+def test_attention_survives_huge_numbers_and_hidden_nans():
     masked_attention.check_huge_scores("gpu", "float32")
+    masked_attention.check_huge_values("gpu", "float32")
     masked_attention.check_that_hidden_rows_cannot_poison("gpu")
