@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from lodviz import kernels as K
-from lodviz.figure.run import Run
+from lodviz.figure.tracing.run import Run
 
 _TEMPLATE = '''\
 """{title}, exported from lodviz. Running this prints every number of the page's run."""

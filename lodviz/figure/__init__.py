@@ -44,12 +44,12 @@ sequences in it. Give arguments with one row a sequence `row_seq="each"`, so tha
 With `seq=N` it draws that sequence instead. `Run` and `Part` say how to trace a long or wide one.
 """
 
-from .animation import Frame, Sweep
-from .chosen import fits
-from .excerpt import Part
 from .figure import Figure
-from .look import DIVERGING, NEUTRAL, PALETTE, sequence_colour, sequence_label, style_chart
-from .panel import About, Panel, Sign
+from .panels.chosen import fits
+from .panels.excerpt import Part
+from .panels.panel import About, Panel, Sign
+from .style.look import DIVERGING, NEUTRAL, PALETTE, sequence_colour, sequence_label, style_chart
+from .tracing.animation import Frame, Sweep
 
 __all__ = [
     "DIVERGING",

@@ -15,17 +15,17 @@ import numpy as np
 from lodviz import kernels as K
 
 from . import page
-from .animation import Frame, Sweep, script_frames
-from .arithmetic import described
-from .cells import Cells, cell_key, largest
-from .chosen import STEPS, Stretch, fits, stretches
-from .drawing import Drawing, align, draw_panel, draw_scale, draw_sign
-from .joining import join, shared_sums
-from .matrix import Matrix, locate
-from .panel import Index, Panel, Sign
-from .run import Run, Traced
-from .text import printable, shorten
-from .window import Window, capacity, place_all
+from .layouts.drawing import Drawing, align, draw_panel, draw_scale, draw_sign
+from .panels.cells import Cells, cell_key, largest
+from .panels.chosen import STEPS, Stretch, fits, stretches
+from .panels.matrix import Matrix, locate
+from .panels.panel import Index, Panel, Sign
+from .panels.window import Window, capacity, place_all
+from .style.text import printable, shorten
+from .tracing.animation import Frame, Sweep, script_frames
+from .tracing.arithmetic import described
+from .tracing.joining import join, shared_sums
+from .tracing.run import Run, Traced
 
 HINT = "Point at any number to see what made it or what it feeds. Click it for the arithmetic."
 SAVED_STEPS = 64  # a file has no sliders, so it holds more of the chosen sequence than the screen does

@@ -11,7 +11,7 @@ import numpy as np
 from lodviz import kernels as K
 
 from . import Figure, Panel, Sign, Sweep
-from .run import Run
+from .tracing.run import Run
 
 
 def show(subject: Any, /, *args: Any, **kwargs: Any) -> Figure:

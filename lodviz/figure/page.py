@@ -6,9 +6,9 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from .canvas import INK, element
-from .drawing import Drawing
-from .text import escape
+from .layouts.drawing import Drawing
+from .style.canvas import INK, element
+from .style.text import escape
 
 _SOURCES = ("dom.js", "graph.js", "stage.js", "lanes.js", "inspector.js", "player.js", "view.js")
 _GAP = 22

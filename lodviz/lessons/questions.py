@@ -9,7 +9,7 @@ import numpy as np
 
 from lodviz import kernels as K
 from lodviz.figure import Figure, Panel, Sign
-from lodviz.figure.text import count, number
+from lodviz.figure.style.text import count, number
 from lodviz.inputs import typed
 from lodviz.lessons.scene import Scene
 from lodviz.mistakes import MISTAKES

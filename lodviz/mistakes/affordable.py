@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lodviz import kernels as K
-from lodviz.figure.text import count
+from lodviz.figure.style.text import count
 
 MAX_PADDED_CELLS = 2_500_000
 MAX_SEQUENCES = 200_000

@@ -6,7 +6,7 @@ import io
 import streamlit as st
 
 from lodviz import lessons
-from lodviz.figure.text import count
+from lodviz.figure.style.text import count
 from lodviz.lessons.steps import Exercise
 from lodviz.state.scenario import Scenario
 from lodviz.ui import progress

@@ -6,8 +6,8 @@ from typing import Any
 import streamlit as st
 
 from lodviz.figure import fits, sequence_colour, sequence_label
-from lodviz.figure.look import ink_on
-from lodviz.figure.text import count, escape, shorten
+from lodviz.figure.style.look import ink_on
+from lodviz.figure.style.text import count, escape, shorten
 from lodviz.inputs.settings import quoted
 from lodviz.inputs.sources import Batch
 from lodviz.state import catalog
@@ -143,7 +143,7 @@ def _by_click() -> None:
 
 def show_steps(chart: StepChart, key: str) -> None:
     """Streamlit checks a chart that is plain data, which takes a quarter of a repaint. The tests do that."""
-    from lodviz.figure.plotting import go  # here, so that a page with no chart need not wait for it
+    from lodviz.figure.style.plotting import go  # here, so that a page with no chart need not wait for it
 
     spec = chart.make()
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from lodviz.figure import Figure
-from lodviz.figure.run import Run
+from lodviz.figure.tracing.run import Run
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Stats:
 
 @dataclass(frozen=True)
 class StepChart:
-    """A chart from `lodviz.figure.heatmaps`, made when it is drawn. Clicking a step moves the grid there."""
+    """A chart, made when it is drawn. Clicking a step moves the grid there."""
 
     make: Callable[[], dict[str, Any]]
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from lodviz import kernels as K
 from lodviz.figure import Figure, Panel
-from lodviz.figure.panel import Layout
+from lodviz.figure.panels.panel import Layout
 from lodviz.inputs.sources import FILE
 from lodviz.views import Page, Run, Scenario, Stats, View
 from lodviz.views.common.reshaping import columns_for

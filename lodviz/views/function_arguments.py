@@ -7,7 +7,7 @@ import numpy as np
 
 from lodviz import kernels as K
 from lodviz.figure import Figure, Panel, Sign, Sweep, fits
-from lodviz.figure.text import count
+from lodviz.figure.style.text import count
 from lodviz.mistakes.affordable import MAX_STEPS, affordable
 from lodviz.mistakes.differences import changed
 from lodviz.mistakes.overwriting import logged_run, replay, writes_grad_U

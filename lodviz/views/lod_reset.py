@@ -6,7 +6,7 @@ import numpy as np
 
 from lodviz import kernels as K
 from lodviz.figure import Frame, Panel, Sign, Sweep
-from lodviz.figure.excerpt import holding
+from lodviz.figure.panels.excerpt import holding
 from lodviz.inputs import typed
 from lodviz.views import Choice, Code, Page, Prose, Run, Scenario, SettingError, Text
 from lodviz.views.common.chosen import Viewer, by_sequence, named

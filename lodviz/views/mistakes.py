@@ -7,7 +7,7 @@ import numpy as np
 
 from lodviz import kernels as K
 from lodviz.figure import Figure, Panel, fits
-from lodviz.figure.matrix import locate
+from lodviz.figure.panels.matrix import locate
 from lodviz.inputs import typed
 from lodviz.mistakes import MISTAKES
 from lodviz.mistakes.affordable import Part, affordable

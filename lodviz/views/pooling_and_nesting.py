@@ -8,7 +8,7 @@ import numpy as np
 
 from lodviz import kernels as K
 from lodviz.figure import Frame, Panel, Part, Sign, Sweep
-from lodviz.figure.excerpt import holding
+from lodviz.figure.panels.excerpt import holding
 from lodviz.views import Choice, Page, Run, Scenario, Whole
 from lodviz.views.common.chosen import Viewer, by_sequence
 from lodviz.views.common.passes import Pass, pass_settings, show_passes

@@ -7,7 +7,7 @@ import scipy.sparse
 
 from lodviz import kernels as K
 from lodviz.figure import Frame, Panel, Sign, Sweep
-from lodviz.figure.text import number
+from lodviz.figure.style.text import number
 from lodviz.inputs.sources import WORD
 from lodviz.views import Choice, Page, Real, Run, Scenario, Text, View
 from lodviz.views.common.passes import Pass, pass_settings, show_passes

@@ -7,7 +7,7 @@ import numpy as np
 
 from lodviz import kernels as K
 from lodviz.figure import Figure, Panel, Sign
-from lodviz.figure.text import count
+from lodviz.figure.style.text import count
 from lodviz.inputs import limits, typed
 from lodviz.views import Choice, Code, Page, Prose, Run, Scenario, SettingError, Text, View
 

@@ -4,11 +4,11 @@ Every cell of a network has the same inside, so it is drawn once. Each tile name
 browser fills the slots with the numbers of whichever cell is opened.
 """
 
-from ..arithmetic import DIGITS
-from ..canvas import INK, SOFT, Canvas, element, text
-from ..drawing import Drawing
-from ..look import sequence_label
-from ..text import number, shorten, text_width
+from ..layouts.drawing import Drawing
+from ..style.canvas import INK, SOFT, Canvas, element, text
+from ..style.look import sequence_label
+from ..style.text import number, shorten, text_width
+from ..tracing.arithmetic import DIGITS
 from .network import Cell, Vector
 from .pen import Box, Tiles, arrow, wire
 from .picture import WIDTH

@@ -3,10 +3,10 @@
 import math
 from typing import Any
 
-from ..canvas import Canvas, element, hatching
-from ..drawing import Drawing
-from ..look import NEUTRAL, POSITIVE
-from ..text import count, number, text_width
+from ..layouts.drawing import Drawing
+from ..style.canvas import Canvas, element, hatching
+from ..style.look import NEUTRAL, POSITIVE
+from ..style.text import count, number, text_width
 from .network import Vector
 from .pen import Box, Tiles, arrow
 from .picture import NUMBER, WIDTH

@@ -4,11 +4,11 @@ import math
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from ..arithmetic import DIGITS, Step
-from ..canvas import INK, Canvas, element, text
-from ..cells import shade
-from ..look import NEGATIVE, NEUTRAL, POSITIVE, sequence_label
-from ..text import number, text_width
+from ..panels.cells import shade
+from ..style.canvas import INK, Canvas, element, text
+from ..style.look import NEGATIVE, NEUTRAL, POSITIVE, sequence_label
+from ..style.text import number, text_width
+from ..tracing.arithmetic import DIGITS, Step
 from .network import Network, Vector, size_of
 
 THINNEST, THICKEST = 1.2, 9.0

@@ -14,11 +14,11 @@ A network that runs in reverse is mirrored, so that each sequence's rows still r
 from collections.abc import Sequence
 from typing import Any
 
-from ..arithmetic import DIGITS
-from ..canvas import INK, Canvas, chip_width, element, hatching
-from ..drawing import Drawing
-from ..look import NEUTRAL, sequence_colour, sequence_label
-from ..text import count, number, shorten, text_width
+from ..layouts.drawing import Drawing
+from ..style.canvas import INK, Canvas, chip_width, element, hatching
+from ..style.look import NEUTRAL, sequence_colour, sequence_label
+from ..style.text import count, number, shorten, text_width
+from ..tracing.arithmetic import DIGITS
 from .network import Cell, Lane, Vector, size_of
 from .pen import Box, Face, Point, Tiles, arrow, gradient_colour
 

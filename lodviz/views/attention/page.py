@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from lodviz.figure.text import count
+from lodviz.figure.style.text import count
 from lodviz.mistakes import MISTAKES, packings
 from lodviz.views import Choice, Page, Prose, Real, Run, Scenario, Switch, View, Whole
 from lodviz.views.attention.model import HEAD_WIDTH, right_and_wrong, shown_part

@@ -6,8 +6,8 @@ import numpy as np
 
 from lodviz import kernels as K
 from lodviz.figure import About, Figure, Panel, Sign, sequence_label
-from lodviz.figure.panel import Index
-from lodviz.figure.window import CUT_ROWS
+from lodviz.figure.panels.panel import Index
+from lodviz.figure.panels.window import CUT_ROWS
 from lodviz.mistakes.differences import changed
 from lodviz.mistakes.packings import Packing, with_offsets
 from lodviz.views import Run

@@ -4,8 +4,8 @@ import numpy as np
 
 from lodviz import kernels as K
 from lodviz.figure import Panel
-from lodviz.figure.panel import Role
-from lodviz.figure.window import CUT_ROWS, MAX_ROWS
+from lodviz.figure.panels.panel import Role
+from lodviz.figure.panels.window import CUT_ROWS, MAX_ROWS
 from lodviz.inputs import limits, typed
 from lodviz.views import Scenario, SettingError, Text
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from lodviz import kernels as K
-from lodviz.figure.excerpt import agree
-from lodviz.figure.heatmaps import Strip, heatmaps
-from lodviz.figure.text import number
+from lodviz.figure.layouts.heatmaps import Strip, heatmaps
+from lodviz.figure.panels.excerpt import agree
+from lodviz.figure.style.text import number
 from lodviz.inputs.sources import Batch
 from lodviz.views import Prose, Run
 from lodviz.views.blocks import SequenceTable, StepChart

@@ -8,9 +8,9 @@ import numpy as np
 
 from lodviz import kernels as K
 from lodviz.figure import sequence_label
-from lodviz.figure.drawing import Drawing
-from lodviz.figure.text import count
-from lodviz.figure.threads import Line, Rows, State, Thread, draw_launch
+from lodviz.figure.layouts.drawing import Drawing
+from lodviz.figure.layouts.threads import Line, Rows, State, Thread, draw_launch
+from lodviz.figure.style.text import count
 from lodviz.views.gpu_threads.counts import GATES, Call, padded_sizes
 
 MAX_ROWS, MAX_COLS, MAX_BLOCKS = 16, 12, 4

@@ -2,8 +2,8 @@
 
 from lodviz import kernels as K
 from lodviz.figure import Figure, sequence_label
-from lodviz.figure.text import count
-from lodviz.figure.threads import MEANINGS, draw_key
+from lodviz.figure.layouts.threads import MEANINGS, draw_key
+from lodviz.figure.style.text import count
 from lodviz.views import Choice, Page, Prose, Scenario, View, Whole
 from lodviz.views.common.reshaping import MAX_TAPS
 from lodviz.views.gpu_threads.counts import GATES, OPS, Call, counts_view

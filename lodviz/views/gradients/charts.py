@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from lodviz.figure import NEUTRAL, PALETTE, sequence_colour, sequence_label, style_chart
-from lodviz.figure.matrix import spread
-from lodviz.figure.plotting import go
+from lodviz.figure.panels.matrix import spread
+from lodviz.figure.style.plotting import go
 
 _MAX_POINTS = 1_000
 _DASHES = ("solid", "dash", "dot")

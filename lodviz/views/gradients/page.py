@@ -9,12 +9,12 @@ import numpy as np
 
 from lodviz import kernels as K
 from lodviz.figure import About, Figure, Frame, Panel, Sign, sequence_label
-from lodviz.figure.cells import cell_key
-from lodviz.figure.chosen import STEPS
-from lodviz.figure.excerpt import held, holding
-from lodviz.figure.panel import Index
-from lodviz.figure.text import count, number
-from lodviz.figure.window import MAX_BLOCK_SIDE
+from lodviz.figure.panels.cells import cell_key
+from lodviz.figure.panels.chosen import STEPS
+from lodviz.figure.panels.excerpt import held, holding
+from lodviz.figure.panels.panel import Index
+from lodviz.figure.panels.window import MAX_BLOCK_SIDE
+from lodviz.figure.style.text import count, number
 from lodviz.inputs.formulas.cells import layer_shapes, tenths
 from lodviz.views import Choice, Page, Prose, Real, Run, Scenario, Stats, View, Whole
 from lodviz.views.common.chosen import Viewer, by_sequence, named

@@ -6,8 +6,8 @@ import numpy as np
 
 from lodviz import kernels as K
 from lodviz.figure import About, Figure, Panel, sequence_label
-from lodviz.figure.panel import Index
-from lodviz.figure.text import count
+from lodviz.figure.panels.panel import Index
+from lodviz.figure.style.text import count
 from lodviz.inputs import limits, typed
 from lodviz.views import Choice, Code, Page, Prose, Run, Scenario, SettingError, Text, View, Whole
 from lodviz.views.common.chosen import Viewer, by_sequence

@@ -9,9 +9,9 @@ import numpy as np
 
 from lodviz import kernels as K
 from lodviz.figure import NEUTRAL, sequence_colour, sequence_label
-from lodviz.figure.canvas import INK, Canvas, chip_width, element, hatching, text
-from lodviz.figure.drawing import Drawing
-from lodviz.figure.look import ink_on
+from lodviz.figure.layouts.drawing import Drawing
+from lodviz.figure.style.canvas import INK, Canvas, chip_width, element, hatching, text
+from lodviz.figure.style.look import ink_on
 
 WIDTH, HEIGHT, SLOT = 190, 250, 44  # in pixels, at most
 LEFT, TOP = 12, 70

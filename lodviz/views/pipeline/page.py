@@ -9,8 +9,8 @@ import numpy as np
 
 from lodviz import kernels as K
 from lodviz.figure import Figure, Frame, Panel, Part
-from lodviz.figure.excerpt import held, holding
-from lodviz.figure.text import count, number, shorten
+from lodviz.figure.panels.excerpt import held, holding
+from lodviz.figure.style.text import count, number, shorten
 from lodviz.inputs import limits
 from lodviz.inputs.formulas.cells import layer_shapes, tenths
 from lodviz.inputs.formulas.syntax import refusal

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from lodviz.figure import sequence_label
-from lodviz.figure.animation import Shot
 from lodviz.figure.lanes import Cell, Lane, Network, Tiles
-from lodviz.figure.text import count
+from lodviz.figure.style.text import count
+from lodviz.figure.tracing.animation import Shot
 from lodviz.views.recurrent.batch import Cast
 
 UNSORTED = {"unsorted": True}

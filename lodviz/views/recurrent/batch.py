@@ -14,8 +14,8 @@ import numpy as np
 from lodviz import kernels as K
 from lodviz.figure.lanes import Cell, Lane, Network, Vector
 from lodviz.figure.lanes.network import page_of
-from lodviz.figure.matrix import locate
-from lodviz.figure.panel import Index
+from lodviz.figure.panels.matrix import locate
+from lodviz.figure.panels.panel import Index
 from lodviz.inputs.formulas import read_step
 from lodviz.views import Run
 from lodviz.views.recurrent.unrolled import Log, run_steps

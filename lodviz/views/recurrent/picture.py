@@ -7,17 +7,17 @@ from itertools import chain
 from typing import Any
 
 from lodviz.figure import Figure, Panel
-from lodviz.figure.animation import MAX_FRAMES
-from lodviz.figure.canvas import element
-from lodviz.figure.cells import Cells, cell_key, largest
-from lodviz.figure.drawing import Drawing, draw_panel
 from lodviz.figure.lanes import Lane, Network, Tiles, Vector, draw_inside, draw_key, draw_lanes, draw_weight
 from lodviz.figure.lanes.network import COLUMNS, page_of
 from lodviz.figure.lanes.picture import WIDTH
-from lodviz.figure.matrix import Matrix
-from lodviz.figure.panel import Index
-from lodviz.figure.run import Traced
-from lodviz.figure.window import Window
+from lodviz.figure.layouts.drawing import Drawing, draw_panel
+from lodviz.figure.panels.cells import Cells, cell_key, largest
+from lodviz.figure.panels.matrix import Matrix
+from lodviz.figure.panels.panel import Index
+from lodviz.figure.panels.window import Window
+from lodviz.figure.style.canvas import element
+from lodviz.figure.tracing.animation import MAX_FRAMES
+from lodviz.figure.tracing.run import Traced
 from lodviz.views.recurrent import tracing
 from lodviz.views.recurrent.animation import animation
 from lodviz.views.recurrent.batch import Spot, Unrolled

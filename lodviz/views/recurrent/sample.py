@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lodviz import kernels as K
-from lodviz.figure.text import count
+from lodviz.figure.style.text import count
 from lodviz.inputs.sources import Batch
 
 

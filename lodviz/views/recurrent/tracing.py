@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from lodviz import kernels as K
-from lodviz.figure.arithmetic import DIGITS, Step, gather
-from lodviz.figure.cells import cell_key
 from lodviz.figure.lanes import Lane, Network, Vector
-from lodviz.figure.panel import Index
-from lodviz.figure.run import MAX_OPERATIONS, Traced
-from lodviz.figure.text import number
+from lodviz.figure.panels.cells import cell_key
+from lodviz.figure.panels.panel import Index
+from lodviz.figure.style.text import number
+from lodviz.figure.tracing.arithmetic import DIGITS, Step, gather
+from lodviz.figure.tracing.run import MAX_OPERATIONS, Traced
 from lodviz.views.recurrent.batch import Unrolled
 from lodviz.views.recurrent.unrolled import run_steps
 

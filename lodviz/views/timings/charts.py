@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, get_args
 
 from lodviz.figure import NEUTRAL, PALETTE, style_chart
-from lodviz.figure.plotting import go
+from lodviz.figure.style.plotting import go
 from lodviz.kernels.timing import OPERATORS, Case, Layout, Record, Timing, report
 
 DIRECTIONS = {"forward": "Forward", "both": "Forward and backward"}

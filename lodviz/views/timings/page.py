@@ -3,7 +3,7 @@
 import numpy as np
 
 from lodviz.figure import NEUTRAL, style_chart
-from lodviz.figure.plotting import go, make_subplots
+from lodviz.figure.style.plotting import go, make_subplots
 from lodviz.kernels.timing import BUCKET, OPERATORS, Workload
 from lodviz.views import Choice, Page, Real, Scenario, Switch, View, Whole
 from lodviz.views.common.reshaping import MAX_TAPS

@@ -3,7 +3,7 @@
 import numpy as np
 
 from lodviz.figure import NEUTRAL, sequence_colour, style_chart
-from lodviz.figure.plotting import go
+from lodviz.figure.style.plotting import go
 from lodviz.training.experiment import WHEN, Setup, load
 from lodviz.training.fit import Recipe, standardised
 from lodviz.training.model import MISTAKES, SPEAKERS

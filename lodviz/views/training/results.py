@@ -7,7 +7,7 @@ import numpy as np
 
 from lodviz import kernels as K
 from lodviz.figure import DIVERGING, PALETTE, sequence_colour, style_chart
-from lodviz.figure.plotting import go
+from lodviz.figure.style.plotting import go
 from lodviz.training.experiment import PUBLISHED, WHEN, Epoch, Setup, Trained
 from lodviz.training.fit import Labelled
 from lodviz.training.model import MISTAKES, SPEAKERS

@@ -7,8 +7,8 @@ import scipy.sparse
 
 import kernels as K
 from lodviz.figure import PALETTE, Figure, Frame, Panel, sequence_colour, sequence_label, style_chart
-from lodviz.figure.look import NEGATIVE, POSITIVE
-from lodviz.figure.text import number
+from lodviz.figure.style.look import NEGATIVE, POSITIVE
+from lodviz.figure.style.text import number
 
 SVG = "{http://www.w3.org/2000/svg}"
 X = K.LoDTensor([[1.0], [2.0], [3.0], [4.0], [5.0]], [[0, 3, 3, 5]])

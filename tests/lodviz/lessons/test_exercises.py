@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from lodviz.figure.cells import cell_key
+from lodviz.figure.panels.cells import cell_key
 from lodviz.lessons import LESSONS, Place, places
 from lodviz.lessons.steps import Exercise
 from lodviz.state import catalog, links

@@ -11,7 +11,7 @@ import plotly.graph_objects as go
 import pytest
 
 import kernels as K
-from lodviz.figure.text import number
+from lodviz.figure.style.text import number
 from lodviz.inputs.sources import Batch, Source, example
 from lodviz.state import catalog, links
 from lodviz.views import Prose, Run

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from lodviz.figure.cells import cell_key
+from lodviz.figure.panels.cells import cell_key
 from lodviz.inputs.sources import Source, example
 from lodviz.views.blocks import Stats
 from lodviz.views.gradients.page import OPERATORS, PAGE

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import kernels as K
-from lodviz.figure.cells import cell_key
-from lodviz.figure.text import number
+from lodviz.figure.panels.cells import cell_key
+from lodviz.figure.style.text import number
 from lodviz.inputs.sources import Source, example
 from lodviz.views.recurrent.page import PAGE
 from lodviz.views.recurrent.unrolled import unroll

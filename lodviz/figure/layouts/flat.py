@@ -10,12 +10,12 @@ level 0   chip  row   cells       offsets, innermost first
 
 from itertools import groupby
 
-from .canvas import INK, Canvas, chip_width
-from .cells import Cells
-from .look import sequence_colour
-from .matrix import group_offsets, locate
+from ..panels.cells import Cells
+from ..panels.matrix import group_offsets, locate
+from ..style.canvas import INK, Canvas, chip_width
+from ..style.look import sequence_colour
+from ..style.text import shorten, text_width
 from .outline import MAX_LEVELS, Branch, outline
-from .text import shorten, text_width
 
 EMPTY_BAND = 26
 HEADER = 30

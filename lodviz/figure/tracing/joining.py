@@ -4,12 +4,12 @@ from collections.abc import Collection, Sequence
 
 from lodviz import kernels as K
 
+from ..panels.cells import Cells, cell_key
+from ..panels.panel import Index
+from ..style.look import sequence_label
+from ..style.text import number
 from .arithmetic import DIGITS, Step, gather
-from .cells import Cells, cell_key
-from .look import sequence_label
-from .panel import Index
 from .run import OUTSIDE, Run, Traced
-from .text import number
 
 ELSEWHERE = "is computed outside the window. Move the window there to follow it."
 TOO_LONG = "takes too many operations to follow one by one."

@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 
-from .canvas import INK, Canvas, element
-from .cells import Cells, shade
-from .look import sequence_colour
-from .matrix import SAMPLE_ROWS, spread
+from ..panels.cells import Cells, shade
+from ..panels.matrix import SAMPLE_ROWS, spread
+from ..style.canvas import INK, Canvas, element
+from ..style.look import sequence_colour
 
 WIDTH = 48
 TOP = 30

@@ -7,11 +7,11 @@ from typing import Any
 
 from lodviz import kernels as K
 
+from ..panels.cells import Cells, cell_key, select
+from ..panels.panel import CellSet, Index
+from ..style.look import sequence_label
+from ..style.text import count, printable, shorten
 from .arithmetic import Step
-from .cells import Cells, cell_key, select
-from .look import sequence_label
-from .panel import CellSet, Index
-from .text import count, printable, shorten
 
 MAX_FRAMES = 120
 

@@ -10,12 +10,12 @@ A LoDTensor (left) keeps the caller's order. In time-major rows (right) each col
 
 from typing import NamedTuple
 
-from .canvas import INK, Canvas, chip_width
-from .cells import Cells
+from ..panels.cells import Cells
+from ..panels.matrix import group_offsets, locate
+from ..style.canvas import INK, Canvas, chip_width
+from ..style.text import shorten, text_width
 from .flat import HEADER
-from .matrix import group_offsets, locate
 from .outline import outline
-from .text import shorten, text_width
 
 
 class Line(NamedTuple):

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from itertools import groupby
 
-from .canvas import Canvas, chip_width
-from .cells import Cells
-from .look import sequence_colour
-from .text import shorten, text_width
+from ..panels.cells import Cells
+from ..style.canvas import Canvas, chip_width
+from ..style.look import sequence_colour
+from ..style.text import shorten, text_width
 
 
 def _runs(seqs: Sequence[int | None], side: int) -> list[tuple[int, int, int]]:

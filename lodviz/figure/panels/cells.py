@@ -6,11 +6,11 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from .canvas import INK, SOFT, Canvas, element, hatching, text
-from .look import NEGATIVE, NEUTRAL, POSITIVE, sequence_colour, sequence_label
+from ..style.canvas import INK, SOFT, Canvas, element, hatching, text
+from ..style.look import NEGATIVE, NEUTRAL, POSITIVE, sequence_colour, sequence_label
+from ..style.text import number, printable, shorten, text_width
 from .matrix import Matrix
 from .panel import CellSet, Index
-from .text import number, printable, shorten, text_width
 from .window import Window
 
 HEIGHT = 32

@@ -10,9 +10,9 @@ import numpy as np
 
 from lodviz import kernels as K
 
-from .excerpt import Cut, Excerpt, Part, hull, spans_around
-from .panel import Index
-from .window import Window
+from ..panels.excerpt import Cut, Excerpt, Part, hull, spans_around
+from ..panels.panel import Index
+from ..panels.window import Window
 
 # Tracing runs on Python scalars. Past these sizes it would hold up a repaint.
 MAX_WHOLE_CELLS = 4_000

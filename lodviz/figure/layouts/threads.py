@@ -14,11 +14,11 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
-from .canvas import INK, SOFT, Canvas, chip_width, element, hatching, text
-from .cells import cell_key
+from ..panels.cells import cell_key
+from ..style.canvas import INK, SOFT, Canvas, chip_width, element, hatching, text
+from ..style.look import NEUTRAL, sequence_colour, sequence_label
+from ..style.text import number, text_width
 from .drawing import Drawing
-from .look import NEUTRAL, sequence_colour, sequence_label
-from .text import number, text_width
 
 State = Literal["working", "partly wasted", "wasted", "idle"]
 MEANINGS: dict[State, str] = {

@@ -6,10 +6,10 @@ from typing import Any
 
 from lodviz import kernels as K
 
-from .cells import Cells, cell_key
-from .panel import Index
+from ..panels.cells import Cells, cell_key
+from ..panels.panel import Index
+from ..style.text import number, printable
 from .run import Traced
-from .text import number, printable
 
 MAX_PARTS = 40_000
 DIGITS = 4

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .cells import largest
-from .look import NEGATIVE, NEUTRAL, POSITIVE, RULE, sequence_colour, sequence_label
-from .text import number, printable, shorten
+from ..panels.cells import largest
+from ..style.look import NEGATIVE, NEUTRAL, POSITIVE, RULE, sequence_colour, sequence_label
+from ..style.text import number, printable, shorten
 
 MAX_TILES = 6_000  # in one heatmap; past that, a tile stands for a block of cells
 MAX_STEPS = 400

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from .look import sequence_label
-from .matrix import Ints, locate
-from .text import count
+from ..panels.matrix import Ints, locate
+from ..style.look import sequence_label
+from ..style.text import count
 
 MAX_LEVELS = 8
 # A longer run of sequences without rows is drawn as one band.

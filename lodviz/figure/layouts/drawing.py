@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from ..panels.cells import Cells, shade
+from ..panels.panel import Sign
+from ..style.canvas import SOFT, Canvas, element, text
+from ..style.look import sequence_label
+from ..style.text import count, escape, number, shorten, text_width
 from .blocks import draw_blocks
-from .canvas import SOFT, Canvas, element, text
 from .cards import draw_nested, draw_padded
-from .cells import Cells, shade
 from .flat import draw_flat
-from .look import sequence_label
 from .outline import MAX_LEVELS
 from .overview import draw_overview
-from .panel import Sign
 from .steps import draw_steps
-from .text import count, escape, number, shorten, text_width
 
 TITLE = 26
 NOTE_LINE = 17

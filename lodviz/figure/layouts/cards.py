@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from .canvas import INK, Canvas, chip_width
-from .cells import Cells
-from .look import NEUTRAL, sequence_colour, sequence_label
+from ..panels.cells import Cells
+from ..style.canvas import INK, Canvas, chip_width
+from ..style.look import NEUTRAL, sequence_colour, sequence_label
+from ..style.text import shorten, text_width
 from .outline import MAX_LEVELS, Branch, outline
-from .text import shorten, text_width
 
 LINE_WIDTH = 720
 GAP = 8

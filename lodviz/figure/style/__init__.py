@@ -1,0 +1,1 @@
+"""What every picture shares: colours, numbers as text, SVG shapes, and Plotly."""

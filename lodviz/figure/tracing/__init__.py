@@ -1,0 +1,1 @@
+"""The arithmetic behind the drawn cells, and the animations made from it."""
