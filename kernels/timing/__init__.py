@@ -7,6 +7,7 @@ From a terminal, `python -m kernels.timing`. From Python:
 True
 """
 
+from ..backends.webgpu.browser import RUNNER, browser_plan
 from . import report, suite, targets
 from .bench import Bench, Trial
 from .layouts import BUCKET, Layout
@@ -19,6 +20,7 @@ __all__ = [
     "BUCKET",
     "MAX_BYTES",
     "OPERATORS",
+    "RUNNER",
     "Bench",
     "Case",
     "Layout",
@@ -26,6 +28,7 @@ __all__ = [
     "Timing",
     "Trial",
     "Workload",
+    "browser_plan",
     "measure",
     "report",
     "suite",

@@ -18,6 +18,14 @@ def browser():
         launched.close()
 
 
+@pytest.fixture(scope="session")
+def gpu_browser(browser):
+    """A second Chromium, with a software WebGPU adapter. The first has no adapter."""
+    launched = browser.browser_type.launch(executable_path=chromium(), args=["--enable-unsafe-webgpu"])
+    yield launched
+    launched.close()
+
+
 def _visitor(browser):
     """A new visitor with a 1280x720 window. An uncaught JavaScript error fails the test."""
     context = browser.new_context(viewport={"width": 1280, "height": 720})
@@ -32,6 +40,11 @@ def _visitor(browser):
 @pytest.fixture
 def page(browser):
     yield from _visitor(browser)
+
+
+@pytest.fixture
+def gpu_page(gpu_browser):
+    yield from _visitor(gpu_browser)
 
 
 @pytest.fixture(scope="module")

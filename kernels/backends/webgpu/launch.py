@@ -94,6 +94,13 @@ class Launch:
     def reads(self) -> dict[str, Operand]:
         return {name: array for name, array in self.arrays.items() if not self.kernel.bindings[name].written}
 
+    def sizes(self, first_block: int) -> np.ndarray:
+        """The kernel's `struct Sizes`, for the part of this launch that starts at a block."""
+        sizes = np.zeros(1, self.kernel.sizes)
+        for name, number in (self.numbers | {"first_thread": first_block * BLOCK}).items():
+            sizes[name] = number
+        return sizes
+
     def __repr__(self) -> str:
         return f"Launch({self.name}, {self.blocks} × {BLOCK} threads, {self.threads - self.busy} idle)"
 

@@ -28,6 +28,44 @@ class PastLimit(GpuError):
     """A launch is more than the adapter can take, and was refused before anything ran."""
 
 
+def check_limits(launch: Launch, limit: int) -> None:
+    """`limit` is the most bytes that the adapter takes in one array."""
+    for name, array in launch.arrays.items():
+        if CELL_BYTES * array.size > limit:
+            raise PastLimit(
+                f"{launch.name}: {name} {array.shape} needs {CELL_BYTES * array.size:,} bytes, "
+                f"but this adapter's limit for one array is {limit:,}. Use a smaller batch."
+            )
+    if launch.threads >= 2**31:
+        raise PastLimit(
+            f"{launch.name}: 32 bits cannot number {launch.threads:,} threads. Use a smaller batch."
+        )
+    if launch.turns > MOST_TURNS:
+        raise PastLimit(
+            f"{launch.name}: one thread would loop {launch.turns:,} times, and the limit on webgpu is "
+            f'{MOST_TURNS:,}. Use smaller weights, or the "cpu" backend.'
+        )
+
+
+def batches(launches: Iterable[Launch], most_blocks: int) -> Iterator[list[tuple[Launch, int, int]]]:
+    """Cut the work into batches that are submitted one by one. An item is (launch, first block, blocks)."""
+    batch: list[tuple[Launch, int, int]] = []
+    room = BATCH_TURNS
+    for launch in launches:
+        turns = max(1, launch.turns)
+        most = min(most_blocks, BATCH_TURNS // (BLOCK * turns))
+        for first in range(0, launch.blocks, most):
+            blocks = min(most, launch.blocks - first)
+            cost = max(blocks * BLOCK, FULL_GPU) * turns
+            if batch and cost > room:
+                yield batch
+                batch, room = [], BATCH_TURNS
+            batch.append((launch, first, blocks))
+            room -= cost
+    if batch:
+        yield batch
+
+
 @functools.cache
 def _pipeline(kernel: Kernel) -> tuple[Any, Any]:
     """The compiled kernel, and the layout of its arguments."""
@@ -42,8 +80,9 @@ class Resident:
 
     def __init__(self, launches: Launches) -> None:
         self.device = require_device()
+        limits = self.device.limits
         for launch in launches:
-            self._check(launch)
+            check_limits(launch, min(limits["max-storage-buffer-binding-size"], limits["max-buffer-size"]))
         self.buffers: dict[Hashable, Any] = {}
         self.inputs: list[np.ndarray] = []
         self.results: list[np.ndarray] = []
@@ -52,26 +91,6 @@ class Resident:
                 if identity(array) not in self.buffers:
                     self._allocate(array, written=launch.kernel.bindings[name].written)
         self.upload()
-
-    def _check(self, launch: Launch) -> None:
-        limit = min(
-            self.device.limits["max-storage-buffer-binding-size"], self.device.limits["max-buffer-size"]
-        )
-        for name, array in launch.arrays.items():
-            if CELL_BYTES * array.size > limit:
-                raise PastLimit(
-                    f"{launch.name}: {name} {array.shape} needs {CELL_BYTES * array.size:,} bytes, "
-                    f"but this adapter's limit for one array is {limit:,}. Use a smaller batch."
-                )
-        if launch.threads >= 2**31:
-            raise PastLimit(
-                f"{launch.name}: 32 bits cannot number {launch.threads:,} threads. Use a smaller batch."
-            )
-        if launch.turns > MOST_TURNS:
-            raise PastLimit(
-                f"{launch.name}: one thread would loop {launch.turns:,} times, and the limit on webgpu is "
-                f'{MOST_TURNS:,}. Use smaller weights, or the "cpu" backend.'
-            )
 
     def _allocate(self, array: Operand, written: bool) -> None:
         # An empty buffer is not allowed.
@@ -89,35 +108,18 @@ class Resident:
 
     def encode(self, launches: Iterable[Launch]) -> Iterator[Any]:
         """The launches as batches of commands, each to be submitted by itself."""
-        batch: list[tuple[Launch, int, int]] = []
-        room = BATCH_TURNS
-        for launch in launches:
-            turns = max(1, launch.turns)
-            most = min(
-                self.device.limits["max-compute-workgroups-per-dimension"], BATCH_TURNS // (BLOCK * turns)
-            )
-            for first in range(0, launch.blocks, most):
-                blocks = min(most, launch.blocks - first)
-                cost = max(blocks * BLOCK, FULL_GPU) * turns
-                if batch and cost > room:
-                    yield self._commands(batch)
-                    batch, room = [], BATCH_TURNS
-                batch.append((launch, first, blocks))
-                room -= cost
-        if batch:
-            yield self._commands(batch)
+        return map(
+            self._commands, batches(launches, self.device.limits["max-compute-workgroups-per-dimension"])
+        )
 
     def _commands(self, batch: list[tuple[Launch, int, int]]) -> Any:
-        """Each item is a launch, and the first and the count of those of its blocks to run."""
         device, slots = self.device, np.zeros((len(batch), _SLOT), np.uint8)
         uniforms = device.create_buffer(size=slots.nbytes, usage="UNIFORM|COPY_DST")
         encoder = device.create_command_encoder()
         commands = encoder.begin_compute_pass()
         for slot, (launch, first, blocks) in enumerate(batch):
             kernel = launch.kernel
-            sizes = slots[slot, : kernel.sizes.itemsize].view(kernel.sizes)
-            for name, number in (launch.numbers | {"first_thread": first * BLOCK}).items():
-                sizes[name] = number
+            slots[slot, : kernel.sizes.itemsize] = launch.sizes(first).view(np.uint8)
             entries = [
                 {"binding": 0, "resource": {"buffer": uniforms, "offset": slot * _SLOT, "size": _SLOT}}
             ]
