@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test quick test-bounds lint
+.PHONY: run test quick test-bounds test-opengl lint
 
 run: .venv/installed
 	$(BIN)/streamlit run app.py $(ARGS)
@@ -14,6 +14,10 @@ quick: .venv/installed-test
 
 test-bounds: .venv/installed-test
 	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=.venv/numba-bounds $(BIN)/python -m pytest tests/kernels/ops/conformance tests/kernels/backends/cpu/test_sequence_kernels.py
+
+# Without a Vulkan driver wgpu takes the OpenGL adapter, whose compiler treats NaN differently.
+test-opengl: .venv/installed-test
+	WGPU_BACKEND_TYPE=OpenGL $(BIN)/python -m pytest -q -m "webgpu and not slow" tests/kernels/ops/conformance tests/kernels/backends/webgpu
 
 lint: .venv/installed-test
 	$(BIN)/ruff check .

@@ -6,7 +6,6 @@ recorded once, and then run again and again on buffers that stay.
 
 import math
 import statistics
-import time
 from collections.abc import Callable, Iterable
 from itertools import chain
 from typing import Any
@@ -26,7 +25,6 @@ LONG_ENOUGH, MOST_LAUNCHES = 0.01, 200
 class AdapterClock:
     def __init__(self, seconds: float) -> None:
         self.device, self.software = require_device(), webgpu_status().software
-        self._marker = self.device.create_buffer(size=CELL_BYTES, usage="COPY_SRC")
         self.copy_rate = self._copy_rate(seconds)
 
     def _copy_rate(self, seconds: float) -> float:
@@ -45,7 +43,7 @@ class AdapterClock:
             return [encoder.finish()]
 
         def time_of(commands: Callable[[], Iterable[Any]]) -> float:
-            return sample(lambda: self._run(resident, commands())[1], seconds).median
+            return sample(lambda: resident.run(commands())[1], seconds).median
 
         return (
             2
@@ -53,18 +51,6 @@ class AdapterClock:
             * repeats
             / min(time_of(by_driver), time_of(lambda: resident.encode(by_kernel * repeats)))
         )
-
-    def _wait(self) -> None:
-        self.device.queue.read_buffer(self._marker)  # which comes after all that was queued before it
-
-    def _run(self, resident: Resident, commands: Iterable[Any]) -> tuple[float, float]:
-        """The host's time to write the commands, and then the time until the GPU has carried them out."""
-        start = time.perf_counter()
-        batches = list(commands)
-        written = time.perf_counter()
-        resident.submit(batches)
-        self._wait()
-        return written - start, time.perf_counter() - written
 
     def time(self, work: Callable[[], Results], seconds: float) -> tuple[Any, ...]:
         """The fields of a Timing from `median` on."""
@@ -75,14 +61,14 @@ class AdapterClock:
         parts: list[tuple[float, float]] = []
 
         def call() -> float:
-            parts.append(self._run(resident, chain.from_iterable(map(resident.encode, calls))))
+            parts.append(resident.run(chain.from_iterable(map(resident.encode, calls))))
             return sum(parts[-1])
 
         spread = sample(call, seconds)
         launch, kernel = map(statistics.median, zip(*parts[-spread.samples :]))
         if (repeats := min(math.ceil(LONG_ENOUGH / kernel), MOST_LAUNCHES // len(launches))) > 1:
             kernel = sample(
-                lambda: self._run(resident, resident.encode(launches * repeats))[1] / repeats, seconds
+                lambda: resident.run(resident.encode(launches * repeats))[1] / repeats, seconds
             ).median
 
         returned = {identity(data_of(result)) for result in (*outs, *grads)}

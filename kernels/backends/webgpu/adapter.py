@@ -1,7 +1,7 @@
 """Finding the adapter: the GPU that Metal, Direct3D or Vulkan offers, or a driver that imitates one."""
 
-import functools
 import os
+import threading
 from typing import Any, NamedTuple
 
 from ...tensor.device import GpuError
@@ -15,9 +15,12 @@ class WebGpuStatus(NamedTuple):
     software: bool = False  # the adapter is no GPU: it runs the kernels on the CPU
 
 
-@functools.cache
-def _open() -> tuple[Any, WebGpuStatus, int]:
-    """The device or None, what to say of it, and the process that asked."""
+_lock = threading.Lock()  # two threads that open a device together abort Python
+_opened: tuple[Any, WebGpuStatus, int] | None = None  # the device, what to say of it, and whose process it is
+
+
+def _open() -> tuple[Any, WebGpuStatus]:
+    """A new device, or None and the reason."""
     try:
         import wgpu
 
@@ -31,22 +34,45 @@ def _open() -> tuple[Any, WebGpuStatus, int]:
             else "Update the graphics driver. On Debian, install mesa-vulkan-drivers and libvulkan1."
         )
         cause = f"{type(error).__name__}: {' '.join(str(error).split()):.200}"
-        return None, WebGpuStatus(False, f"No WebGPU adapter was found ({cause}). {remedy}"), os.getpid()
+        return None, WebGpuStatus(False, f"No WebGPU adapter was found ({cause}). {remedy}")
     software = adapter.info["adapter_type"] == "CPU"
     message = f"{adapter.info['device']}, through {adapter.info['backend_type']}."
     message += " It is a software adapter, which runs on the CPU." * software
-    return device, WebGpuStatus(True, message, software), os.getpid()
+    return device, WebGpuStatus(True, message, software)
+
+
+def _is_lost(device: Any) -> bool:
+    """A device is lost when the driver resets or the laptop sleeps. wgpu says so only when it is used."""
+    import wgpu
+
+    try:
+        device.create_buffer(size=4, usage="COPY_DST")
+    except wgpu.GPUError:
+        return True
+    return False
+
+
+def _current() -> tuple[Any, WebGpuStatus]:
+    """The device in use. One that is missing or lost is asked for again."""
+    global _opened
+    if _opened and _opened[2] != os.getpid():  # the driver's threads were left behind, so it would hang
+        message = 'WebGPU was opened before this process forked. Start it with "spawn".'
+        return None, WebGpuStatus(False, message)
+    with _lock:
+        if _opened and not _is_lost(_opened[0]):
+            return _opened[:2]
+        device, status = _open()
+        _opened = (device, status, os.getpid()) if status.ok else None
+        return device, status
 
 
 def webgpu_status() -> WebGpuStatus:
     """Whether the "webgpu" backend works. The message names the adapter, or says what to do."""
-    _, status, process = _open()
-    if status.ok and process != os.getpid():  # the driver's threads were left behind, so it would hang
-        return WebGpuStatus(False, 'WebGPU was opened before this process forked. Start it with "spawn".')
-    return status
+    return _current()[1]
 
 
 def require_device() -> Any:
-    if not (status := webgpu_status()).ok:
+    device, status = _current()
+    if not status.ok:
         raise GpuError(status.message)
-    return _open()[0]
+    return device

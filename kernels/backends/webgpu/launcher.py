@@ -2,9 +2,11 @@
 
 import functools
 import threading
+import time
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -16,10 +18,14 @@ from .launch import BLOCK, CELL_BYTES, Kernel, Launch, Launches, Operand, identi
 
 # Mesa's software driver ends a thread's loops after 65,535 turns, and says nothing.
 MOST_TURNS = 60_000
-# Real drivers reset a GPU that is busy with one batch of commands for about two seconds. So a batch holds at
-# most this many turns of all its threads, where a launch too small to fill a GPU counts as filling it.
-BATCH_TURNS, FULL_GPU = 2**28, 4096
+# macOS may end a batch of commands after about half a second, and other systems after two. So a batch holds
+# at most this many turns of all its threads, where a launch too small to fill a GPU counts as filling it.
+BATCH_TURNS, FULL_GPU = 2**26, 4096
+# Metal fails when about 1,400 compute passes are waiting. A batch is one pass, and we wait after this many.
+MOST_PASSES = 256
 _SLOT = 256  # bytes from one launch's sizes to the next: the widest alignment that a GPU may ask for
+
+_COUNT = Kernel(__file__, "count", "count.wgsl")
 
 _lock = threading.Lock()  # one call at a time has its arrays on the GPU
 
@@ -67,9 +73,8 @@ def batches(launches: Iterable[Launch], most_blocks: int) -> Iterator[list[tuple
 
 
 @functools.cache
-def _pipeline(kernel: Kernel) -> tuple[Any, Any]:
+def _pipeline(device: Any, kernel: Kernel) -> tuple[Any, Any]:
     """The compiled kernel, and the layout of its arguments."""
-    device = require_device()
     compute = {"module": device.create_shader_module(code=kernel.source), "entry_point": kernel.name}
     pipeline = device.create_compute_pipeline(layout="auto", compute=compute)
     return pipeline, pipeline.get_bind_group_layout(0)
@@ -83,6 +88,8 @@ class Resident:
         limits = self.device.limits
         for launch in launches:
             check_limits(launch, min(limits["max-storage-buffer-binding-size"], limits["max-buffer-size"]))
+        self._finished = self.device.create_buffer(size=CELL_BYTES, usage="STORAGE|COPY_SRC")
+        self._batches = 0
         self.buffers: dict[Hashable, Any] = {}
         self.inputs: list[np.ndarray] = []
         self.results: list[np.ndarray] = []
@@ -127,21 +134,42 @@ class Resident:
                 {"binding": kernel.bindings[name].number, "resource": self.buffers[identity(array)]}
                 for name, array in launch.arrays.items()
             ]
-            pipeline, layout = _pipeline(kernel)
-            commands.set_pipeline(pipeline)
-            commands.set_bind_group(0, device.create_bind_group(layout=layout, entries=entries))
-            commands.dispatch_workgroups(blocks)
+            self._dispatch(commands, kernel, entries, blocks)
+        self._dispatch(commands, _COUNT, [{"binding": 0, "resource": self._finished}], 1)
+        self._batches += 1
         commands.end()
         device.queue.write_buffer(uniforms, 0, slots)
         return encoder.finish()
 
-    def submit(self, batches: Iterable[Any]) -> None:
-        """The GPU runs them in order. This does not wait for it."""
-        for batch in batches:
-            self.device.queue.submit([batch])
+    def _dispatch(self, commands: Any, kernel: Kernel, entries: list[Any], blocks: int) -> None:
+        pipeline, layout = _pipeline(self.device, kernel)
+        commands.set_pipeline(pipeline)
+        commands.set_bind_group(0, self.device.create_bind_group(layout=layout, entries=entries))
+        commands.dispatch_workgroups(blocks)
+
+    def run(self, batches: Iterable[Any]) -> tuple[float, float]:
+        """Have the GPU carry out these batches in order, and make sure that it finished every one.
+
+        Returns the seconds that the host took to write the commands, and those that it then waited.
+        """
+        batches, writing, waiting = iter(batches), 0.0, 0.0
+        while True:
+            start = time.perf_counter()
+            if not (group := list(islice(batches, MOST_PASSES))):
+                return writing, waiting
+            written = time.perf_counter()
+            for batch in group:
+                self.device.queue.submit([batch])
+            [finished] = np.frombuffer(self.device.queue.read_buffer(self._finished), np.uint32)
+            writing, waiting = writing + written - start, waiting + time.perf_counter() - written
+            if finished != self._batches:
+                raise GpuError(
+                    "The system ended the GPU's work before it was done, so there is no result. "
+                    'Try again with a smaller batch, or use the "cpu" backend.'
+                )
 
     def download(self, results: Iterable[np.ndarray]) -> None:
-        """Wait for the GPU, and fill these NumPy arrays with what the launches wrote."""
+        """Fill these NumPy arrays with what the launches wrote."""
         for array in results:
             data = self.device.queue.read_buffer(self.buffers[identity(array)], size=array.nbytes)
             array[...] = np.frombuffer(data, array.dtype).reshape(array.shape)
@@ -154,7 +182,7 @@ def execute(launches: Launches) -> None:
     try:
         with _lock:
             resident = Resident(launches)
-            resident.submit(resident.encode(launches))
+            resident.run(resident.encode(launches))
             resident.download(resident.results)
     except wgpu.GPUError as error:  # such as a GPU out of memory
         raise GpuError(f"The WebGPU adapter failed: {' '.join(str(error).split()):.400}") from error

@@ -85,9 +85,25 @@ fn row_at(own: Sequence, step: i32) -> i32 {
 // A cell of an array whose rows are `parts` parts, each `hidden` wide.
 fn at(row: i32, parts: i32, part: i32, col: i32) -> i32 { return (row * parts + part) * n.hidden + col; }
 
-// Some GPUs make NaN of tanh(100) and of 1 / exp(100), so those are never asked for.
-fn squash(value: f32) -> f32 { return select(tanh(value), sign(value), abs(value) > 15.0); }
-fn sigmoid(value: f32) -> f32 { return select(1.0 / (1.0 + exp(-value)), 0.0, value < -80.0); }
+// WGSL promises nothing about a built-in or a comparison that is given NaN or infinity, and some GPUs make
+// NaN of tanh(100) and of exp(100). So such values are found by their bits, and never reach a built-in.
+fn squash(value: f32) -> f32 {
+  if isnan(value) { return value; }
+  if size_exceeds(value, 15.0) { return select(1.0, -1.0, is_negative(value)); }
+  return tanh(value);
+}
+
+fn sigmoid(value: f32) -> f32 {
+  if isnan(value) { return value; }
+  if size_exceeds(value, 80.0) { return select(1.0, 0.0, is_negative(value)); }
+  return 1.0 / (1.0 + exp(-value));
+}
+
+// Without the sign bit, a larger float has larger bits. Infinity comes after every number, and NaN last.
+fn size_bits(value: f32) -> u32 { return bitcast<u32>(value) & 0x7fffffffu; }
+fn size_exceeds(value: f32, limit: f32) -> bool { return size_bits(value) > size_bits(limit); }
+fn isnan(value: f32) -> bool { return size_bits(value) > 0x7f800000u; }
+fn is_negative(value: f32) -> bool { return bitcast<i32>(value) < 0; }
 
 // The backward pass walks the same steps the other way. It leaves grad_a for every row, and product.wgsl
 // makes the gradients of x and of the weights from that.

@@ -42,8 +42,7 @@ fn forward(@builtin(global_invocation_id) thread: vec3u) {
   for (var row = start + 1; row < end; row++) {
     let value = x[row * n.width + col];
     if n.mode != MAX { total += value; }
-    // NaN loses every comparison, so it must be asked for by name or it would vanish.
-    else if !isnan(total) && (isnan(value) || value > total) { total = value; }
+    else if rank(value) > rank(total) { total = value; }
   }
   out[cell] = divided(total, seq);
 }
@@ -54,8 +53,14 @@ fn divided(total: f32, seq: i32) -> f32 {
   return total;
 }
 
-// By its bits, because a shader compiler may assume that `value != value` is false.
-fn isnan(value: f32) -> bool { return (bitcast<u32>(value) & 0x7fffffffu) > 0x7f800000u; }
+// A whole number that orders floats, with NaN above them all so that a maximum keeps it. It is made from the
+// bits, because WGSL promises nothing about comparing NaN or infinity.
+fn rank(value: f32) -> i32 {
+  let bits = bitcast<i32>(value);
+  let size = bits & 0x7fffffff;
+  if size > 0x7f800000 { return 0x7fffffff; }
+  return select(size, -size, bits < 0);
+}
 
 @group(0) @binding(5) var<storage> row_ids: array<i32>;  // the sequence that each row belongs to
 @group(0) @binding(6) var<storage> largest: array<f32>;
@@ -72,9 +77,7 @@ fn find_winners(@builtin(global_invocation_id) thread: vec3u) {
   if row >= n.rows { return; }
 
   let pooled = row_ids[row] * n.width + cell % n.width;
-  if isnan(x[cell]) || (!isnan(largest[pooled]) && x[cell] == largest[pooled]) {
-    atomicMax(&claims[pooled], n.rows - row);
-  }
+  if rank(x[cell]) == rank(largest[pooled]) { atomicMax(&claims[pooled], n.rows - row); }
 }
 
 // A thread for each cell of grad_x, so the work is even whatever the lengths.

@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 
 import kernels as K
+from kernels.backends.webgpu import launcher
+from kernels.backends.webgpu.adapter import require_device
 from tests import ROOT
 from tests.kernels.ops.conformance.catalog import NAMES, NOT_ON_WEBGPU
 from tests.kernels.ops.conformance.test_contract import SMALL, small
@@ -117,6 +119,87 @@ def test_threads_may_share_the_adapter():
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(convolve, range(40))) == [21 * scale for scale in range(40)]
+
+
+@pytest.mark.webgpu
+@pytest.mark.slow
+def test_threads_may_make_the_first_call_together():
+    code = """
+import threading
+from concurrent.futures import ThreadPoolExecutor
+ready = threading.Barrier(4)
+def pool(_):
+    ready.wait()
+    with K.backend("webgpu"):
+        return K.sequence_pool(x, "sum").item()
+print(list(ThreadPoolExecutor(4).map(pool, range(4))))
+"""
+    assert in_another_process(code).strip() == "[2.0, 2.0, 2.0, 2.0]"
+
+
+@pytest.mark.webgpu
+@pytest.mark.slow
+def test_a_lost_device_is_opened_again():
+    code = """
+from kernels.backends.webgpu.adapter import require_device
+for _ in range(2):
+    with K.backend("webgpu"):
+        print(K.sequence_pool(x, "sum"))
+    require_device().destroy()
+"""
+    assert in_another_process(code).split() == ["[2.]", "[2.]"]
+
+
+@pytest.mark.webgpu
+def test_work_that_the_system_drops_is_an_error_and_not_zeros(monkeypatch):
+    queue = require_device().queue
+    dropped, submit = [], queue.submit
+    with monkeypatch.context() as patch, K.backend("webgpu"), pytest.raises(K.GpuError, match="ended"):
+        patch.setattr(queue, "submit", lambda batches: submit(batches) if dropped else dropped.append(1))
+        K.row_conv(X, FILTER)
+    with K.backend("webgpu"):
+        assert K.row_conv(X, FILTER).data[0, 0] == 21
+
+
+@pytest.mark.webgpu
+def test_no_more_passes_wait_at_once_than_metal_allows(monkeypatch):
+    launches, queue = K.plan_launches(K.row_conv, X, FILTER), require_device().queue
+    resident, waiting, read = launcher.Resident(launches), [0], queue.read_buffer
+
+    def batches():
+        for _ in range(700):
+            waiting[-1] += 1
+            yield from resident.encode(launches)
+
+    monkeypatch.setattr(queue, "read_buffer", lambda buffer: waiting.append(0) or read(buffer))
+    resident.run(batches())
+    assert waiting == [256, 256, 188, 0]
+
+
+@pytest.mark.webgpu
+@pytest.mark.parametrize("odd", [np.nan, np.inf, -np.inf, 100, -100])
+@pytest.mark.parametrize(("cell", "gates"), [("rnn", 1), ("gru", 3), ("lstm", 4)])
+def test_recurrent_layers_treat_nan_and_infinity_as_the_reference_does(cell, gates, odd):
+    x, w, b = (
+        K.LoDTensor(np.float32([[1], [odd], [1]]), [[0, 3]]),
+        np.ones((gates, 1), "f4"),
+        np.zeros(gates, "f4"),
+    )
+    results = []
+    for backend in "webgpu", "reference":
+        with K.backend(backend), np.errstate(all="ignore"):
+            results.append(getattr(K, cell)(x, w, w, b, b)[0].data.ravel())
+    np.testing.assert_allclose(*results, atol=1e-6)
+    assert np.isnan(results[0]).tolist() == [False, np.isnan(odd), np.isnan(odd)]
+
+
+@pytest.mark.webgpu
+def test_a_maximum_keeps_nan_and_orders_infinities_and_zeros():
+    rows = [[-np.inf, -2, -3], [1, np.inf], [np.inf, -np.nan, np.nan], [-0.0, 0.0]]
+    with K.backend("webgpu"):
+        out, pullback = K.vjp(K.sequence_pool, K.LoDTensor.from_sequences(map(np.float32, rows)), "max")
+    np.testing.assert_array_equal(out, [-2, np.inf, np.nan, 0])
+    assert pullback(np.ones(4, "f4"))[0].tolist() == [[0, 1, 0], [0, 1], [0, 1, 0], [1, 0]]
 
 
 def test_launches_are_counted_without_running():
