@@ -27,8 +27,10 @@ from .dispatch.buffer import ADD_TO, ASSIGN_TO, ArgType, BufferArg
 from .dispatch.calls import Call, call_log
 from .dispatch.declaration import Declaration, declaration_of
 from .dispatch.function import Function, backend, functions
-from .ops.arithmetic import concatenate, exp, log, relu, sigmoid, sqrt, tanh
+from .ops.arithmetic import absolute as abs
+from .ops.arithmetic import concatenate, cos, exp, log, maximum, minimum, relu, sigmoid, sin, sqrt, tanh
 from .ops.context_projection.op import context_projection, padding_rows
+from .ops.custom import custom_op
 from .ops.dynamic_rnn import dynamic_rnn
 from .ops.lod_reset import lod_append, lod_reset
 from .ops.mul.op import mul

@@ -9,13 +9,14 @@ from ..dispatch.buffer import ADD_TO, ASSIGN_TO, BufferArg
 from ..dispatch.function import Function, chosen_backend
 from ..dispatch.registry import REGISTRY
 from ..tensor.arrays import as_array
-from ..tensor.device import Array, common_device, memory_of, module_of, reports_gpu_errors, to_device
+from ..tensor.device import Array, common_device, is_gpu, memory_of, module_of, reports_gpu_errors, to_device
 from ..tensor.errors import InputError, InputTypeError
 from ..tensor.lod import LoDTensor, wrap
 from ..tensor.operands import Tensor, data_of, floats, like
 from ..tensor.sparse import SparseMatrix, as_sparse, is_sparse
 from ..tensor.traced import Slot, Tape, Traced, is_traced, value_of
 from .tape import Gradient, record, walk_back
+from .watch import Watched
 
 
 def untraced(tensor: Tensor) -> Tensor:
@@ -102,7 +103,8 @@ def vjp(f: Callable[..., Any], *args: Any) -> tuple[Any, Callable[[Any], tuple[A
 
     The pullback takes the gradient of the result, and gives one gradient an argument, each of
     its argument's kind. Settings (None, text, Python integers) get None. A result may be edited
-    freely, but leave the arguments as they are until the pullback has run.
+    freely. If an argument, or an array that f closes over, is changed in place while the pullback
+    still needs its values, the pullback raises. On a GPU it keeps copies of the arguments instead.
 
     >>> import kernels as K
     >>> x = LoDTensor([[1.0], [2.0], [3.0], [4.0], [5.0]], [[0, 3, 5]])
@@ -111,12 +113,17 @@ def vjp(f: Callable[..., Any], *args: Any) -> tuple[Any, Callable[[Any], tuple[A
     >>> grad_x.data.ravel().tolist(), grad_filter.ravel().tolist()
     ([1.0, 11.0, 11.0, 1.0, 11.0], [15.0, 10.0])
     """
-    tape = Tape()
+    watched = Watched()
+    tape = Tape(watched.add)
     entries = tape.entries
     assert entries is not None
-    traced = [
-        a if is_setting(a) else like(a, Traced(data_of(a), tape)) for a in differentiable_arguments(args)
-    ]
+
+    def trace(arg: Tensor) -> Tensor:
+        data = data_of(arg)
+        # Checking a GPU's array for changes would make Python wait for the GPU. A copy does not.
+        return like(arg, Traced(data.copy() if is_gpu(data) else data, tape))
+
+    traced = [arg if is_setting(arg) else trace(arg) for arg in differentiable_arguments(args)]
     try:
         result = f(*traced)
     finally:
@@ -127,6 +134,7 @@ def vjp(f: Callable[..., Any], *args: Any) -> tuple[Any, Callable[[Any], tuple[A
 
     @reports_gpu_errors
     def pullback(cotangent: Any) -> tuple[Any, ...]:
+        watched.check()
         gradients: dict[Slot | None, Gradient] = {}
         for leaf, grad in _pair_up(result, cotangent):
             data = data_of(leaf)
@@ -142,6 +150,9 @@ def vjp(f: Callable[..., Any], *args: Any) -> tuple[Any, Callable[[Any], tuple[A
         return tuple(None if is_setting(arg) else gradient_of(arg) for arg in traced)
 
     needed = set(map(memory_of, reads))
+    for position, arg in enumerate(traced):
+        if type(value := value_of(data_of(arg))) is np.ndarray and memory_of(value) in needed:
+            watched.add(value, f"argument {position}")
 
     def hand_out(leaf: Tensor) -> Tensor:
         """The caller may edit a result, so one whose memory the pullback reads is copied."""

@@ -11,8 +11,7 @@ from typing import Any
 
 from ..tensor.device import Array
 from ..tensor.errors import InputError
-from ..tensor.traced import Slot, Traced
-from ..tensor.traced import value_of as value_of
+from ..tensor.traced import Slot, Traced, value_of
 
 
 class Gradient:
@@ -61,7 +60,8 @@ def record(
 ) -> Sequence[Any]:
     """Note that `outputs` came from `inputs`; they come back traced if any input is.
 
-    `reads` are the arrays whose values the rule needs, by default all of both. `vjp` hands none of them out.
+    `reads` are the arrays whose values the rule needs, by default all of both. `vjp` hands none of them out,
+    and the pullback refuses to run if the caller has changed one.
     """
     tape = None
     sources: list[Slot | None] = []
@@ -75,7 +75,14 @@ def record(
             raise InputError("vjp: values from two different vjp calls met. Gradients are first-order only.")
     if tape is None or tape.entries is None:
         return outputs
-    tape.reads += [*map(value_of, inputs), *outputs] if reads is None else reads
+    if reads is None:
+        reads = [*map(value_of, inputs), *outputs]
+    tape.reads += reads
+    if None in sources:
+        for array in inputs:
+            for read in reads:
+                if read is array and hasattr(array, "strides"):  # a plain array, which its owner may change
+                    tape.watch(array)
     if len(outputs) == 1:  # as for nearly every entry of a long tape
         result = Traced(outputs[0], tape)
         tape.entries.append((rule, tuple(sources), (result.slot,)))

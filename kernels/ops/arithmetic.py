@@ -4,6 +4,7 @@ None of this knows about sequences, so NumPy or CuPy does the work and a LoD sim
 Each backward rule stands beside its forward one.
 """
 
+import copy
 import operator
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -105,6 +106,19 @@ relu = _elementwise(
 log = _elementwise(
     "log", "The natural logarithm, cell by cell.", lambda xp, x: xp.log(x), lambda g, x: g / x, reads_x=True
 )
+sin = _elementwise(
+    "sin", "The sine, cell by cell.", lambda xp, x: xp.sin(x), lambda g, x: g * np.cos(x), reads_x=True
+)
+cos = _elementwise(
+    "cos", "The cosine, cell by cell.", lambda xp, x: xp.cos(x), lambda g, x: -g * np.sin(x), reads_x=True
+)
+absolute = _elementwise(
+    "absolute",
+    "The absolute value, cell by cell. Its gradient at 0 is 0.",
+    lambda xp, x: xp.abs(x),
+    lambda g, x: g * (x > 0) - g * (x < 0),
+    reads_x=True,
+)
 
 
 @reports_gpu_errors
@@ -115,6 +129,11 @@ def negative(x: Tensor) -> Tensor:
 
 @reports_gpu_errors
 def power(x: Tensor, exponent: float) -> Tensor:
+    if type(data_of(exponent)) is Traced or isinstance(exponent, LoDTensor) or np.ndim(exponent):
+        raise InputTypeError(
+            "power: the exponent must be one plain number. For an array, write exp(exponent * log(x)).",
+            advice=operators.OWN_GRADIENT,
+        )
     [x], n = floats("power", x=x), as_real("power", "the exponent", exponent)
     value = value_of(data_of(x))
     return like(
@@ -198,6 +217,27 @@ multiply = _binary("multiply", operator.mul, lambda g, a, b: g * b, lambda g, a,
 divide = _binary("divide", operator.truediv, lambda g, a, b: g / b, lambda g, a, b: -g * (a / b) / b)
 
 
+def _choice(name: str, doc: str, wins: Callable[[Array, Array], Array]) -> Callable[[Tensor, Tensor], Tensor]:
+    """The op that takes one of two values. `wins(a, b)` says where it takes a."""
+    on_scalars = np.frompyfunc(getattr(scalars, name), 2, 1)
+
+    def forward(a: Any, b: Any) -> Array:
+        array = b if type(a) in _NUMBERS else a
+        return on_scalars(a, b) if array.dtype.hasobject else getattr(module_of(array), name)(a, b)
+
+    def share(grad: Array, a: Any, b: Any) -> Array:
+        return grad * wins(a, b) + 0.5 * grad * (a == b)
+
+    op = _binary(name, forward, share, lambda grad, a, b: share(grad, b, a))
+    op.__name__ = op.__qualname__ = name
+    op.__doc__ = f"{doc}, cell by cell. NaN wins, and equal values share the gradient equally."
+    return op
+
+
+maximum = _choice("maximum", "The larger of a and b", operator.gt)
+minimum = _choice("minimum", "The smaller of a and b", operator.lt)
+
+
 def _product(a: Array, b: Array) -> Array:
     # dot has half the overhead of @, but it takes a 1 × 1 matrix for a scale, and then 0 × NaN is 0.
     return a.dot(b) if a.size > 1 and b.size > 1 else a @ b
@@ -261,6 +301,8 @@ def _join_gradients(bounds: Sequence[int], *gradients: Any) -> None:
 def getitem(x: Array, index: Any) -> Array:
     parts = index if isinstance(index, tuple) else (index,)
     basic = all(part is None or part is ... or isinstance(part, (slice, int, np.integer)) for part in parts)
+    if not basic:
+        index = copy.deepcopy(index)  # the caller may fill the same index array again
 
     def backward(grad_out: Array, grad_x: Gradient) -> None:
         # Added in place. A full-sized gradient for each step's slice would make unrolling quadratic.
@@ -348,6 +390,11 @@ UFUNCS: dict[str, Callable[..., Tensor]] = {
     "exp": exp,
     "log": log,
     "sqrt": sqrt,
+    "sin": sin,
+    "cos": cos,
+    "absolute": absolute,
+    "maximum": maximum,
+    "minimum": minimum,
 }
 vars(operators.arithmetic).update(
     UFUNCS,
@@ -363,6 +410,7 @@ vars(operators.arithmetic).update(
 
 def _every_kind(x: LoDTensor, w: Array) -> tuple[LoDTensor, Array]:
     y = concatenate([relu(x) - x / (2 + tanh(w)), log(1 + exp(-x)) * sqrt(1 + x**2)], axis=1)
+    y = maximum(sin(y), -0.5) * minimum(cos(y), abs(y - 0.1))
     return y.with_data(y.data[:, ::2] * y.data.T[1::2].T), y.data.sum(axis=0)
 
 

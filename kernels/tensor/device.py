@@ -39,8 +39,9 @@ def module_of(array: Array) -> Any:
 
 def memory_of(array: Array) -> int:
     """Equal for an array and all its views, for as long as one of them lives."""
-    base = getattr(array, "base", None)
-    return id(array if base is None else base)
+    while (base := getattr(array, "base", None)) is not None:
+        array = base
+    return id(array)
 
 
 def device_of(array: Array) -> str:

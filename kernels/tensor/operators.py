@@ -7,6 +7,7 @@ from .errors import InputTypeError
 
 # That module is built on these types, so it puts its functions here when it is imported.
 arithmetic = SimpleNamespace()
+OWN_GRADIENT = "To use it inside vjp, give it a gradient with kernels.custom_op(forward, backward)."
 
 
 def _both_ways(name: str) -> tuple[Any, Any]:
@@ -26,13 +27,14 @@ class Operators:
     __sub__, __rsub__ = _both_ways("subtract")
     __mul__, __rmul__ = _both_ways("multiply")
     __truediv__, __rtruediv__ = _both_ways("divide")
+    __pow__, __rpow__ = _both_ways("power")
     __matmul__, __rmatmul__ = _both_ways("matmul")
 
     def __neg__(self) -> Any:
         return arithmetic.negative(self)
 
-    def __pow__(self, exponent: float) -> Any:
-        return arithmetic.power(self, exponent)
+    def __abs__(self) -> Any:
+        return arithmetic.absolute(self)
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
         """Make `array + traced` and `np.tanh(traced)` work."""
@@ -40,6 +42,7 @@ class Operators:
         if method != "__call__" or options or ufunc.__name__ not in known:
             raise InputTypeError(
                 f"numpy.{ufunc.__name__} cannot be used this way on a {type(self).__name__}. "
-                f"These work, though not in place (write h = h + x): {', '.join(known)}."
+                f"These work, though not in place (write h = h + x): {', '.join(known)}.",
+                advice=OWN_GRADIENT,
             )
         return known[ufunc.__name__](*inputs)

@@ -80,10 +80,11 @@ class Scalar:
 
     @property
     def depends_on(self) -> tuple[Scalar, ...]:
-        """The operands that its value comes from. A maximum's is the earliest of the largest."""
-        if self.op != "max":
+        """The operands that its value comes from. A maximum or a minimum has the earliest winner."""
+        if self.op not in ("max", "min"):
             return self.operands
-        return (self.operands[np.argmax([operand.value for operand in self.operands])],)
+        values = [operand.value for operand in self.operands]
+        return (self.operands[np.argmax(values) if self.op == "max" else np.argmin(values)],)
 
     def __neg__(self) -> Scalar:
         return Scalar(-self.value, "negative", (self,))
@@ -103,6 +104,15 @@ class Scalar:
     def __gt__(self, other: Any) -> bool:
         return bool(self.value > float(other))
 
+    def __ge__(self, other: Any) -> bool:
+        return bool(self.value >= float(other))
+
+    def __le__(self, other: Any) -> bool:
+        return bool(self.value <= float(other))
+
+    def __abs__(self) -> Scalar:
+        return absolute(self)
+
     def __lt__(self, other: Any) -> bool:
         return bool(self.value < float(other))
 
@@ -118,6 +128,12 @@ class Scalar:
 
     def sqrt(self) -> Scalar:
         return sqrt(self)
+
+    def sin(self) -> Scalar:
+        return sin(self)
+
+    def cos(self) -> Scalar:
+        return cos(self)
 
 
 def lift(number: Any) -> Scalar:
@@ -135,8 +151,19 @@ exp = _function("exp", np.exp)
 log = _function("log", np.log)
 sqrt = _function("sqrt", np.sqrt)
 tanh = _function("tanh", np.tanh)
+sin = _function("sin", np.sin)
+cos = _function("cos", np.cos)
+absolute = _function("abs", np.abs)
 relu = _function("relu", lambda x: np.maximum(x, 0))
 sigmoid = _function("sigmoid", lambda x: 1 / (1 + np.exp(-x)))
+
+
+def maximum(a: Any, b: Any) -> Scalar:
+    return Scalar(np.maximum(float(a), float(b)), "max", (lift(a), lift(b)))
+
+
+def minimum(a: Any, b: Any) -> Scalar:
+    return Scalar(np.minimum(float(a), float(b)), "min", (lift(a), lift(b)))
 
 
 def largest(winner: Any, among: Any) -> Any:

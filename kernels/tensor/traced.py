@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextvars import ContextVar
 from operator import attrgetter
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from .device import Array, module_of
 from .errors import InputTypeError
-from .operators import Operators, arithmetic
+from .operators import OWN_GRADIENT, Operators, arithmetic
 
 # While dynamic_rnn runs: the plain arrays that `+=` replaced with traced ones, and did not change.
 OUTDATED: ContextVar[list[Array] | None] = ContextVar("outdated", default=None)
@@ -29,9 +30,10 @@ class Slot:
 class Tape:
     """The entries of one `vjp`. `entries` is None once its function has returned."""
 
-    __slots__ = ("entries", "reads")
+    __slots__ = ("entries", "reads", "watch")
 
-    def __init__(self) -> None:
+    def __init__(self, watch: Callable[[Array], None]) -> None:
+        self.watch = watch  # takes each of the caller's arrays that a rule needs
         self.entries: list[Any] | None = []
         self.reads: list[Array] = []  # the arrays whose values the entries' rules need
 
@@ -47,6 +49,7 @@ class Traced(Operators):
     shape = property(attrgetter("slot.shape"))
     dtype = property(attrgetter("slot.dtype"))
     ndim = property(attrgetter("value.ndim"))
+    size = property(attrgetter("value.size"))
 
     def __len__(self) -> int:
         return len(self.value)
@@ -60,7 +63,8 @@ class Traced(Operators):
     def __array__(self, *args: Any, **kwargs: Any) -> np.ndarray:
         raise InputTypeError(
             "A traced array cannot become a NumPy array: its gradient would be lost. Inside vjp, use "
-            "+ - * / @, slicing and the functions of kernels, such as tanh, concatenate and mul."
+            "+ - * / @, slicing and the functions of kernels, such as tanh, concatenate and mul.",
+            advice=OWN_GRADIENT,
         )
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
@@ -74,21 +78,57 @@ class Traced(Operators):
     def __getitem__(self, index: Any) -> Traced:
         return arithmetic.getitem(self, index)
 
-    def reshape(self, *shape: Any) -> Traced:
+    def reshape(self, *shape: Any, order: str = "C") -> Traced:
+        if order != "C":
+            _refuse(f"reshape in {order!r} order")
         return arithmetic.reshape(self, *shape)
 
     def astype(self, dtype: Any) -> Traced:
         return arithmetic.astype(self, dtype)
 
-    def sum(self, axis: int | None = None, keepdims: bool = False) -> Traced:
+    def sum(self, axis: Any = None, keepdims: bool = False, **options: Any) -> Traced:
+        for name, option in options.items():  # numpy.sum passes out=None
+            if option is not None:
+                _refuse(f"a sum with {name}=")
         return arithmetic.total(self, axis, keepdims)
 
-    def mean(self, axis: int | None = None, keepdims: bool = False) -> Traced:
-        return self.sum(axis, keepdims) / (self.value.size if axis is None else self.shape[axis])
+    def mean(self, axis: Any = None, keepdims: bool = False, **options: Any) -> Traced:
+        total = self.sum(axis, keepdims, **options)
+        return total / (self.size // max(total.size, 1))
 
     @property
     def T(self) -> Traced:
         return arithmetic.transpose(self)
+
+
+def _refuse(what: str) -> NoReturn:
+    raise InputTypeError(f"vjp: {what} cannot be traced, so it has no gradient.", advice=OWN_GRADIENT)
+
+
+def _refusing(what: str) -> Callable[..., NoReturn]:
+    return lambda *args, **options: _refuse(what)
+
+
+def _comparing(name: str) -> Callable[[Traced, Any], Array]:
+    """A comparison gives a plain mask, which needs no gradient."""
+    return lambda self, other: getattr(self.value, name)(value_of(other))
+
+
+for _name in "__lt__", "__le__", "__gt__", "__ge__", "__eq__", "__ne__":
+    setattr(Traced, _name, _comparing(_name))
+for _name, _what in {
+    "__float__": "turning an array into a Python number",
+    "__int__": "turning an array into a Python number",
+    "__round__": "round",
+    "__setitem__": "assigning to part of an array",
+    **dict.fromkeys(["__mod__", "__rmod__"], "%"),
+    **dict.fromkeys(["__floordiv__", "__rfloordiv__"], "//"),
+    **{
+        name: f".{name}()" for name, method in vars(np.ndarray).items() if name[0] != "_" and callable(method)
+    },
+}.items():
+    if not hasattr(Traced, _name):
+        setattr(Traced, _name, _refusing(_what))
 
 
 def value_of(array: Any) -> Array:

@@ -81,11 +81,11 @@ def spell_out(top: Scalar, is_named: Callable[[Scalar], bool], operand: Callable
                     f" {symbol} ",
                     *part(right, binds + (symbol != "×")),
                 ]
-            case "max":
+            case "max" | "min" as choice:
                 first, *others = scalar.operands[:MAX_TERMS]
                 listed = [*part(first, 0), *(item for each in others for item in (", ", *part(each, 0)))]
                 more = len(scalar.operands) - MAX_TERMS
-                return ["max(", *listed, f" and {more:,} more)" if more > 0 else ")"]
+                return [f"{choice}(", *listed, f" and {more:,} more)" if more > 0 else ")"]
             case function:
                 inner = original(scalar.operands[0])
                 # Under the top function, even a long sum is written out: it is all there is to see.

@@ -118,9 +118,9 @@ def mul(
         if grad_c is not None:
             grad_c.add(grad if scale_t == 1 else grad * float(scale_t))
 
-    [result] = record(
-        [data_of(a), data_of(b), data_of(c)], [data_of(out)], backward, [data_of(left), data_of(right)]
-    )
+    # Each operand's gradient needs only the other operand's values.
+    reads = [data_of(value) for value, other in ((left, b), (right, a)) if is_traced(data_of(other))]
+    [result] = record([data_of(a), data_of(b), data_of(c)], [data_of(out)], backward, reads)
     return export(out.with_data(result)) if type(out) is SparseMatrix else wrap(result, lod)
 
 

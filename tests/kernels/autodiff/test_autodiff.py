@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import kernels as K
-from kernels.autodiff.tape import record, value_of
+from kernels import record, value_of
 
 X = K.LoDTensor(np.arange(1.0, 6.0)[:, None], [[0, 3, 5]])
 RNG = np.random.default_rng(0)
@@ -24,6 +24,8 @@ def doubling(x, h):
         lambda a, b: np.tanh(np.ones((2, 3)) - a) / (2 + b[0]),
         lambda a, b: (a[[0, 0, 1]] @ b, b @ a.T, b @ b),
         lambda a, b: (a.mean(axis=1, keepdims=True) * b, a.reshape(3, 2)[1, 1], -(b**3)),
+        lambda a, b: (abs(a) * np.sin(b), np.cos(a), K.abs(b), np.maximum(a, b), K.minimum(0.2, a)),
+        lambda a, b: (K.maximum(a, a), np.sum(a * (a > 0), axis=0), np.mean(a, axis=(0, 1)), a * (b != b)),
         lambda a, b: (a, a, 1 / (5 + b)),
         lambda a, b: K.LoDTensor.from_sequences([a, a * b])[[1, 0]] @ b,
     ],
@@ -69,7 +71,7 @@ def test_settings_get_no_gradient_and_unused_tensors_get_zeros():
 
 
 @pytest.mark.parametrize(
-    "f", [np.asarray, np.sin, lambda a: K.vjp(K.tanh, a), lambda a: K.vjp(lambda b: a * b, 1.0)]
+    "f", [np.asarray, np.sinh, lambda a: K.vjp(K.tanh, a), lambda a: K.vjp(lambda b: a * b, 1.0)]
 )
 def test_a_gradient_is_never_lost_silently(f):
     with pytest.raises((TypeError, ValueError), match=r"gradient|cannot be used|first-order"):

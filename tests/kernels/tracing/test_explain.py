@@ -24,7 +24,7 @@ def evaluate(explanation):
     for shown, python in {"×": "*", "−": "-", "^": "**", "[": "len('", "]": "'[:0])"}.items():
         text = text.replace(shown, python)
     functions = {name: getattr(K, name) for name in ("tanh", "sigmoid", "exp", "log", "sqrt", "relu")}
-    return eval(text, functions | {"max": lambda *values: max(values)})
+    return eval(text, functions | {"max": lambda *values: max(values), "sin": np.sin, "cos": np.cos})
 
 
 @pytest.mark.parametrize("name", NAMES)
