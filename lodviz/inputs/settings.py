@@ -155,11 +155,16 @@ class Choices(Setting):
 
 @dataclass(frozen=True)
 class Text(Setting):
-    """Typed text, and the function that reads it: `parse=typed.matrix`. Several `lines` make a box."""
+    """Typed text, and the function that reads it: `parse=typed.matrix`. Several `lines` make a box.
+
+    If the picture has a `panel` that shows this text, it can be edited there: `write` makes the new text.
+    """
 
     parse: Callable[[str], Any] = str
     lines: int = 1
     limit: int = limits.TYPED_CHARACTERS
+    panel: str | None = None
+    write: Callable[[Any], str] = str
 
     def read(self, entry: Any) -> Any:
         if not isinstance(entry, str):

@@ -15,7 +15,8 @@ import numpy as np
 
 from lodviz import data
 from lodviz import kernels as K
-from lodviz.inputs import limits, typed
+from lodviz.inputs import edits, limits, typed, writing
+from lodviz.inputs.edits import Draft, Edit
 from lodviz.inputs.settings import Choice, Setting, SettingError, Text, Whole, fill, quoted
 
 FILE = "file"  # the kind of a source that has no recipe, and so fits no link
@@ -52,7 +53,7 @@ class Source:
     kind: str
     entries: Mapping[str, Any]
     batch: Batch = field(compare=False, repr=False)
-    edits: tuple[tuple[int, int, float], ...] = ()
+    edits: tuple[Edit, ...] = ()
 
     @classmethod
     def of(cls, kind: str, /, **entries: Any) -> "Source":
@@ -68,25 +69,39 @@ class Source:
         # Two uploads may share a name, so a file's source equals only one with the very same batch.
         return cls(FILE, MappingProxyType({"name": name, "batch": batch}), _checked(batch))
 
-    def edited(self, changes: Sequence[tuple[int, int, float]]) -> "Source":
-        """The same source with some cells overwritten, each given as (row, col, value)."""
+    def edited(self, changes: Sequence[Edit]) -> "Source":
+        """The same recipe, with more edits to follow it."""
         if not changes:
             return self
-        cells = {(row, col): value for row, col, value in (*self.edits, *changes)}
+        every = edits.shortened((*self.edits, *changes))
         limits.check(
-            "edited cells", len(cells), limits.EDITED_CELLS, "Download the tensor and edit the file."
+            "edited cells", len(every), limits.EDITED_CELLS, "Download the tensor and edit the file."
         )
-        values = np.array(self.batch.tensor.data, dtype=np.result_type(self.batch.tensor.data, np.float32))
-        for (row, col), value in cells.items():
-            if not (0 <= row < values.shape[0] and 0 <= col < values.shape[1]):
-                raise K.InputError(
-                    f"Cell ({row}, {col}) was edited, but the tensor's shape is {values.shape}."
-                )
-            values[row, col] = value
-        batch = _checked(replace(self.batch, tensor=K.LoDTensor(values, self.batch.tensor.lod)))
-        return replace(
-            self, batch=batch, edits=tuple((*cell, value) for cell, value in sorted(cells.items()))
-        )
+        draft = Draft(self.batch.tensor, self.batch.row_labels, self.batch.seq_labels).apply(*changes)
+        labels = {"row_labels": draft.row_labels, "seq_labels": draft.seq_labels}
+        return replace(self, batch=_checked(replace(self.batch, tensor=draft.tensor, **labels)), edits=every)
+
+    def retyped(self) -> "Source":
+        """A typed source with its edits written into its text, so that the fields agree with the picture."""
+        x = self.batch.tensor
+        match self.kind:
+            case "lists":
+                as_rows = x.shape[1] > 1 or self.entries["innermost"] == "rows"
+                entries = {
+                    "lists": writing.lists(x, as_rows),
+                    "innermost": "rows" if as_rows else "sequences",
+                }
+            case "lengths":
+                entries = {"lengths": writing.lengths(x), "values": writing.values(x)}
+            case "offsets":
+                entries = {"offsets": writing.offsets(x), "values": writing.values(x)}
+            case _:
+                return self
+        with suppress(K.Refusal):  # text has a longest length, and cannot give the width of no rows
+            source = Source.of(self.kind, **entries)
+            if (source.batch.tensor.lod, source.batch.tensor.shape) == (x.lod, x.shape):
+                return source
+        return self
 
 
 def _checked(batch: Batch) -> Batch:

@@ -7,17 +7,17 @@ from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
 from lodviz import kernels as K
-from lodviz.inputs import limits
+from lodviz.inputs import edits, limits
 from lodviz.inputs.settings import Setting, fill, quoted
 from lodviz.inputs.sources import FILE, KINDS, Source
 from lodviz.state import catalog
 
 VERSION = "1"
 _LEFT_OUT = "omitted"  # stands for a tensor that the link could not hold
-_OURS = re.compile(r"v|x|edits|kept|seq|point|lesson|present|[xs]\..*", re.DOTALL)
+_OURS = re.compile(r"v|x|edits|kept|seq|point|window|lesson|present|[xs]\..*", re.DOTALL)
 _POINT = re.compile(r"([^:]{1,60}):([0-9]{1,9}(?:,[0-9]{1,9}){0,3})")
 _LESSON = re.compile(r"[A-Za-z0-9_.-]{1,80}")
-_EDIT = re.compile(r"([0-9]{1,9}):([0-9]{1,9}):(-?(?:[0-9]+(?:\.[0-9]*)?(?:e[+-]?[0-9]+)?|inf|nan))")
+_WINDOW = re.compile(r"([0-9]{1,9}),([0-9]{1,9}),([0-9]{1,9})")
 
 
 class TooLargeForLink(K.InputError):
@@ -31,7 +31,8 @@ class Link:
     `source` is the tensor; without one the visitor keeps theirs. `settings` holds entries as they would be
     typed; the rest take their defaults. `point` is a panel's name and a cell in it. `lesson` names a step.
     `seq` chooses an innermost sequence, counted from 0. `kept` names a tensor that was left out, among
-    those that the server keeps for the visitor who opens the link.
+    those that the server keeps for the visitor who opens the link. `window` is the first row, column and step
+    that the picture shows.
 
     >>> Link("Build", Source.of("lengths", lengths="2 1", values="7 8 9"), point=("x", (2, 0))).url()
     '/Build?x=lengths&x.lengths=2+1&x.values=7+8+9&point=x:2,0&v=1'
@@ -46,6 +47,7 @@ class Link:
     tensor_left_out: bool = False
     seq: int | None = None
     kept: str | None = None
+    window: tuple[int, ...] | None = None
 
     def __post_init__(self) -> None:
         fill(catalog.load(self.page).settings, self.settings)
@@ -70,14 +72,14 @@ class Link:
                 "x.", KINDS[self.source.kind].settings, self.source.entries
             )
             if self.source.edits:
-                query["edits"] = ",".join(
-                    f"{row}:{col}:{float(value)}" for row, col, value in self.source.edits
-                )
+                query["edits"] = ",".join(map(edits.write, self.source.edits))
         query |= _encode("s.", catalog.load(self.page).settings, self.settings)
         if self.seq is not None:
             query["seq"] = str(self.seq)
         if self.point is not None:
             query["point"] = _write_point(self.point)
+        if self.window is not None:
+            query["window"] = ",".join(map(str, self.window))
         if self.lesson is not None:
             query["lesson"] = self.lesson
         if self.presenter:
@@ -124,6 +126,7 @@ def read(page: str, query: str | Mapping[str, str]) -> Link:
         tensor_left_out=query.get("x") == _LEFT_OUT,
         seq=_read_seq(query["seq"]) if "seq" in query else None,
         kept=query.get("kept"),
+        window=_read_window(query["window"]) if "window" in query else None,
     )
 
 
@@ -148,12 +151,13 @@ def _read_source(query: Mapping[str, str]) -> Source | None:
             raise K.InputError("It describes a tensor, but has no x= to say of which kind.")
         return None
     source = Source.of(kind, **_decode("x.", KINDS[kind].settings if kind in KINDS else (), query))
-    edits = []
-    for text in query["edits"].split(",") if "edits" in query else ():
-        if not (edit := _EDIT.fullmatch(text)):
-            raise K.InputError(f"An edit is {quoted(text)}, but it must be row:col:value, like 2:0:-1.5.")
-        edits.append((int(edit[1]), int(edit[2]), float(edit[3])))
-    return source.edited(edits)
+    return source.edited([edits.read(text) for text in query["edits"].split(",")] if "edits" in query else ())
+
+
+def _read_window(text: str) -> tuple[int, ...]:
+    if not (window := _WINDOW.fullmatch(text)):
+        raise K.InputError(f"window is {quoted(text)}, but it must be a row, a column and a step: 12,0,0.")
+    return tuple(map(int, window.groups()))
 
 
 def _read_seq(text: str) -> int:

@@ -27,6 +27,10 @@ class Scenario:
     def __getitem__(self, name: str) -> Any:
         return self.values[name]
 
+    def edited(self, name: str, tensor: Any) -> Any:
+        """An input that the page made, with the numbers typed over it. The page must list `EDITS`."""
+        return self.values["edits"].laid_over(name, tensor)
+
     @property
     def batch(self) -> Batch:
         """The tensor with its row and column labels."""

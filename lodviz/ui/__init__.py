@@ -35,7 +35,6 @@ For more than a view, `show(PAGE, below=function)` calls your Streamlit code wit
 `draw(View(...), key)` draws blocks, `lodviz.ui.jobs.run_job` runs heavy work, and a button with
 `on_click=go, args=[Link(...)]` opens any page with a tensor, settings and a cell to point at (`Link.url()`
 is the same as text). A visitor's text goes only in `problem`, `st.text` or `st.code`: the rest read Markdown.
-A widget made there with `fields.bound` is followed by `echoes.receipt`; echoes.py says why.
 """
 
 from lodviz.ui.blocks import draw

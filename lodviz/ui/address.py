@@ -15,7 +15,7 @@ from lodviz.state import catalog, links
 from lodviz.state.links import Link
 from lodviz.state.page import Page
 from lodviz.state.scenario import Scenario
-from lodviz.ui import browser, echoes, fields, internals, progress, registry, visitor
+from lodviz.ui import browser, fields, internals, progress, registry, visitor
 from lodviz.ui.visitor import VisitorState, Work
 
 _LESSON_LIST = "Lessons"
@@ -47,7 +47,7 @@ def arrive(page: Page) -> VisitorState:
     if link and link.page != page.name:
         _move_on(link)
     if now.page != page.name:
-        now.page, now.point, now.notice = page.name, None, ""
+        now.page, now.point, now.window, now.notice = page.name, None, None, ""
         fields.turn_page()
         if page.name == _LESSON_LIST and now.lesson:
             progress.leave()
@@ -62,6 +62,7 @@ def link_to(page: Page, scenario: Scenario) -> tuple[Link | None, str]:
     now = visitor.current()
     source, seq = (scenario.source, now.seq) if page.reads_tensor(scenario) else (None, None)
     whole = Link(page.name, source, scenario.entries, now.point, now.lesson, now.presenter, seq=seq)
+    whole = replace(whole, window=now.window)
     shortfall = ""
     for link in (whole, replace(whole, source=None, tensor_left_out=True)):
         try:
@@ -119,7 +120,7 @@ def _read(page: Page, query: Mapping[str, str]) -> tuple[Link, str]:
     # A link leaves out the settings that are hidden, and what was typed in those is not to be lost.
     given = {each.name: each.default for each in page.settings} | dict(link.settings)
     typed = fields.entries(page.name, page.settings)
-    hidden = {each.name: typed[each.name] for each in page.settings if not each.applies(given)}
+    hidden = {each.name: typed[each.name] for each in page.settings if each.when and not each.applies(given)}
     return replace(link, settings={**hidden, **link.settings}), ""
 
 
@@ -152,8 +153,8 @@ def _follow(now: VisitorState, page: Page, link: Link, unchanged: bool) -> None:
             fields.put(page.name, page.settings, link.settings)
     if link.seq is not None or link.source or link.tensor_left_out:
         now.seq = link.seq
-    echoes.overwrite(visitor.PRESENTER, link.presenter)
-    now.point, now.pending = link.point, None
+    st.session_state[visitor.PRESENTER] = link.presenter
+    now.point, now.window, now.pending = link.point, link.window, None
     if not unchanged:
         now.shown = None
 

@@ -1,13 +1,12 @@
 """Widgets for settings. A widget's key is `<owner>.<name>`, and its state lasts for the whole visit."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from lodviz.inputs.settings import Choice, Choices, Real, Setting, Switch, Text, Whole
-from lodviz.ui import echoes
 
 
 def store() -> dict[str, Any]:
@@ -28,19 +27,32 @@ def put(owner: str, settings: Sequence[Setting], given: Mapping[str, Any]) -> No
     store().update({f"{owner}.{each.name}": given.get(each.name, each.default) for each in settings})
 
 
-def bound(key: str, entry: Any) -> dict[str, Any]:
-    """The arguments that make a widget show `entry`, and save what the visitor changes it to."""
-    drawn = st.session_state.setdefault("drawn", set())
-    # Setting it on every run would overwrite typing in progress.
-    if st.session_state.get(key) != entry or key not in drawn:
-        echoes.overwrite(key, entry)
-        drawn.add(key)
-    return {**echoes.on_edit(key, lambda: _save(key)), "persist_state": "session"}
+def bound(key: str, entry: Any, save: Callable[[str, Any], None] | None = None) -> dict[str, Any]:
+    """The arguments that make a widget show `entry`, and save what the visitor changes it to.
+
+    Every request brings the value of every widget, and one sent before our last answer came has old values.
+    Streamlit would take those for edits. So when we change an entry, a widget with a new key shows it.
+    """
+    versions = st.session_state.setdefault("versions", {})
+    if key not in versions or st.session_state.get(widget_key(key)) != entry:
+        versions[key] = versions.get(key, -1) + 1
+        st.session_state[widget_key(key)] = entry
+    name = widget_key(key)
+    return {
+        "key": name,
+        "on_change": lambda: (save or store().__setitem__)(key, st.session_state[name]),
+        "persist_state": "session",
+    }
+
+
+def widget_key(key: str) -> str:
+    version = st.session_state["versions"][key]
+    return f"{key}#{version}" if version else key
 
 
 def turn_page() -> None:
     """On another page the same key makes a new widget, which would start blank unless it was set again."""
-    st.session_state.pop("drawn", None)
+    st.session_state.pop("versions", None)
 
 
 def draw(owner: str, settings: Sequence[Setting]) -> dict[str, DeltaGenerator]:
@@ -54,10 +66,6 @@ def draw(owner: str, settings: Sequence[Setting]) -> dict[str, DeltaGenerator]:
                 _widget(setting, help=setting.help, **bound(key, _for_widget(setting, current[setting.name])))
                 places[setting.name] = st.empty()
     return places
-
-
-def _save(key: str) -> None:
-    store()[key] = st.session_state[key]
 
 
 def _for_widget(setting: Setting, entry: Any) -> Any:

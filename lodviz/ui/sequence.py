@@ -12,7 +12,7 @@ from lodviz.inputs.settings import quoted
 from lodviz.inputs.sources import Batch
 from lodviz.state import catalog
 from lodviz.state.links import Link
-from lodviz.ui import echoes, fields, visitor
+from lodviz.ui import fields, visitor
 from lodviz.ui.messages import problem
 from lodviz.ui.visitor import VisitorState
 from lodviz.views.blocks import SequenceTable, StepChart
@@ -52,13 +52,12 @@ def chooser(now: VisitorState) -> None:
 
 def _controls(batch: Batch, seq: int | None) -> None:
     lod = batch.tensor.lod
-    echoes.overwrite(NUMBER, "" if seq is None else str(seq))
     _neighbour("Previous", "chevron_left", lod.sequences - 1 if seq is None else seq - 1, lod.sequences)
-    by_number = echoes.on_edit(NUMBER, lambda: _by_number(batch))
+    by_number = fields.bound(NUMBER, "" if seq is None else str(seq), lambda _, text: _by_number(batch, text))
     st.text_input("Sequence number", placeholder="all", width=76, label_visibility="collapsed", **by_number)
     _neighbour("Next", "chevron_right", 0 if seq is None else seq + 1, lod.sequences)
     if batch.seq_labels:
-        by_id = echoes.on_edit(ID, lambda: _by_id(batch))
+        by_id = fields.bound(ID, "", lambda _, text: _by_id(batch, text))
         st.text_input(
             "Sequence id", placeholder="Find an id", width=130, label_visibility="collapsed", **by_id
         )
@@ -100,8 +99,8 @@ def _choose(seq: int | None) -> None:
     visitor.current().seq = seq
 
 
-def _by_number(batch: Batch) -> None:
-    text, sequences = st.session_state[NUMBER].strip().replace(",", ""), batch.tensor.lod.sequences
+def _by_number(batch: Batch, text: str) -> None:
+    text, sequences = text.strip().replace(",", ""), batch.tensor.lod.sequences
     if not text:
         _choose(None)
     elif not (text.isdecimal() and len(text) < 19):
@@ -112,13 +111,12 @@ def _by_number(batch: Batch) -> None:
         _choose(int(text))
 
 
-def _by_id(batch: Batch) -> None:
-    if text := st.session_state[ID].strip():
+def _by_id(batch: Batch, text: str) -> None:
+    if text := text.strip():
         if (seq := _find(batch, text, visitor.current().seq)) is None:
             example = quoted(batch.seq_labels[0])
             st.session_state[_REFUSAL] = f"No sequence has the id {quoted(text)}. The first has {example}."
         else:
-            echoes.overwrite(ID, "")
             _choose(seq)
 
 

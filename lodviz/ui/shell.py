@@ -13,7 +13,7 @@ from lodviz.state import catalog
 from lodviz.state.links import Link
 from lodviz.state.page import Page
 from lodviz.state.scenario import Scenario
-from lodviz.ui import address, blocks, chrome, echoes, fields, lesson, progress, sequence, visitor, warmup
+from lodviz.ui import address, blocks, chrome, fields, lesson, progress, sequence, visitor, warmup
 from lodviz.ui.kernel_source import kernel_source
 from lodviz.ui.messages import guard, problem, wording
 from lodviz.ui.share import share
@@ -58,7 +58,6 @@ def show(
         with main.container(gap="xsmall"), guard():
             if page.by_sequence and not asked and page.reads_tensor(fields.entries(page.name, page.settings)):
                 sequence.chooser(now)
-        echoes.receipt("controls")
         messages = main.container(gap="xsmall")
         scenario = _update(now, page, places, messages)
         shown = now.shown
@@ -173,4 +172,8 @@ def _tools(now: VisitorState, page: Page, link: Link | None, shortfall: str) -> 
                 size="medium",
             )
         share(now.shown, link, shortfall)
-    st.toggle("Present", persist_state="session", **echoes.on_edit(visitor.PRESENTER))
+    st.toggle("Present", **fields.bound("presenter", now.presenter, _present))
+
+
+def _present(key: str, on: bool) -> None:
+    st.session_state[visitor.PRESENTER] = on

@@ -11,7 +11,7 @@ from lodviz.inputs import sources
 from lodviz.kernels.timing import MAX_BYTES, OPERATORS, Record
 from lodviz.state.links import Link
 from lodviz.state.scenario import Scenario
-from lodviz.ui import draw, echoes, fields, go, visitor
+from lodviz.ui import draw, fields, go, visitor
 from lodviz.ui.jobs import run_job
 from lodviz.ui.kernel_source import language_of
 from lodviz.ui.messages import guard, problem, wording
@@ -122,7 +122,6 @@ def _choose(runs: dict[str, Record]) -> Record:
         label_visibility="collapsed",
         **fields.bound(_CHOSEN, chosen if chosen in runs else next(iter(runs))),
     )
-    echoes.receipt("run")
     st.download_button(
         "JSON",
         runs[name].to_json,

@@ -18,7 +18,7 @@ from lodviz.ui.registry import REGISTRY, Visitor
 from lodviz.views.blocks import View
 
 COOKIE = "lodviz_visitor"
-PRESENTER = "presenter"  # the key of the switch
+PRESENTER = "presenting"  # its key in `st.session_state`
 SOURCE_KIND = "x"  # the key of Build's list of sources; a source's own widgets are owned by "x.<kind>"
 _LASTING = ("visitor", "entries", "progress", PRESENTER)  # what a reload keeps of `st.session_state`
 
@@ -68,6 +68,7 @@ class VisitorState:
     source: Source = field(default_factory=sources.example)
     lesson: str | None = None  # the lesson step; it stays from page to page until it is set to None
     point: tuple[str, tuple[int, ...]] | None = None  # lasts until the picture changes
+    window: tuple[int, ...] | None = None  # the first row, column and step shown; it lasts as `point` does
     seq: int | None = None  # the chosen sequence; it lasts until the tensor changes
     shown: Shown | None = None
     refused: bool = False  # whether the page's controls hold something that `shown` does not show

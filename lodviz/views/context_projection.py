@@ -6,7 +6,7 @@ import numpy as np
 
 from lodviz import kernels as K
 from lodviz.figure import Frame, Panel, Sign, Sweep
-from lodviz.inputs import limits, typed
+from lodviz.inputs import limits, typed, writing
 from lodviz.views import Choice, Page, Run, Scenario, Text, Whole
 from lodviz.views.common.chosen import Viewer, by_sequence
 from lodviz.views.common.passes import Pass, pass_settings, show_passes
@@ -51,6 +51,7 @@ def view(scenario: Scenario) -> Viewer:
     padding = filter = None
     if scenario["padding"] == "learned" and before + after:
         padding = np.repeat(-np.arange(1.0, before + after + 1)[:, None], width, axis=1)
+        padding = scenario.edited("padding", padding)
     if scenario["op"] == "conv":
         filter = scenario["filter"]
         filter = np.arange(1.0, length * width + 1)[:, None] if filter is None else filter
@@ -130,6 +131,8 @@ PAGE = Page(
             _optional_matrix,
             lines=2,
             when=("op", "conv"),
+            panel="filter",
+            write=writing.values,
             help="A line for each column of the windows, a column an output.",
         ),
         *pass_settings(),

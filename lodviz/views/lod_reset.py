@@ -7,7 +7,7 @@ import numpy as np
 from lodviz import kernels as K
 from lodviz.figure import Frame, Panel, Sign, Sweep
 from lodviz.figure.panels.excerpt import holding
-from lodviz.inputs import typed
+from lodviz.inputs import typed, writing
 from lodviz.views import Choice, Code, Page, Prose, Run, Scenario, SettingError, Text
 from lodviz.views.common.chosen import Viewer, by_sequence, named
 from lodviz.views.common.passes import Pass, pass_settings, show_passes
@@ -170,6 +170,8 @@ PAGE = Page(
             "",
             _levels,
             when=("way", "target_lod"),
+            panel="reset",
+            write=writing.offsets,
             help="From 0 to the number of rows. For six rows, try 0 1 6.",
         ),
         Text(
@@ -178,6 +180,8 @@ PAGE = Page(
             "",
             _levels,
             when=("way", "y"),
+            panel="reset",
+            write=writing.lengths,
             help="They add up to the number of rows: for six, try 1 5. Use brackets for several levels.",
         ),
         FILTER,

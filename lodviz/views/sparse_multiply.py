@@ -50,8 +50,8 @@ def view(scenario: Scenario) -> View:
     counts, words = scenario["texts"]
     counts, by_row = counts.asformat(scenario["format"]), scenario["format"] == "csr"
     ids = np.arange(len(words))
-    table = np.column_stack([ids + 1.0, 3.0 - ids % 4])
-    c = np.full((counts.shape[0], 2), 100.0)
+    table = scenario.edited("table", np.column_stack([ids + 1.0, 3.0 - ids % 4]))
+    c = scenario.edited("c", np.full((counts.shape[0], 2), 100.0))
     scales = {"scale_ab": scenario["scale_ab"], "scale_t": scenario["scale_t"]}
     grad_out = upstream(scenario, K.mul(counts, table, c, **scales))
     labels = [words[index] if by_row else f"text {index}" for index in counts.indices]

@@ -23,7 +23,7 @@ def warm_server(monkeypatch):
 
 
 class Visitor:
-    """One browser tab. A setting's widget has the key "<page>.<name>": `visitor.app.text_area(key=...)`."""
+    """One browser tab. A setting's widget has the key "<page>.<name>": `visitor.widget(key)`."""
 
     def __init__(self, page, query):
         self.app = AppTest.from_file(ROOT / "app.py", default_timeout=120)
@@ -39,9 +39,14 @@ class Visitor:
         assert not self.app.exception
         return self
 
+    def widget(self, key):
+        """A widget's key gains a number each time that the app changes its value."""
+        version = self.app.session_state["versions"].get(key)
+        return self.app.get_by_key(f"{key}#{version}" if version else key)
+
     def set(self, key, value):
         """Change one widget, and rerun."""
-        self.app.get_by_key(key).set_value(value)
+        self.widget(key).set_value(value)
         return self.run()
 
     def click(self, key):

@@ -81,7 +81,7 @@ PAGE = Page(
         ),
         Choice("show", "Pass", "forward", {"forward": "Forward", "backward": "Backward"}, menu=True),
         replace(UPSTREAM[0], when=("show", "backward")),
-        UPSTREAM[1],
+        *UPSTREAM[1:],
         Switch("causal", "Causal", True, help="A query sees no key that comes after it."),
         Switch("windowed", "Window", False, help="A query sees only the keys near it."),
         Whole("window", "Rows each side", 1, 0, 10**6, when=("windowed", True)),

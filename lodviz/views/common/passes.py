@@ -31,8 +31,9 @@ class Pass:
 def pass_settings(default: str = "forward") -> list[Setting]:
     """`show`, then the upstream gradient, which only a backward pass needs."""
     options = {"forward": "Forward", "backward": "Backward", "both": "Both"}
-    choice, row = UPSTREAM
-    return [Choice("show", "Pass", default, options), replace(choice, when=("show", "backward", "both")), row]
+    choice, *others = UPSTREAM
+    choice = replace(choice, when=("show", "backward", "both"))
+    return [Choice("show", "Pass", default, options), choice, *others]
 
 
 def _side_by_side(row: Sequence[Panel | Sign]) -> list[Panel | Sign]:

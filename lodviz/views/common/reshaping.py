@@ -6,7 +6,7 @@ from lodviz import kernels as K
 from lodviz.figure import Panel
 from lodviz.figure.panels.panel import Role
 from lodviz.figure.panels.window import CUT_ROWS, MAX_ROWS
-from lodviz.inputs import limits, typed
+from lodviz.inputs import limits, typed, writing
 from lodviz.views import Scenario, SettingError, Text
 
 MAX_TAPS = 64
@@ -18,6 +18,8 @@ FILTER = Text(
     "1\n10",
     typed.matrix,
     lines=3,
+    panel="filter",
+    write=writing.matrix,
     help="The first tap weighs the current row, the next the row after. One column serves all of x.",
 )
 

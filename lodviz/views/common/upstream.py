@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from lodviz import kernels as K
-from lodviz.views import Choice, Scenario, SettingError, Whole
+from lodviz.views import EDITS, Choice, Scenario, SettingError, Whole
 
 UPSTREAM = (
     Choice(
@@ -22,6 +22,7 @@ UPSTREAM = (
         help="The gradient of the loss with respect to the result. The backward pass starts from it.",
     ),
     Whole("upstream_row", "Which row", 0, 0, 10**9, when=("upstream", "row")),
+    EDITS,
 )
 
 
@@ -42,4 +43,4 @@ def upstream(scenario: Scenario, out: Any) -> Any:
             raise SettingError(
                 "upstream_row", f"There is no such row: the result has {len(values):,}, from row 0."
             )
-    return out.with_data(grad) if isinstance(out, K.LoDTensor) else grad
+    return scenario.edited("grad_out", out.with_data(grad) if isinstance(out, K.LoDTensor) else grad)

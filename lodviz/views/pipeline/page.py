@@ -119,15 +119,16 @@ def _cost(stage: Stage, y: Any, pooled: list[K.LoDTensor]) -> int:
     return rows * width
 
 
-def rehearse(stages: list[Stage], x: K.LoDTensor) -> tuple[Any, list[dict[str, np.ndarray]]]:
+def rehearse(scenario: Scenario) -> tuple[Any, list[dict[str, np.ndarray]]]:
     """The last result and each stage's weights. Refuses, by its line, a stage that does not fit."""
-    y, weights, cells = x, [], 0
+    stages, y, weights, cells = scenario["stages"], scenario.tensor, [], 0
     pooled: list[K.LoDTensor] = []
     for place, stage in enumerate(stages, start=1):
         try:
             cells += _cost(stage, y, pooled)
             limits.check("numbers in the stages", cells, limits.CELLS, "Use fewer or narrower stages.")
-            weights.append({f"{name}{place}": w for name, w in _weights_for(stage, y.shape[1]).items()})
+            made = {f"{name}{place}": w for name, w in _weights_for(stage, y.shape[1]).items()}
+            weights.append({name: scenario.edited(name, w) for name, w in made.items()})
             y = apply(stage, pooled, y, *weights[-1].values())
         except K.InputError as error:
             raise SettingError("stages", str(refusal(stage.line, error.message))) from error
@@ -255,7 +256,7 @@ def _summary(stages: list[Stage], tensors: dict[str, Any]) -> Table:
 
 def view(scenario: Scenario) -> Viewer:
     x, stages = scenario.tensor, scenario["stages"]
-    out, weights = rehearse(stages, x)
+    out, weights = rehearse(scenario)
     named = {name: weight for own in weights for name, weight in own.items()}
     arguments = {"stages": scenario.entries["stages"], "x": x, "grad_out": upstream(scenario, out), **named}
     run = Run(chain, arguments, parts=partial(_parts, stages, weights))

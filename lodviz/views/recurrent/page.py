@@ -109,7 +109,7 @@ PAGE = Page(
         Choice("boot", "Boot states", "count", {"count": "Counting", "zeros": "Zeros"}),
         Switch("reverse", "Reverse", False, help="Walk each sequence from its last row to its first."),
         replace(UPSTREAM[0], options={**UPSTREAM[0].options, "final": "Final states only"}),
-        UPSTREAM[1],
+        *UPSTREAM[1:],
     ],
     view=by_sequence(view),
     by_sequence=True,

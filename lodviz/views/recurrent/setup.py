@@ -111,7 +111,8 @@ def run_batch(scenario: Scenario, part: Sample) -> Unrolled:
     if kind == "simple":
         weights["w"][:] = scenario["w"]
     cast = _cast(scenario, step, list(weights))
-    given = {"x": x} | _boot_states(scenario, step, x.lod.sequences) | weights
+    made = _boot_states(scenario, step, x.lod.sequences) | weights
+    given = {"x": x} | {name: scenario.edited(name, tensor) for name, tensor in made.items()}
     ends = [name.format(state) for state in cast.states for name in ("{}0", "{}_n", "grad_{}0", "grad_{}_n")]
 
     # The quickest way to the results is a fused kernel, if the cell has one.
@@ -126,10 +127,10 @@ def run_batch(scenario: Scenario, part: Sample) -> Unrolled:
 
     if cast.upstream != "grad_out":
         state = cast.upstream.removeprefix("grad_").removesuffix("_n")
-        given[cast.upstream] = np.ones_like(given[f"{state}0"])
+        given[cast.upstream] = scenario.edited(cast.upstream, np.ones_like(given[f"{state}0"]))
     elif scenario["upstream"] == "squares":
         given["grad_out"] = upstream(scenario, f(**settings, **given)["out"])
     else:
-        given["grad_out"] = _grad_out(scenario, x, step.results[step.output])
+        given["grad_out"] = scenario.edited("grad_out", _grad_out(scenario, x, step.results[step.output]))
     run = Run(f, settings | given, per_sequence=ends)
     return Unrolled(cast, run, quick, part.row_labels, scenario.batch.col_labels)

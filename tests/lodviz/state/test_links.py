@@ -73,7 +73,7 @@ def test_a_link_cut_short_anywhere_is_refused():
         ("x.lists=1&v=1", "no x="),
         ("x=random&x.width=0&v=1", "from 1 to 1,024"),
         ("x=random&x.sequences=100000&x.longest=100000&x.width=1024&v=1", "Too many random values"),
-        ("x=lists&edits=99:0:1&v=1", r"Cell \(99, 0\)"),
+        ("x=lists&edits=99:0:1&v=1", r"99:0:1.0 does not fit"),
         ("point=x&v=1", "like out:2,0"),
         ("lesson=a+b&v=1", "lesson is 'a b'"),
         pytest.param("x=lists&x.lists=" + "1+" * 5000 + "&v=1", "Too many characters", id="long"),

@@ -57,10 +57,10 @@ def test_a_message_is_beside_its_field_over_the_last_good_picture(visit, caplog,
     tab = visit("Build").set("Build.scale", text)
     [message] = tab.problems(beside="Build.scale")
     assert cause in message and ("Traceback" in caplog.text) == (cause == FAULT)
-    assert tab.app.text_input(key="Build.scale").value == text
+    assert tab.widget("Build.scale").value == text
     assert (tab.results["out"][0, 0], tab.query["s.scale"]) == (2, "2")
     assert tab.click("reset").problems() == []
-    assert tab.click("undo").app.text_input(key="Build.scale").value == text
+    assert tab.click("undo").widget("Build.scale").value == text
 
 
 def test_a_picture_of_the_previous_tensor_is_not_kept(visit):

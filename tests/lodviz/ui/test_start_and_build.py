@@ -36,21 +36,21 @@ def test_each_source_builds_its_default(visit, kind):
 def test_the_tensor_and_builds_fields_survive_a_page_switch(visit):
     tab = visit("Build").set("x", "lengths").set("x.lengths.lengths", "1 5")
     assert tab.open("Start").results["lengths"].tolist() == [1, 5]
-    assert tab.open("Build").app.text_area(key="x.lengths.lengths").value == "1 5"
+    assert tab.open("Build").widget("x.lengths.lengths").value == "1 5"
 
 
 def test_bad_text_is_kept_with_the_librarys_message_beside_it_and_the_last_picture(visit):
     tab = visit("Build").set("x", "offsets").set("x.offsets.offsets", "2 3 1")
     [message] = tab.problems(beside="x.offsets.offsets")
     assert "must start at 0" in message and "[0, 2, 5, 6]" in message
-    assert tab.app.text_area(key="x.offsets.offsets").value == "2 3 1"
+    assert tab.widget("x.offsets.offsets").value == "2 3 1"
     assert tab.results["lengths"].tolist() == [2, 3, 1]
     assert tab.query["x.offsets"] == "0 2 5 6"
 
 
 def test_a_quick_example_fills_builds_fields(visit):
     tab = visit("Build").click("example.text")
-    assert tab.app.selectbox(key="x").value == "text"
+    assert tab.widget("x").value == "text"
     assert tab.state.source == example("text")
 
 
@@ -73,7 +73,7 @@ def test_a_tensor_too_large_for_a_link_says_so_at_both_ends(visit):
 def test_presenter_mode_hides_the_controls_and_keeps_what_they_held(visit):
     tab = visit("Build").set("x.lists.lists", "7 8").set("presenter", True)
     assert not tab.app.text_area and tab.query["present"] == "1"
-    assert tab.set("presenter", False).app.text_area(key="x.lists.lists").value == "7 8"
+    assert tab.set("presenter", False).widget("x.lists.lists").value == "7 8"
 
 
 def test_a_links_cell_lasts_until_the_picture_changes_and_its_lesson_across_pages(visit):

@@ -132,7 +132,7 @@ def test_the_uploaded_tensor_is_on_every_page_and_its_choices_and_edits_are_ther
         if catalog.load(name).uses_tensor:
             assert tensor(tab.open(name)).tolist() == SEQUENCES and tab.problems() == [], name
     tab.state.source = tab.state.source.edited([(0, 0, 42.0)])
-    assert tab.open("Build").app.multiselect(key="upload.by").value == ["id"]
+    assert tab.open("Build").widget("upload.by").value == ["id"]
     assert tensor(tab).data[0, 0] == 42
     assert tensor(tab.set("x", "lists").set("x", "file")).tolist() == SEQUENCES
 

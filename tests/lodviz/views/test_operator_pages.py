@@ -39,7 +39,7 @@ def test_a_bad_filter_is_refused_beside_its_field_and_kept(visit, typed, message
     tab = visit("Row_convolution").set("Row_convolution.filter", typed)
     [problem] = tab.problems(beside="Row_convolution.filter")
     assert message in problem
-    assert tab.app.text_area(key="Row_convolution.filter").value == typed
+    assert tab.widget("Row_convolution.filter").value == typed
 
 
 def test_one_line_is_one_tap_if_it_is_as_wide_as_x():

@@ -113,7 +113,7 @@ def test_any_stages_give_a_picture_or_a_sentence_beside_the_field():
 
 def test_an_example_button_fills_the_field_and_a_mistake_shows_beside_it(visit):
     tab = visit("Pipeline").click("example-Classifier")
-    assert tab.app.text_area(key="Pipeline.stages").value == EXAMPLES["Classifier"]
+    assert tab.widget("Pipeline.stages").value == EXAMPLES["Classifier"]
     tab.set("Pipeline.stages", "pool sum\nsoftmax")
     assert tab.problems(beside="Pipeline.stages")[0].startswith("Line 2: softmax needs sequences")
     assert "grad_w3" in tab.results

@@ -62,7 +62,7 @@ def test_measure_runs_a_job_and_shows_its_record(visitor):
         job.ended.wait(0.05)
     QUEUE.cancel(job)
     assert visitor.run().problems() == []
-    assert visitor.app.selectbox(key="timings.record").value == "1. Measured here, lod_append"
+    assert visitor.widget("timings.record").value == "1. Measured here, lod_append"
     assert chart_count(visitor) == 2 and "stopped before its end" in words(visitor)
     assert "another batch" not in words(visitor)
     assert "another batch" in words(visitor.set("Timings.sequences", 3))
@@ -82,7 +82,7 @@ def test_a_batch_past_the_limit_is_refused_beside_its_field(visitor):
 
 def test_a_recorded_run_is_shown_at_once_labelled_with_its_card(visitor, monkeypatch):
     monkeypatch.setattr(records, "shipped", lambda: {"gpu.json": gpu_record()})
-    assert "A made-up card" in visitor.run().app.selectbox(key="timings.record").options[0]
+    assert "A made-up card" in visitor.run().widget("timings.record").options[0]
     assert chart_count(visitor) == 1 and "From what size does this GPU" in words(visitor)
 
 

@@ -127,5 +127,5 @@ def test_a_bad_formula_keeps_the_text_and_the_last_picture(visit):
     tab.set("Recurrent_unrolling.formula", "a = x\nh = tan(h)")
     [message] = tab.problems(beside="Recurrent_unrolling.formula")
     assert message.startswith("Line 2: the functions are tanh")
-    assert tab.app.text_area(key="Recurrent_unrolling.formula").value == "a = x\nh = tan(h)"
+    assert tab.widget("Recurrent_unrolling.formula").value == "a = x\nh = tan(h)"
     assert tab.results is before
