@@ -31,7 +31,7 @@ opens on one cell's arithmetic, at presenter size.
 | wrong beside right               | Panel("wrong", wrong, marked=~np.isclose(wrong.data, right.data))  |
 | a Jacobian                       | role="gradient", layout="blocks", with row_seq= and col_seq=       |
 | blocks and threads of a launch   | threads.draw_launch, whose Drawing stands in a row as a Panel does |
-| a Plotly chart in the same look  | style_chart, sequence_colour, sequence_label, DIVERGING            |
+| a Plotly chart in the same look  | style_chart, Labels, DIVERGING                                     |
 
 Wherever cells are named, give a list of index tuples and whole row numbers, a boolean mask, or `...`.
 
@@ -46,18 +46,21 @@ With `seq=N` it draws that sequence instead. `Run` and `Part` say how to trace a
 
 from .figure import Figure
 from .panels.chosen import fits
-from .panels.excerpt import Part
+from .panels.excerpt import Excerpt
 from .panels.panel import About, Panel, Sign
-from .style.look import DIVERGING, NEUTRAL, PALETTE, sequence_colour, sequence_label, style_chart
+from .style.look import DIVERGING, NEUTRAL, PALETTE, Labels, sequence_colour, sequence_label, style_chart
 from .tracing.animation import Frame, Sweep
+from .tracing.parts import Part
 
 __all__ = [
     "DIVERGING",
     "NEUTRAL",
     "PALETTE",
     "About",
+    "Excerpt",
     "Figure",
     "Frame",
+    "Labels",
     "Panel",
     "Part",
     "Sign",

@@ -10,17 +10,18 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from lodviz import kernels as K
 
 from . import page
-from .layouts.drawing import Drawing, align, draw_panel, draw_scale, draw_sign
+from .layouts.drawing import Drawing, align, draw_panel, draw_scale, draw_sign, pair_up
+from .layouts.maps import draw_batch, draw_heatmaps
 from .panels.cells import Cells, cell_key, largest
 from .panels.chosen import STEPS, Stretch, fits, stretches
+from .panels.excerpt import Excerpt, held
 from .panels.matrix import Matrix, locate
 from .panels.panel import Index, Panel, Sign
 from .panels.window import Window, capacity, place_all
+from .style.look import Labels
 from .style.text import printable, shorten
 from .tracing.animation import Frame, Sweep, script_frames
 from .tracing.arithmetic import described
@@ -42,6 +43,8 @@ class Figure:
     seq: the chosen innermost sequence. A small batch is drawn whole, with the others faded. Of a large one
         only this is drawn, `steps` rows at a time from its `first_step`.
     own_rows: its rows, by name, in panels whose shape does not tell.
+    heatmaps: tensors to draw whole, for that sequence of a large batch. By default, the first few panels.
+    excerpt: where the tensors lie in a larger batch, if they were cut from one. `seq` counts that batch.
     columns: the most columns drawn of each panel, so that wide tensors can stand side by side.
     aligned: in rows as long as the first, each panel stands under the one above it.
     point: (name, index) of a cell to open on, with its arithmetic showing.
@@ -59,6 +62,8 @@ class Figure:
     first_step: int = 0
     steps: int = STEPS
     own_rows: Mapping[str, range] = field(default_factory=dict)
+    heatmaps: Sequence[Panel] = ()
+    excerpt: Excerpt | None = None
     columns: int | None = None
     aligned: bool = False
     point: tuple[str, Index] | None = None
@@ -123,7 +128,16 @@ class Figure:
         """Whether a finished drawing has this cell, or a panel does, in the window or not."""
         drawings = (item for row in self.rows for item in row if isinstance(item, Drawing))
         key = cell_key(name, index)
-        return self._find(name, index) is not None or any(key in each.steps for each in drawings)
+        return self._with_panel(name)._find(name, index) is not None or any(
+            key in each.steps for each in drawings
+        )
+
+    def _with_panel(self, name: str) -> "Figure":
+        """A tensor that has only a heatmap gets a panel when one of its cells is asked for."""
+        wanted = [panel for panel in self.heatmaps if panel.name == name]
+        if not wanted or any(panel.name == name for panel in self.panels):
+            return self
+        return self.replace(rows=[wanted, *self.rows])
 
     def _find(self, name: str, index: Index) -> tuple[int, int, int] | None:
         """A cell's panel, row and column."""
@@ -140,11 +154,13 @@ class Figure:
         if stretch is None or row in stretch.rows(row - stretch.own.start, self.steps):
             return None
         if matrix.n_rows == self._lod.rows and not matrix.panel.per_sequence:
-            return locate(self._lod.offsets, row)
-        return row if matrix.n_rows == self._lod.sequences else None
+            return self._labels.number(locate(self._lod.offsets, row))
+        return self._labels.number(row) if matrix.n_rows == self._lod.sequences else None
 
     def facing(self, name: str, index: Index) -> "Figure":
         """A copy that points at a cell, with the window moved there if need be."""
+        if (fuller := self._with_panel(name)) is not self:
+            return fuller.facing(name, index)
         changes: dict[str, Any] = {"point": (name, index)}
         if found := self._find(name, index):
             place, row, col = found
@@ -175,7 +191,22 @@ class Figure:
 
     @cached_property
     def _matrices(self) -> list[Matrix]:
-        return [Matrix(panel, self.columns) for panel in self.panels]
+        return [self._matrix(panel) for panel in self.panels]
+
+    def _matrix(self, panel: Panel) -> Matrix:
+        matrix = Matrix(panel, self.columns)
+        if self._lod is not None and matrix.counts_sequences_of(self._lod):
+            matrix.labels = self._labels
+        return matrix
+
+    @cached_property
+    def _labels(self) -> Labels:
+        return self.excerpt.labels if self.excerpt else Labels(self._lod.sequences if self._lod else 0)
+
+    @property
+    def _chosen(self) -> int:
+        """`seq`, counted in the tensors drawn."""
+        return self.excerpt.place_of(self.seq or 0) if self.excerpt else self.seq or 0
 
     @cached_property
     def _lod(self) -> K.LoD | None:
@@ -191,7 +222,7 @@ class Figure:
     def _stretches(self) -> list[Stretch | None]:
         if self.seq is None or self._lod is None:
             return [None] * len(self._matrices)
-        return stretches(self._matrices, self._lod, self.seq, self.own_rows)
+        return stretches(self._matrices, self._lod, self._chosen, self.own_rows)
 
     @cached_property
     def _windows(self) -> list[Window]:
@@ -221,25 +252,28 @@ class Figure:
 
         def draw(item: Panel | Sign | Drawing) -> Drawing:
             if isinstance(item, Panel):
-                return draw_panel(own := next(cells), self._counts_the_batch(own.matrix))
+                return draw_panel(own := next(cells), own.matrix.labels is self._labels)
             return draw_sign(item) if isinstance(item, Sign) else item
 
-        rows = [[draw(item) for item in row] for row in self.rows]
-        rows = align(rows) if self.aligned else rows
+        rows = [pair_up([draw(item) for item in row]) for row in self.rows]
+        rows = [*self._maps(), *(align(rows) if self.aligned else rows)]
         limit = max((each.limit for each in self._cells if each.matrix.panel.role == "gradient"), default=0)
         return [*rows, [draw_scale(limit)]] if limit else rows
 
-    def _counts_the_batch(self, matrix: Matrix) -> bool:
-        """Whether a panel's letters name the sequences that `seq` counts. After a reset they do not."""
-        if self._lod is None:
-            return False
-        if matrix.panel.per_sequence:
-            return matrix.n_rows == self._lod.sequences
-        return (
-            matrix.row_seq is not None
-            or not matrix.levels
-            or np.array_equal(matrix.levels[-1], self._lod.offsets)
-        )
+    def _maps(self) -> list[list[Drawing]]:
+        """Above one sequence of a large batch: all the sequences, then all of this one."""
+        batch = self.excerpt.batch if self.excerpt else self._lod
+        if self.seq is None or batch is None or self._lod is None or fits(batch):
+            return []
+        own = held(self._lod.offsets, range(self._chosen, self._chosen + 1))
+        following = [(c.matrix, c.window) for c in self._cells if c.window.own == own and c.matrix.levels]
+        heatmaps: list[Drawing] = []
+        if following and self._only_chosen:
+            window = following[0][1]
+            cut = [m for m, w in following if len(own) > len(w.rows) or m.n_cols > len(w.cols)]
+            matrices = [self._matrix(panel) for panel in self.heatmaps] or cut[:3]
+            heatmaps = draw_heatmaps(matrices, own, self._chosen, (window.span, window.cols))
+        return [row for row in ([draw_batch(batch, self.seq)] * (batch.sequences > 1), heatmaps) if row]
 
     def _explain(self) -> list[Traced]:
         if self.trace is not None or self.run is None:
@@ -265,7 +299,7 @@ class Figure:
         drawn = [(cells.matrix.panel.name, index) for cells in self._cells for index in cells.indices]
         steps = join(traces, drawn, self.run.results if self.run else ())
         if self.run and not self.run.parts and self.seq is not None and self._lod is not None:
-            steps |= shared_sums(self.run, self.seq, self._cells, steps)
+            steps |= shared_sums(self.run, self._chosen, self._cells, steps)
         steps |= described(self._cells)
         steps |= {key: step for row in self._drawings for each in row for key, step in each.steps.items()}
         payload = {

@@ -7,9 +7,32 @@ from dataclasses import dataclass, field
 from importlib import resources
 from typing import Any
 
+import numpy as np
+
 from lodviz import kernels as K
+from lodviz.figure import Excerpt
 
 from . import computations, packings
+
+MAX_PADDED_CELLS = 2_500_000
+MAX_SEQUENCES = 200_000
+MAX_STEPS = 1_000  # a state that doubles at every step overflows soon after
+MAX_HEAVY_ROWS, MAX_HEAVY_WIDTH = 6_000, 32
+
+# What makes a mistake harmless, whatever the values are.
+HIDING: dict[str, Callable[[K.LoD], Any]] = {
+    "all sequences are equally long": lambda lod: np.ptp(lod.lengths) == 0,
+    "no sequence is empty": lambda lod: lod.lengths.all(),
+    "only one sequence has rows": lambda lod: np.count_nonzero(lod.lengths) == 1,
+    "there is only one sequence": lambda lod: lod.sequences == 1,
+    "every sequence has exactly one row": lambda lod: (lod.lengths == 1).all(),
+    "the sort at most swaps pairs, and a swap undoes itself": lambda lod: (
+        lod.order[lod.order] == np.arange(lod.sequences)
+    ).all(),
+    "the sequences are already longest first": lambda lod: (np.diff(lod.lengths) <= 0).all(),
+    "no sequence has three rows": lambda lod: lod.lengths.max() < 3,
+    "no sequence has two rows": lambda lod: lod.lengths.max() < 2,
+}
 
 
 @dataclass(frozen=True)
@@ -20,16 +43,40 @@ class Mistake:
     formula: str
     cause: str
     fix: str
-    hides: str  # the tensors on which wrong equals right
+    hides: str  # a key of HIDING
     torch: str  # sets `wrong` and `right`, after `torch_setup`
     example: str = "[[1, 2, 3], [4, 5]]"  # a tensor on which it shows
-    heavy: bool = False  # as affordable.py means it
+    heavy: bool = False  # it takes a step for each row, or compares all rows or all columns in pairs
     reach: int | None = None  # the furthest row that a row of a result reads, if there is such a bound
     panels: dict[str, dict[str, Any]] = field(default_factory=dict)  # Panel options, by result
 
     @property
     def compute(self) -> Callable[..., dict[str, Any]]:
         return packings.compare if self.name in packings.WRONG else getattr(computations, self.name)
+
+    def excerpt(self, x: K.LoDTensor, seq: int | None) -> Excerpt:
+        """As much of x as the faulty code can run on, which may cost thousands of times what right code does.
+
+        Most mistakes need a neighbour, or lengths that differ, so the longest and the shortest are kept too.
+        """
+        lengths = x.lod.lengths
+        steps = max(min(int(lengths.max()), MAX_STEPS), 1)
+        width = min(x.shape[1], MAX_HEAVY_WIDTH if self.heavy else MAX_PADDED_CELLS // (3 * steps))
+        return Excerpt.within(
+            x,
+            seq,
+            sequences=min(MAX_SEQUENCES, MAX_PADDED_CELLS // (steps * width)),
+            rows=MAX_HEAVY_ROWS if self.heavy else x.lod.rows,
+            steps=MAX_STEPS,
+            cols=range(width),
+            also=[max((seq or 0) - 1, 0), int(lengths.argmax()), int(lengths.argmin())],
+        )
+
+    def why_hidden(self, lod: K.LoD) -> str:
+        """Why wrong equals right on a batch, given that it does."""
+        return (
+            self.hides if HIDING[self.hides](lod) else "its values happen to give the same result both ways"
+        )
 
     def arguments(self, x: K.LoDTensor) -> dict[str, Any]:
         """Those of `compute`, for the batch x."""

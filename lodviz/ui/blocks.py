@@ -9,8 +9,8 @@ from lodviz.figure import Figure
 from lodviz.state import catalog
 from lodviz.ui import visitor
 from lodviz.ui.grid import show_figure
-from lodviz.ui.sequence import show_steps, show_table
-from lodviz.views.blocks import Code, Prose, SequenceTable, Stats, StepChart, Table, View
+from lodviz.ui.sequence import show_table
+from lodviz.views.blocks import Code, Prose, SequenceTable, Stats, Table, View
 
 _LONG_CODE = 3_000  # characters; more than that scrolls in a box
 
@@ -42,8 +42,6 @@ def _block(block: Any, key: str) -> None:
             st.dataframe(dict(block.columns), hide_index=True)
         case SequenceTable():
             show_table(block, key)
-        case StepChart():
-            show_steps(block, key)
         case Stats():
             items = (f"<div><dt>{escape(k)}</dt><dd>{escape(v)}</dd></div>" for k, v in block.figures.items())
             st.html(f'<dl class="lodviz-stats">{"".join(items)}</dl>')

@@ -15,7 +15,7 @@ from lodviz.state.links import Link
 from lodviz.ui import fields, visitor
 from lodviz.ui.messages import problem
 from lodviz.ui.visitor import VisitorState
-from lodviz.views.blocks import SequenceTable, StepChart
+from lodviz.views.blocks import SequenceTable
 
 NUMBER, ID = "sequence-number", "sequence-id"  # the keys of the two fields
 _CLICKS, _REFUSAL = "sequence-clicks", "sequence-refusal"
@@ -84,7 +84,8 @@ def _described(batch: Batch, seq: int | None) -> str:
     if seq is None:
         return f"of 0 to {lod.sequences - 1:,}, or click a letter"
     colour, (start, end) = sequence_colour(seq), lod.offsets[seq : seq + 2].tolist()
-    chip = f'<b class="chip" style="background:{colour};color:{ink_on(colour)}">{sequence_label(seq)}</b>'
+    label = sequence_label(seq, lod.sequences)
+    chip = f'<b class="chip" style="background:{colour};color:{ink_on(colour)}">{label}</b>'
     known_as = f"<b>{escape(shorten(batch.seq_labels[seq], 40))}</b> · " if batch.seq_labels else ""
     rows = f"{count(end - start, 'step')} from row {start:,}" if end > start else "empty"
     return f"of 0 to {lod.sequences - 1:,} {chip} {known_as}{rows}"
@@ -139,20 +140,6 @@ def _by_click() -> None:
             now.point = Link(now.page, point=(name, tuple(cell))).point  # which checks it
 
 
-def show_steps(chart: StepChart, key: str) -> None:
-    """Streamlit checks a chart that is plain data, which takes a quarter of a repaint. The tests do that."""
-    from lodviz.figure.style.plotting import go  # here, so that a page with no chart need not wait for it
-
-    spec = chart.make()
-
-    class Unchecked(go.Figure):
-        def to_dict(self) -> dict[str, Any]:
-            return spec
-
-    figure = Unchecked(layout={"template": {}}, _validate=False)
-    st.plotly_chart(figure, key=key, height=spec["layout"]["height"], config={"displayModeBar": False})
-
-
 def show_table(table: SequenceTable, key: str) -> None:
     """A click on a heading sorts it, and one on a row chooses that sequence."""
     import pyarrow as pa  # here, so that a page with no table need not wait for it
@@ -164,7 +151,11 @@ def show_table(table: SequenceTable, key: str) -> None:
         for start, style, meaning in table.KINDS
         if name.startswith(start)
     }
-    options: dict[str, Any] = {"key": key, "on_select": lambda: _by_row(key), "selection_mode": "single-cell"}
+    options: dict[str, Any] = {
+        "key": key,
+        "on_select": lambda: _by_row(key, table),
+        "selection_mode": "single-cell",
+    }
     to_see = "a sequence"
     if sequences > _EAGER_ROWS:  # Streamlit's table then reports no clicks
         options, to_see = {"lazy": True}, "type a sequence's number above"
@@ -172,6 +163,6 @@ def show_table(table: SequenceTable, key: str) -> None:
     st.dataframe(pa.table(dict(columns)), hide_index=True, column_config=config, placeholder="–", **options)
 
 
-def _by_row(key: str) -> None:
+def _by_row(key: str, table: SequenceTable) -> None:
     for row, _ in st.session_state[key]["selection"]["cells"]:
-        _choose(row)
+        _choose(int(table.columns["Sequence"][row]))

@@ -1,6 +1,6 @@
 """What a page shows, with no Streamlit in sight."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -36,15 +36,8 @@ class Stats:
 
 
 @dataclass(frozen=True)
-class StepChart:
-    """A chart, made when it is drawn. Clicking a step moves the grid there."""
-
-    make: Callable[[], dict[str, Any]]
-
-
-@dataclass(frozen=True)
 class SequenceTable:
-    """Columns with a row for each sequence, by heading. A click on a row chooses that sequence."""
+    """Columns with a row for each sequence, by heading. A click on a row chooses its "Sequence"."""
 
     columns: Mapping[str, Any]
 
@@ -68,9 +61,10 @@ class View:
     as results. It is that of the first `Figure.traced`, unless you give one: `run=Run(compute, arguments)`.
     """
 
-    def __init__(self, *blocks: Any, run: Run | None = None) -> None:
+    def __init__(self, *blocks: Any, run: Run | None = None, seq: int | None = None) -> None:
         self.blocks = [block for block in blocks if block is not None]
         flat = [each for block in self.blocks for each in (block if isinstance(block, list) else [block])]
         self.figures = [block for block in flat if isinstance(block, Figure)]
+        self.seq = seq  # the sequence shown, whether or not the visitor chose it
         self.made_by: object = None  # what must live as long as this is shown
         self.run = run or next((figure.run for figure in self.figures if figure.run), None)

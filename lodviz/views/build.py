@@ -7,6 +7,7 @@ import numpy as np
 from lodviz import kernels as K
 from lodviz.figure import Figure, Panel
 from lodviz.figure.panels.panel import Layout
+from lodviz.figure.style.text import count
 from lodviz.inputs.sources import FILE
 from lodviz.views import Page, Run, Scenario, Stats, View
 from lodviz.views.common.reshaping import columns_for
@@ -30,7 +31,7 @@ def waste(run: Run) -> Stats:
         {
             "Rows with a LoD": f"{padded - padding:,}",
             "Rows when padded": f"{padded:,}",
-            "Wasted on padding": f"{padding:,} ({padding / max(padded, 1):.0%})",
+            "Wasted on padding": f"{count(padding, 'row')} ({padding / max(padded, 1):.0%})",
         }
     )
 

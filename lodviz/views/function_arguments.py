@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 
 from lodviz import kernels as K
-from lodviz.figure import Figure, Panel, Sign, Sweep, fits
+from lodviz.figure import Excerpt, Figure, Panel, Sign, Sweep, fits
 from lodviz.figure.style.text import count
-from lodviz.mistakes.affordable import MAX_STEPS, affordable
+from lodviz.inputs.sources import Batch
+from lodviz.mistakes import MAX_STEPS, MISTAKES
 from lodviz.mistakes.differences import changed
 from lodviz.mistakes.overwriting import logged_run, replay, writes_grad_U
 from lodviz.views import Choice, Code, Page, Prose, Run, Scenario, Table, View
 from lodviz.views.common.chosen import Viewer, by_sequence
+from lodviz.views.common.reshaping import part_of
 
 MAX_CALLS = 100  # of each pass, in the table
 
@@ -93,16 +95,18 @@ def _wrong(x: K.LoDTensor, replayed: dict[str, Any]) -> np.ndarray:
     return changed(replayed["grad_U"], replayed["right"], np.abs(shares).sum(axis=0))
 
 
-def _harm(whole: K.LoDTensor) -> str:
+def _harm(batch: Batch) -> str:
     """What overwriting does to the gradient of the whole tensor, however little of it is drawn."""
-    if whole.lod.lengths.max(initial=0) <= 1:
+    if batch.tensor.lod.lengths.max(initial=0) <= 1:
         return (
             "**Here it does no harm:** no sequence has two rows, so there is one call and no share to lose. "
             "That is how this mistake passes a test."
         )
-    part = affordable(whole, None, heavy=True)
-    wrong = _wrong(part.x, replay(part.x, 2 * np.eye(part.x.shape[1]), add=False))
-    where = "the part of your tensor that could be run" if part.note else "your whole tensor"
+    excerpt = MISTAKES["assign_not_add"].excerpt(batch.tensor, None)
+    x = part_of(batch, excerpt).tensor
+    x = K.LoDTensor(x.data, [x.lod.offsets])
+    wrong = _wrong(x, replay(x, 2 * np.eye(x.shape[1]), add=False))
+    where = "the part of your tensor that could be run" if excerpt.note else "your whole tensor"
     if not wrong.any():
         return f"**On {where} it does no harm:** the shares that are lost happen to change nothing."
     return (
@@ -111,46 +115,42 @@ def _harm(whole: K.LoDTensor) -> str:
     )
 
 
-def _drawn(whole: K.LoDTensor, seq: int | None) -> tuple[K.LoDTensor, np.ndarray, str | None]:
-    """What the picture is made from, the numbers of its sequences, and a sentence if that is not all."""
-    seqs, said = np.arange(whole.lod.sequences), []
-    if seq is not None and not fits(whole.lod):
-        start, end = whole.lod.offsets[seq : seq + 2].tolist()
-        rows = whole.data[start:end][:MAX_STEPS]
-        whole, seqs = K.LoDTensor(rows, [[0, len(rows)]]), seqs[seq : seq + 1]
-        said += ["the chosen sequence alone"] + [f"its first {MAX_STEPS:,} rows"] * (end - start > MAX_STEPS)
-    if whole.shape[1] > 2:
-        whole = whole.with_data(whole.data[:, :1])
-        said.append("the first column")
-    note = f"The picture and the call log are for {', and '.join(said)}." if said else None
-    return K.LoDTensor(whole.data.astype(np.float64), [whole.lod.offsets]), seqs, note
+def _drawn(x: K.LoDTensor, seq: int | None) -> Excerpt:
+    """A small batch whole, or else the chosen sequence alone. U grows with the square of the width."""
+    sequences, width = x.lod.sequences if fits(x.lod) else 1, x.shape[1] if x.shape[1] <= 2 else 1
+    return Excerpt.within(x, seq, sequences=sequences, rows=MAX_STEPS, steps=MAX_STEPS, cols=range(width))
 
 
-def _picture(x: K.LoDTensor, seqs: np.ndarray, U: np.ndarray, add: bool) -> Figure:
+def _picture(x: K.LoDTensor, U: np.ndarray, add: bool) -> Figure:
     run = Run(replay, {"x": x, "U": U, "add": add})
     replayed = run.results
     steps = {f"step {step}": len(U) for step in reversed(range(len(replayed["shares"]) // len(U)))}
     sizes = x.lod.batch_sizes.tolist()[::-1] or [0]
     running: dict[str, Any] = {
         "row_groups": dict(zip(steps, sizes)),
-        "row_seq": [seq for size in sizes for seq in seqs[x.lod.order[:size]]],
+        "row_seq": [seq for size in sizes for seq in x.lod.order[:size]],
     }
     by_step: dict[str, Any] = {"row_labels": list(steps)} if len(U) == 1 else {"row_groups": steps}
-    panels: list[Panel | Sign] = [
+    given: list[Panel | Sign] = [
+        Panel("x"),
         Panel("h_before", **running),
         Panel("grad_h", role="gradient", **running),
+    ]
+    made: list[Panel | Sign] = [
         Panel("shares", role="gradient", **by_step),
         Sign("→", "ADD_TO" if add else "ASSIGN_TO"),
         Panel("buffer", role="gradient", **by_step),
-        Panel("grad_U", role="gradient", marked=_wrong(x, replayed)),
-        *([] if add else [Panel("right", role="gradient")]),
+        *([] if add else [Panel("right", title="right grad_U", role="gradient")]),
+        Panel("grad_U", role="gradient", marked=_wrong(x, replayed), joined=not add),
     ]
 
     def caption(row: int) -> str:
         verb = "added to" if add and row >= len(U) else "assigned to"
         return f"The share of {list(steps)[row // len(U)]} is {verb} the buffer."
 
-    return Figure.of_run(run, [panels], frames=[Sweep("buffer", caption=caption)])
+    return Figure.of_run(
+        run, [given + made] if len(U) == 1 else [given, made], frames=[Sweep("buffer", caption=caption)]
+    )
 
 
 def view(scenario: Scenario) -> Viewer:
@@ -162,17 +162,20 @@ def view(scenario: Scenario) -> Viewer:
         "The first call **assigns** its share to the buffer, which is new, and the later ones **add** "
         "theirs. Flip them to `ASSIGN_TO` and see what is left."
         if add
-        else f"Each call now **overwrites** the buffer, so only step 0's share is left. {_harm(whole)}"
+        else "Each call now **overwrites** the buffer, so only step 0's share is left. "
+        + _harm(scenario.batch)
     )
 
     def at(seq: int | None) -> View:
-        x, seqs, note = _drawn(whole, seq)
+        excerpt = _drawn(whole, seq)
+        x = part_of(scenario.batch, excerpt).tensor
+        x = K.LoDTensor(x.data, [x.lod.offsets])
         U = 2 * np.eye(x.shape[1])
         forward, backward, _ = logged_run(x, U)
         cut = f" The first {MAX_CALLS} calls of each pass are listed." * (len(backward) > MAX_CALLS)
         return View(
-            note,
-            _picture(x, seqs, U, add),
+            _picture(x, U, add).replace(seq=seq, excerpt=excerpt),
+            f"The picture and the call log are for {excerpt.note}." if excerpt.note else None,
             Prose(
                 "Every step uses `U`, so every step has a **share** in its gradient: the state before it, "
                 "times the gradient of the state after it, summed over the sequences still running. Here `U` "

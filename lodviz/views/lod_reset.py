@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from lodviz import kernels as K
-from lodviz.figure import Frame, Panel, Sign, Sweep
-from lodviz.figure.panels.excerpt import holding
+from lodviz.figure import Frame, Labels, Panel, Sign, Sweep
+from lodviz.figure.panels.excerpt import held, holding
 from lodviz.inputs import typed, writing
 from lodviz.views import Choice, Code, Page, Prose, Run, Scenario, SettingError, Text
-from lodviz.views.common.chosen import Viewer, by_sequence, named
+from lodviz.views.common.chosen import Viewer, by_sequence
 from lodviz.views.common.passes import Pass, pass_settings, show_passes
-from lodviz.views.common.reshaping import FILTER, filter_for, filter_panel, input_panel
+from lodviz.views.common.reshaping import FILTER, filter_for, filter_panel, input_panel, window_on
 from lodviz.views.common.upstream import upstream
 from lodviz.views.common.whole import WholeBatch
 
@@ -93,11 +93,10 @@ def _overlap(old: K.LoD, new: K.LoD, seq: int | None) -> Prose | None:
     start, end = old.offsets[seq : seq + 2].tolist()
     among = holding(new.offsets, range(start, end))
     seqs = np.flatnonzero(new.lengths[among.start : among.stop]) + among.start
+    was, named = Labels(old.sequences).named(seq), Labels(new.sequences).named
     each = [f"{named(s)}, rows {new.offsets[s]:,}:{new.offsets[s + 1]:,}" for s in seqs[:MAX_NAMED].tolist()]
     each += [f"and {len(seqs) - MAX_NAMED:,} more"] * (len(seqs) > MAX_NAMED)
-    return Prose(
-        f"Rows {start:,}:{end:,} were {named(seq)} of `x`. In `reset` they overlap {'; '.join(each)}."
-    )
+    return Prose(f"Rows {start:,}:{end:,} were {was} of `x`. In `reset` they overlap {'; '.join(each)}.")
 
 
 def _forward(x: K.LoDTensor, filter: np.ndarray, offsets: K.LoD, **_: Any) -> dict[str, Any]:
@@ -140,11 +139,15 @@ def view(scenario: Scenario) -> Viewer:
             Sign("→"),
             Panel("grad_before", role="gradient", col_labels=names),
             Panel("grad_x", role="gradient", marked=differ("grad_before", "grad_x"), col_labels=names),
+            filter_panel(filter, "grad_filter", "gradient"),
         ],
         [
             Frame("With no reset, the gradient stops at x's own boundaries.", makes={"grad_before": ...}),
             Frame(
                 "The gradient follows the new boundaries, but comes back with x's own.", makes={"grad_x": ...}
+            ),
+            Frame(
+                "Each tap's gradient adds up its uses within the new sequences.", makes={"grad_filter": ...}
             ),
         ],
         BACKWARD,
@@ -153,8 +156,15 @@ def view(scenario: Scenario) -> Viewer:
     shared = np.may_share_memory(x.data, run.results["reset"].data)
     code = Code(f"{CALLS[way]}\nreset.lod  # {target}\nnp.shares_memory(x.data, reset.data)  # {shared}")
     whole = WholeBatch(run, scenario.batch, ["filter"], "conv_after", _forward)
+    marks = differ("grad_before", "grad_x") if scenario["show"] == "backward" else changed
     return show_passes(
-        scenario, run, forward, backward, whole=whole, more=lambda seq: [_overlap(x.lod, target, seq), code]
+        scenario,
+        run,
+        forward,
+        backward,
+        whole=whole,
+        options=lambda seq: window_on(marks[held(x.lod.offsets, range(seq, seq + 1))]),
+        more=lambda seq: [_overlap(x.lod, target, seq), code],
     )
 
 

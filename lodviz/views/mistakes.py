@@ -1,27 +1,28 @@
 """Mistakes: each one run right and wrong on the visitor's tensor."""
 
-from functools import lru_cache
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from lodviz import kernels as K
-from lodviz.figure import Figure, Panel, fits
+from lodviz.figure import Excerpt, Figure, Labels, Panel, fits
 from lodviz.figure.panels.matrix import locate
 from lodviz.inputs import typed
+from lodviz.inputs.sources import Batch
 from lodviz.mistakes import MISTAKES
-from lodviz.mistakes.affordable import Part, affordable
 from lodviz.mistakes.differences import changed
 from lodviz.views import Choice, Code, Page, Prose, Run, Scenario, View
-from lodviz.views.common.chosen import Viewer, by_sequence, named
-from lodviz.views.common.reshaping import in_groups
+from lodviz.views.common.chosen import Viewer, by_excerpt, by_sequence
+from lodviz.views.common.reshaping import in_groups, part_of, window_on
 
 
 class Comparison:
-    """One mistake, run on the whole of x. `marks` has the wrong cells of each wrong result."""
+    """One mistake, run on a batch or an excerpt of one. `marks` has the wrong cells of each wrong result."""
 
-    def __init__(self, name: str, x: K.LoDTensor, **labels: Any) -> None:
-        self.mistake, self.labels = MISTAKES[name], labels
+    def __init__(self, name: str, batch: Batch, excerpt: Excerpt | None = None) -> None:
+        self.mistake, self.batch, self.excerpt, x = MISTAKES[name], batch, excerpt, batch.tensor
         levels = list(in_groups(x, 2).lod)[-2:] if name == "outer_offsets" else [x.lod.offsets]
         self.x = x = K.LoDTensor(x.data, levels)
         self.per_sequence = [key for key, each in self.mistake.panels.items() if "row_seq" in each]
@@ -50,8 +51,10 @@ class Comparison:
             return np.unique(self.x.lod.row_ids[rows])
         return rows if "wrong" in self.per_sequence else rows[:0]
 
-    def figure(self, seq: int | None = None) -> Figure:
+    def figure(self, chosen: int | None = None) -> Figure:
         lod, results = self.x.lod, self.run.results
+        seq = self.excerpt.place_of(chosen) if self.excerpt and chosen is not None else None
+        window: dict[str, Any] = {}
         options: dict[str, dict[str, Any]] = {key: dict(self.mistake.panels.get(key, {})) for key in results}
         own_rows: dict[str, range] = {}
         if "sorted" in options:
@@ -65,15 +68,20 @@ class Comparison:
         if seq is not None and not fits(lod):
             rank, longest = int(np.argmax(lod.order == seq)), int(lod.lengths.max())
             own_rows = {"sorted": range(rank, rank + 1), "padded": range(seq * longest, (seq + 1) * longest)}
+            if isinstance(results["wrong"], K.LoDTensor):
+                window = window_on(marks["wrong"][slice(*lod.offsets[seq : seq + 2])])
             if len(lod) > 1:
                 group = locate(lod[0], seq)
                 own_rows |= dict.fromkeys(["right", "wrong"], range(group, group + 1))
-        # What leads to the answers comes first, so that right and wrong stand side by side.
-        order = sorted(results, key=lambda key: "right" in key or "wrong" in key)
-        panels = [Panel(key, marked=marks.get(key, ()), **options[key]) for key in order]
-        row = [Panel("x", **self.labels), *panels]
-        columns = 1 if self.x.shape[1] > 2 and len(row) > 4 else 2
-        return Figure.of_run(self.run, [row], seq=seq, own_rows=own_rows, columns=columns)
+        panels = {key: Panel(key, marked=marks.get(key, ()), **options[key]) for key in results}
+        x = Panel("x", row_labels=self.batch.row_labels, col_labels=self.batch.col_labels)
+        row: list[Any] = [x, *(panels[key] for key in panels if "right" not in key and "wrong" not in key)]
+        for key in self.marks:
+            row += [panels[key.replace("wrong", "right")], replace(panels[key], joined=True)]
+        columns = 1 if self.x.shape[1] > 2 and len(results) > 3 else 2
+        return Figure.of_run(
+            self.run, [row], seq=chosen, excerpt=self.excerpt, own_rows=own_rows, columns=columns, **window
+        )
 
     def tally(self) -> str:
         cells, seqs = self.marks["wrong"], self.wrong_sequences()
@@ -82,13 +90,12 @@ class Comparison:
         return f"Wrong results are marked: {cells.sum():,} of {cells.size:,}{spread}."
 
 
-def _elsewhere(yours: Comparison, part: Part, seq: int | None) -> str:
+def _elsewhere(yours: Comparison, labels: Labels, seq: int) -> str:
     """Where to look, if only the chosen sequence is drawn and it has nothing wrong."""
     seqs = yours.wrong_sequences()
-    if seq is None or fits(yours.x.lod) or not seqs.size or seq in seqs:
+    if fits(yours.x.lod) or not seqs.size or seq in seqs:
         return ""
-    later = int(part.seqs[seqs[seqs.searchsorted(seq) % seqs.size]])
-    return f"**The chosen one is right:** try {named(later)}."
+    return f"**The chosen one is right:** try {labels.named(seqs[seqs.searchsorted(seq) % seqs.size])}."
 
 
 def _lengths_refused(x: K.LoDTensor) -> str | None:
@@ -105,7 +112,7 @@ def _why_hidden(yours: Comparison, whole: bool) -> str:
         return "**The part that could be run does not show this mistake.** The rest of your tensor may."
     if not np.isfinite(np.asarray(yours.run.results["right"])).all():
         return "**Your tensor hides this mistake,** and some results are not finite, so cannot be compared."
-    return f"**Your tensor hides this mistake,** as happens when {yours.mistake.hides}."
+    return f"**Your tensor hides this mistake,** because {yours.mistake.why_hidden(yours.x.lod)}."
 
 
 def _in_pytorch(yours: Comparison, example: Comparison) -> list[Any]:
@@ -128,29 +135,30 @@ def view(scenario: Scenario) -> Viewer:
         raise K.InputError("This tensor has no rows to get wrong. Choose one that has some.")
     task = f"**{mistake.title}.** The task: {mistake.task[0].lower()}{mistake.task[1:]}"
     lesson = [Prose(f"**The cause.** {mistake.cause}"), Prose(f"**The fix.** {mistake.fix}")]
-    example = Comparison(name, typed.tensor(mistake.example))
-
-    @lru_cache(maxsize=2)
-    def run_with(seq: int | None) -> tuple[Part, Comparison]:
-        part = affordable(scenario.tensor, seq, mistake.heavy)
-        words = [batch.row_labels[row] for row in part.rows.tolist()] if batch.row_labels else None
-        columns = batch.col_labels[: part.x.shape[1]] if batch.col_labels else None
-        return part, Comparison(name, part.x, row_labels=words, col_labels=columns)
+    example = Comparison(name, Batch(typed.tensor(mistake.example)))
+    run_with = by_excerpt(
+        partial(mistake.excerpt, scenario.tensor),
+        lambda excerpt: (excerpt, Comparison(name, part_of(batch, excerpt), excerpt)),
+    )
 
     def at(seq: int | None) -> View:
-        part, yours = run_with(None)
-        if seq is not None and seq not in part.seqs:
-            part, yours = run_with(seq)
-        seq = part.place_of(seq)
+        excerpt, yours = run_with(seq)
+        if seq is None and not fits(scenario.tensor.lod):  # open on the first sequence that goes wrong
+            seq = excerpt.labels.number(next(iter(yours.wrong_sequences()), 0))
+        note = (
+            f"Your tensor is too large for the faulty code, so this runs on {excerpt.note}."
+            if excerpt.note
+            else None
+        )
         refusal = _lengths_refused(yours.x) if name == "lengths_as_offsets" else None
         if yours.hidden:
-            why = _why_hidden(yours, whole=part.note is None)
+            why = _why_hidden(yours, whole=note is None)
             blocks = [Prose(f"{task} {why} This example shows it. {example.tally()}"), example.figure()]
-            blocks += [lesson, refusal, Prose("#### On your tensor"), part.note, yours.figure(seq)]
+            blocks += [lesson, refusal, Prose("#### On your tensor"), note, yours.figure(seq)]
         else:
-            tally = f"{yours.tally()} {_elsewhere(yours, part, seq)}"
-            blocks = [Prose(f"{task} {tally}"), part.note, yours.figure(seq), lesson, refusal]
-        return View(*blocks, *_in_pytorch(yours, example), run=yours.run)
+            tally = f"{yours.tally()} {_elsewhere(yours, excerpt.labels, excerpt.place_of(seq or 0))}"
+            blocks = [Prose(f"{task} {tally}"), note, yours.figure(seq), lesson, refusal]
+        return View(*blocks, *_in_pytorch(yours, example), run=yours.run, seq=seq)
 
     return at
 
@@ -162,7 +170,7 @@ PAGE = Page(
     settings=[
         Choice("mistake", "Mistake", "window_crosses", {name: m.title for name, m in MISTAKES.items()})
     ],
-    view=by_sequence(view),
+    view=by_sequence(view, first=None),
     wide=True,
     by_sequence=True,
 )

@@ -154,9 +154,9 @@ def _parts(x: K.LoDTensor, mode: str, tensors: Mapping[str, Any]) -> list[Part]:
     return parts
 
 
-def _parent(x: K.LoDTensor, *names: str) -> Callable[[int], dict[str, range]]:
+def _parent(x: K.LoDTensor, *names: str) -> Callable[[int], dict[str, Any]]:
     """The row of a sequence's paragraph, in each of these panels."""
-    return lambda seq: dict.fromkeys(names, holding(x.lod[-2], range(seq, seq + 1)))
+    return lambda seq: {"own_rows": dict.fromkeys(names, holding(x.lod[-2], range(seq, seq + 1)))}
 
 
 def _backward(steps: Mapping[str, str], notes: str, *operands: Panel) -> Pass:
@@ -184,7 +184,7 @@ def _pool(scenario: Scenario) -> Viewer:
     grad_out = None if scenario["show"] == "forward" else upstream(scenario, pool_twice(x, mode)[1])
     run = Run(climb, {"x": x, "grad_out": grad_out, "mode": mode}, parts=partial(_parts, x, mode))
     backward = _backward(steps, UP_BACKWARD, words)
-    return show_passes(scenario, run, forward, backward, own_rows=_parent(x, "paragraphs", "grad_out"))
+    return show_passes(scenario, run, forward, backward, options=_parent(x, "paragraphs", "grad_out"))
 
 
 def _expand(scenario: Scenario) -> Viewer:
@@ -210,8 +210,8 @@ def _expand(scenario: Scenario) -> Viewer:
     per_word = descend(x, x, mode)["per_word"]
     arguments = {"x": x, "grad_out": upstream(scenario, per_word), "mode": mode}
     run = Run(descend, arguments, parts=partial(_parts, x, mode))
-    own_rows = _parent(x, "paragraphs", "grad_paragraphs")
-    return show_passes(scenario, run, forward, _backward(steps, DOWN_BACKWARD), own_rows=own_rows)
+    options = _parent(x, "paragraphs", "grad_paragraphs")
+    return show_passes(scenario, run, forward, _backward(steps, DOWN_BACKWARD), options=options)
 
 
 def _softmax(scenario: Scenario) -> Viewer:

@@ -53,7 +53,9 @@ def view(scenario: Scenario) -> View:
     table = scenario.edited("table", np.column_stack([ids + 1.0, 3.0 - ids % 4]))
     c = scenario.edited("c", np.full((counts.shape[0], 2), 100.0))
     scales = {"scale_ab": scenario["scale_ab"], "scale_t": scenario["scale_t"]}
-    grad_out = upstream(scenario, K.mul(counts, table, c, **scales))
+    grad_out = upstream(
+        scenario, K.mul(counts, table, c, **scales), scenario["upstream"].replace("auto", "ones")
+    )
     labels = [words[index] if by_row else f"text {index}" for index in counts.indices]
     inputs = [Panel("counts", col_labels=words), Panel("table", role="weight", row_labels=words)]
     product: list[Panel | Sign] = [inputs[0], Sign("×"), inputs[1]]

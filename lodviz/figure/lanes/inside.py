@@ -6,10 +6,9 @@ browser fills the slots with the numbers of whichever cell is opened.
 
 from ..layouts.drawing import Drawing
 from ..style.canvas import INK, SOFT, Canvas, element, text
-from ..style.look import sequence_label
 from ..style.text import number, shorten, text_width
 from ..tracing.arithmetic import DIGITS
-from .network import Cell, Vector
+from .network import Cell, Network, Vector
 from .pen import Box, Tiles, arrow, wire
 from .picture import WIDTH
 
@@ -20,9 +19,11 @@ JOIN = IN + 16  # where x joins
 RADIUS = 10
 
 
-def title(cell: Cell) -> str:
+def title(network: Network, cell: Cell) -> str:
     word = f", “{shorten(cell.word, 16)}”" if cell.word else ""
-    return f"{sequence_label(cell.seq)}, step {cell.step:,}: row {cell.vectors['x'].row:,} of x{word}"
+    return (
+        f"Sequence {network.labels[cell.seq]}, step {cell.step:,}: row {cell.vectors['x'].row:,} of x{word}"
+    )
 
 
 class Inside:
@@ -206,7 +207,7 @@ class Inside:
         diagrams = {"simple": self.simple, "rnn": self.rnn, "gru": self.gru, "lstm": self.lstm}
         height = diagrams.get(network.kind, self.formulas)() + TALL / 2 + 7 + (TALL + 14) * wide
         frame = {"rx": 8, "fill": INK, "fill_opacity": 0.04, "stroke": INK, "stroke_opacity": 0.45}
-        heading = text(10, 14, title(self.cell), 14, "start", font_weight=700, class_="title")
+        heading = text(10, 14, title(network, self.cell), 14, "start", font_weight=700, class_="title")
         heading += text(590, 14, "each value, then its gradient", 13, "end", fill_opacity=SOFT)
         markup = element("rect", x=1, y=1, width=WIDTH - 3, height=height - 2, **frame) + heading
         markup = element("g", markup + self.canvas.markup(), class_="inside")
@@ -225,7 +226,7 @@ def draw_inside(tiles: Tiles, shown: Cell) -> Drawing:
                 step, value = tiles.steps.setdefault(vector.key(col), {}), vector.values[col]
                 if "face" not in step:  # a state is in two cells, and a weight in all
                     step.update(face=tiles.face(vector, value), value=number(value, DIGITS))
-        tiles.note(f"cell {cell.place}", title=title(cell), slots=slots)
+        tiles.note(f"cell {cell.place}", title=title(network, cell), slots=slots)
     for lane in (lane for lane in network.lanes if lane.seq in tiles.detailed):
         for vector in (*lane.after, *lane.arriving):
             for col in network.cols(vector):

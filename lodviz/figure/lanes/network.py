@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ..style.look import Labels
+
 COLUMNS = 12  # of a vector, on the screen at once
 
 
@@ -85,11 +87,16 @@ class Network:
     lanes: Sequence[Lane]
     steps: range
     batch_sizes: Sequence[int]
-    sequences: int
+    labels: Labels
     reverse: bool = False
     chosen: int | None = None
     col: int = 0
     col_labels: Sequence[str] | None = None
+
+    @property
+    def partial(self) -> bool:
+        """Whether the batch has more sequences than these lanes."""
+        return len(self.lanes) < self.labels.total
 
     @property
     def cells(self) -> Iterator[Cell]:

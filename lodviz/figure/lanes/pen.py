@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from ..panels.cells import shade
-from ..style.canvas import INK, Canvas, element, text
-from ..style.look import NEGATIVE, NEUTRAL, POSITIVE, sequence_label
-from ..style.text import number, text_width
+from ..style.canvas import INK, Canvas, element, fitted, text
+from ..style.look import NEGATIVE, NEUTRAL, POSITIVE
+from ..style.text import number
 from ..tracing.arithmetic import DIGITS, Step
 from .network import Network, Vector, size_of
 
@@ -87,7 +87,8 @@ class Tiles:
             return Face("?", NEUTRAL, 0.06)
         strength = (self.scale if vector.is_gradient else self._values).strength(value)
         signed = math.copysign(max(strength, 1e-9), value) if value and not math.isnan(value) else value
-        colour, opacity = shade(signed, 1, vector.is_gradient, vector.seq)
+        own = NEUTRAL if vector.seq is None else self.network.labels.colour(vector.seq)
+        colour, opacity = shade(signed, 1, vector.is_gradient, own)
         return Face(number(value), colour, round(opacity, 2))
 
     def note(self, key: str, **facts: Any) -> None:
@@ -131,12 +132,7 @@ class Tiles:
 
     def said(self, vector: Vector, value: float) -> str:
         written = "?" if vector.name in self.unknown else number(value, DIGITS + 2)
-        return written if vector.seq is None else f"{written} (sequence {sequence_label(vector.seq)})"
-
-
-def fitted(words: str, width: float, font: float) -> float:
-    """The largest size, up to `font`, at which the words fit."""
-    return round(min(font, (width - 3) / max(text_width(words, 1), 0.1)), 1)
+        return written if vector.seq is None else f"{written} (sequence {self.network.labels[vector.seq]})"
 
 
 def arrow(

@@ -7,7 +7,8 @@
               x             x             x
   A  h0 ──▶ [ 3 ] ─────▶ [ 8 ] ──▶ h_n ┃ ////////////
 
-Few short lanes show every number. More lanes lose the gradients of x and out, and more steps the numbers.
+Few short lanes show every number. More lanes lose the gradients of x and out, and more steps all but the
+states. A tile with no room for a whole vector shows one column of it.
 A network that runs in reverse is mirrored, so that each sequence's rows still read from left to right.
 """
 
@@ -15,15 +16,15 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..layouts.drawing import Drawing
-from ..style.canvas import INK, Canvas, chip_width, element, hatching
-from ..style.look import NEUTRAL, sequence_colour, sequence_label
+from ..style.canvas import INK, Canvas, element, hatching
+from ..style.look import NEUTRAL
 from ..style.text import count, number, shorten, text_width
 from ..tracing.arithmetic import DIGITS
 from .network import Cell, Lane, Vector, size_of
 from .pen import Box, Face, Point, Tiles, arrow, gradient_colour
 
 WIDTH = 820
-NUMBERED_STEPS = 6
+NUMBERED_STEPS = 8
 TALL_LANES = 3
 NUMBER = 54  # the width that a number wants
 NARROWEST_NUMBER = 38
@@ -38,16 +39,16 @@ class Lanes:
         network, steps = self.network, max(len(self.network.steps), 1)
         self.numbered = steps <= NUMBERED_STEPS
         self.tall = self.numbered and len(network.lanes) <= TALL_LANES
-        self.partial = len(network.lanes) < network.sequences
+        self.partial = network.partial
         self.top = 24 + (STAIRS + 4) * self.partial
         self.height = 98 if self.tall else 62 if self.numbered else 45
         self.middle = 42 if self.tall else 23 if self.numbered else 15
-        self.cell_height = 36 if self.tall else 26 if self.numbered else 18
+        self.cell_height = 36 if self.tall else 26 if self.numbered else 21
 
         numbers = max((sum(len(state.values) for state in lane.before) for lane in network.lanes), default=1)
         pair = self.numbered and numbers == 2 and steps <= 4
-        self.end_width = 86 if pair else 46 if self.numbered else 28
-        self.chips = max((chip_width(lane.seq) for lane in network.lanes), default=0)
+        self.end_width = 86 if pair else 46 if steps <= 14 else 28
+        self.chips = max((Canvas(network.labels).chip_width(lane.seq) for lane in network.lanes), default=0)
         self.start = self.chips + 14 + self.end_width
         room = WIDTH - self.start - self.end_width - 12
         if self.numbered:
@@ -57,11 +58,13 @@ class Lanes:
             self.last_gap = min(self.gap, room - steps * (self.cell_width + self.gap), 72)
         else:
             pitch = room / (steps + 0.5)
-            self.cell_width, self.gap = 0.56 * pitch, 0.44 * pitch
+            self.gap = min(0.44 * pitch, 12) if pitch < 50 else 0.24 * pitch
+            self.cell_width = pitch - self.gap
             self.last_gap = self.gap
         self.pitch = self.cell_width + self.gap
         self.under_width = min(NUMBER - 6, self.pitch / 3 - 2)  # of x and of grad_x, which stand side by side
         self.paired = self.tall and gradients and self.under_width >= NARROWEST_NUMBER
+        self.x_width = self.under_width if self.paired else min(NUMBER, self.cell_width, self.pitch / 2 - 1)
         self.right = min(self._end_of(steps), WIDTH - 2)
 
     def _centre(self, place: int) -> float:
@@ -89,11 +92,11 @@ class Lanes:
     def _rect(self, left: float, right: float, top: float, height: float) -> tuple[float, ...]:
         return min(self._x(left), self._x(right)), top, right - left, height
 
-    def _values(self, canvas: Canvas, box: Box, vectors: Sequence[Vector], name: str, **more: Any) -> str:
-        """The numbers side by side if they fit, or else one tile with `name` on it. Returns a tile's key."""
+    def _values(self, canvas: Canvas, box: Box, vectors: Sequence[Vector], **more: Any) -> str:
+        """The numbers side by side if they fit, or else one of them. Returns a tile's key."""
         tiles, numbers = self.tiles, sum(len(vector.values) for vector in vectors)
         font = min(17, box.height - 3)
-        if self.numbered and (width := box.width / numbers) >= NARROWEST_NUMBER:
+        if (width := box.width / numbers) >= NARROWEST_NUMBER:
             shown = [(vector, col) for vector in vectors for col in range(len(vector.values))]
             for place, (vector, col) in enumerate(shown):
                 x = box.x - box.width / 2 + (place + 0.5) * width
@@ -103,12 +106,14 @@ class Lanes:
             for vector in vectors:
                 tiles.shown_by(vector, keys := self.network.keys(vector))
             return keys[0]
-        return self._named(canvas, box, vectors, name, **more)
+        return self._one(canvas, box, vectors, **more)
 
-    def _named(self, canvas: Canvas, box: Box, vectors: Sequence[Vector], name: str, **more: Any) -> str:
+    def _one(self, canvas: Canvas, box: Box, vectors: Sequence[Vector], word: str = "", **more: Any) -> str:
+        """One tile for them all, with a word on it or else the last vector's number in the chosen column."""
         tiles, last = self.tiles, vectors[-1]
-        col = self.network.cols(last).start
-        face = tiles.face(last, size_of([last]))._replace(words=name if box.width > 24 else "")
+        col = min(self.network.col, len(last.values) - 1)
+        face = tiles.face(last, last.values[col])
+        face = face._replace(words=(word or face.words) * (box.width >= 30))
         said = tiles.said(last, last.values[col])
         canvas.cells.append(
             tiles.tile(box, key := last.key(col), face, said, min(box.height - 3, 15), **more)
@@ -153,7 +158,11 @@ class Lanes:
         middle, half = (left + right) / 2, self.cell_height / 2
         if self.numbered:
             y = self.middle + half / 2
-            overhang = max(2 * self.under_width + 2 - self.cell_width, 0) * self.paired
+            overhang = (
+                max(2 * self.under_width + 2 - self.cell_width, 0)
+                if self.paired
+                else self.x_width - self.cell_width
+            )
             box = self._box(middle, y + 18, min(NUMBER, right - left - overhang - 3), 19 if self.tall else 17)
         else:  # the gap is too narrow, so it passes under the cells
             y, reach = self.middle + half + 9, self.cell_width / 2 - 1
@@ -168,8 +177,7 @@ class Lanes:
     def _cell(self, canvas: Canvas, cell: Cell, x: float, named: bool) -> None:
         network, vectors, more = self.network, cell.vectors, {"data_place": str(cell.place)}
         box, states = self._box(x, self.middle, self.cell_width, self.cell_height), network.of_states(cell)
-        name = network.kind.upper() if network.kind in ("rnn", "gru", "lstm") else ", ".join(network.states)
-        key = self._values(canvas, box, states, name * self.numbered, class_="state", **more)
+        key = self._values(canvas, box, states, class_="state", **more)
         for part, vector in vectors.items():
             if part not in network.states and not part.endswith(".prev") and vector.row is not None:
                 self.tiles.shown_by(vector, [key], own=False)
@@ -192,17 +200,16 @@ class Lanes:
         """x comes in from below and the output leaves above. Their gradients run beside them."""
         vectors, more = cell.vectors, {"data_place": str(cell.place)}
         above, below = (self.middle + side * (self.cell_height / 2 + 1) for side in (-1, 1))
-        paired = self.paired
-        width = self.under_width if paired else min(NUMBER, self.cell_width)
+        paired, width = self.paired, self.x_width
         stub, height = (13, 20) if self.tall else (7, 15)
         up, down, y = x - (width / 2 + 1) * paired, x + width / 2 + 1, below + stub + height / 2
         word = shorten(cell.word, 9) if cell.word else ""
         beside = self.tall and self.pitch > 170 and len(vectors["x"].values) == 1  # is there room for both?
         box = self._box(up, y, width, height)
         if word and not beside:
-            self._named(canvas, box, [vectors["x"]], word, **more)
+            self._one(canvas, box, [vectors["x"]], word, **more)
         else:
-            self._values(canvas, box, [vectors["x"]], "x", **more)
+            self._values(canvas, box, [vectors["x"]], **more)
         self._arrow(canvas, (up, below + stub), (up, below), key)
         self._arrow(canvas, (up, above), (up, 4 if self.tall else 2), key)
         if word and beside:
@@ -225,16 +232,22 @@ class Lanes:
         box = self._box(x + self.end_width / 2, self.middle, self.end_width, self.cell_height)
         if self.tall and (self.end_width > NUMBER or len(self.network.states) == 1):
             self._label(canvas, x + self.end_width / 2, 13, shorten(name, 14))
-        return self._values(canvas, box, vectors, pattern.format(self.network.states[-1]))
+        return self._values(canvas, box, vectors)
 
     def _lane(self, lane: Lane, place: int) -> str:
-        network, canvas, height = self.network, Canvas(), self.height - 4
+        network, canvas, height = self.network, Canvas(self.network.labels), self.height - 4
         end = self.right if lane.cells else self.chips + 12  # it goes on, or it ended before these steps
         if lane.after:
             end = self._end_of(len(lane.cells))
-        colour, chosen = sequence_colour(lane.seq), lane.seq == network.chosen
+        colour, chosen = network.labels.colour(lane.seq), lane.seq == network.chosen
         look: dict[str, Any] = {"stroke": colour, "stroke_width": 2.5} if chosen else {}
-        look |= {"rx": 8, "fill": colour, "fill_opacity": 0.1, "data_seq": str(lane.seq), "class_": "band"}
+        look |= {
+            "rx": 8,
+            "fill": colour,
+            "fill_opacity": 0.1,
+            "data_seq": str(network.labels.number(lane.seq)),
+            "class_": "band",
+        }
         canvas.box(*self._rect(2, end, 0, height), **look)
         canvas.chip(self._x(7 + self.chips / 2), self.middle if self.numbered else height / 2, lane.seq)
         if lane.before:
@@ -257,7 +270,9 @@ class Lanes:
             self._padding(canvas, lane, end + 6, height)
         unsorted = sorted(each.seq for each in network.lanes).index(lane.seq) - place
         style = f"--unsorted:{unsorted * self.height}px"
-        markup = element("g", canvas.markup(), class_="lane", data_lane=str(lane.seq), style=style)
+        markup = element(
+            "g", canvas.markup(), class_="lane", data_lane=str(network.labels.number(lane.seq)), style=style
+        )
         return element("g", markup, transform=f"translate(0 {self.top + place * self.height})")
 
     def _padding(self, canvas: Canvas, lane: Lane, left: float, height: float) -> None:
@@ -279,7 +294,7 @@ class Lanes:
             elif step % every == 0:
                 self._label(canvas, x, self.top - 11, f"{step:,}")
             if self.partial:
-                height = max(STAIRS * size / network.sequences, 1)
+                height = max(STAIRS * size / network.labels.total, 1)
                 bar = self._rect(x - self.pitch / 2, x + self.pitch / 2 - 1, 2 + STAIRS - height, height)
                 title = element("title", f"Step {step:,}: a batch of {size:,}")
                 place = dict(zip(("x", "y", "width", "height"), bar))
@@ -297,7 +312,7 @@ class Lanes:
         network = self.network
         lanes = "".join(self._lane(lane, place) for place, lane in enumerate(network.lanes))
         markup = element("g", self._heading() + lanes, class_="lanes", data_pitch=self.height)
-        said = [f"{sequence_label(lane.seq)} has {count(lane.length, 'step')}" for lane in network.lanes]
+        said = [f"{network.labels[lane.seq]} has {count(lane.length, 'step')}" for lane in network.lanes]
         description = f"The unrolled network, a lane for each sequence. {', '.join(said)}."
         return Drawing(markup, WIDTH, self.top + len(network.lanes) * self.height, description)
 

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from ..panels.cells import Cells
-from ..style.canvas import Canvas, chip_width
-from ..style.look import sequence_colour
+from ..style.canvas import Canvas
 from ..style.text import shorten, text_width
 
 
@@ -21,7 +20,7 @@ def _runs(seqs: Sequence[int | None], side: int) -> list[tuple[int, int, int]]:
 
 
 def draw_blocks(cells: Cells) -> Canvas:
-    canvas, matrix, window, side = Canvas(), cells.matrix, cells.window, cells.height
+    canvas, matrix, window, side = Canvas(cells.matrix.labels), cells.matrix, cells.window, cells.height
     down = _runs([matrix.seq(row) for row in window.rows], side)
     across = _runs(
         [None if matrix.col_seq is None else int(matrix.col_seq[col]) for col in window.cols], side
@@ -30,7 +29,7 @@ def draw_blocks(cells: Cells) -> Canvas:
     panel, size = matrix.panel, min(13, side - 6)
     names = [shorten(matrix.row_name(row), 10) for row in window.rows if size >= 10 and panel.row_labels]
     heads = [shorten(matrix.col_name(col), 3) for col in window.cols if size >= 10 and panel.col_labels]
-    bar_x, bar_y = max((chip_width(seq) for seq, *_ in down), default=0) + 5, 27
+    bar_x, bar_y = max((canvas.chip_width(seq) for seq, *_ in down), default=0) + 5, 27
     left = bar_x + 9 + max((text_width(name, size) + 6 for name in names), default=0)
     top = bar_y + 9 + 16 * bool(heads)
     for place, name in enumerate(names):
@@ -41,14 +40,14 @@ def draw_blocks(cells: Cells) -> Canvas:
     for place, row in enumerate(window.rows):
         cells.draw_row(canvas, row, left, top + place * side)
     for seq, start, length in down:
-        canvas.box(bar_x, top + start + 1, 5, length - 2, rx=2, fill=sequence_colour(seq))
+        canvas.box(bar_x, top + start + 1, 5, length - 2, rx=2, fill=canvas.labels.colour(seq))
         canvas.stroke(f"M{left:g} {top + start}h{width}m0 {length}h{-width}", 2)
         if length >= 18:
             canvas.chip(bar_x / 2 - 0.5, top + start + length / 2, seq, 18)
     for seq, start, length in across:
-        canvas.box(left + start + 1, bar_y, length - 2, 5, rx=2, fill=sequence_colour(seq))
+        canvas.box(left + start + 1, bar_y, length - 2, 5, rx=2, fill=canvas.labels.colour(seq))
         canvas.stroke(f"M{left + start:g} {top}v{height}m{length} 0v{-height}", 2)
-        if length >= chip_width(seq):
+        if length >= canvas.chip_width(seq):
             canvas.chip(left + start + length / 2, bar_y - 13, seq, 18)
     canvas.width, canvas.height = left + width + 4, top + height + 6
     return canvas

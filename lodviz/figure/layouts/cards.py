@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from ..panels.cells import Cells
-from ..style.canvas import INK, Canvas, chip_width
-from ..style.look import NEUTRAL, sequence_colour, sequence_label
+from ..style.canvas import INK, Canvas
+from ..style.look import NEUTRAL
 from ..style.text import shorten, text_width
 from .outline import MAX_LEVELS, Branch, outline
 
@@ -68,13 +68,13 @@ def _rows(canvas: Canvas, cells: Cells, rows: Sequence[int | None]) -> Box:
 def _row_name(cells: Cells, row: int) -> str:
     matrix = cells.matrix
     if matrix.panel.row_labels is None:
-        return sequence_label(matrix.seq(row) or 0)
+        return matrix.labels[matrix.seq(row) or 0]
     return shorten(matrix.row_name(row), 16)
 
 
 def _card(canvas: Canvas, body: Box, seq: int | None, heading: str) -> Box:
     """A frame around `body`: coloured and lettered for a sequence, plain for a group of them."""
-    chip = 0 if seq is None else chip_width(seq) + 5
+    chip = 0 if seq is None else canvas.chip_width(seq) + 5
     width = max(body.width, chip + text_width(heading, 13)) + 2 * GAP
     height = HEAD + body.height + GAP
 
@@ -82,8 +82,12 @@ def _card(canvas: Canvas, body: Box, seq: int | None, heading: str) -> Box:
         if seq is None:
             style = {"fill": NEUTRAL, "stroke": INK, "stroke_opacity": 0.55, "stroke_width": 1.5}
         else:
-            style = {"fill": sequence_colour(seq), "stroke": sequence_colour(seq), "stroke_width": 2.5}
-            canvas.chip(x + GAP + chip_width(seq) / 2, y + 18, seq)
+            style = {
+                "fill": canvas.labels.colour(seq),
+                "stroke": canvas.labels.colour(seq),
+                "stroke_width": 2.5,
+            }
+            canvas.chip(x + GAP + canvas.chip_width(seq) / 2, y + 18, seq)
         canvas.box(x, y, width, height, rx=10, fill_opacity=0.05, **style)
         canvas.label(x + GAP + chip, y + 18, heading, anchor="start")
         body.draw(x + (width - body.width) / 2, y + HEAD)
@@ -99,7 +103,7 @@ def _finish(canvas: Canvas, boxes: list[Box]) -> Canvas:
 
 
 def draw_nested(cells: Cells) -> Canvas:
-    canvas, matrix = Canvas(), cells.matrix
+    canvas, matrix = Canvas(cells.matrix.labels), cells.matrix
     levels = matrix.levels[-MAX_LEVELS:]
 
     def card(branch: Branch) -> Box:
@@ -111,7 +115,7 @@ def draw_nested(cells: Cells) -> Canvas:
             body = (
                 _rows(canvas, cells, branch.rows)
                 if branch.rows
-                else _words(canvas, branch.emptiness(lettered))
+                else _words(canvas, branch.emptiness(matrix.labels if lettered else None))
             )
         heading = f"{'rows' if innermost else 'sequences'} {branch.start}:{branch.end}"
         if not lettered:
@@ -123,7 +127,7 @@ def draw_nested(cells: Cells) -> Canvas:
 
 
 def draw_padded(cells: Cells) -> Canvas:
-    canvas, matrix, window = Canvas(), cells.matrix, cells.window
+    canvas, matrix, window = Canvas(cells.matrix.labels), cells.matrix, cells.window
     offsets, boxes = matrix.levels[-1], []
     for seq in window.seqs:
         start, end = int(offsets[seq]), int(offsets[seq + 1])

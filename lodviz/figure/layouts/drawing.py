@@ -1,38 +1,24 @@
 """Whole pictures, each an SVG of known size: a panel with its title and notes, a sign, the colour key."""
 
 import textwrap
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from ..panels.cells import Cells, shade
 from ..panels.panel import Sign
-from ..style.canvas import SOFT, Canvas, element, text
-from ..style.look import sequence_label
+from ..style.canvas import SOFT, Drawing, element, text
 from ..style.text import count, escape, number, shorten, text_width
 from .blocks import draw_blocks
 from .cards import draw_nested, draw_padded
 from .flat import draw_flat
+from .maps import draw_miniature
 from .outline import MAX_LEVELS
-from .overview import draw_overview
 from .steps import draw_steps
 
 TITLE = 26
 NOTE_LINE = 17
-
-
-@dataclass(frozen=True)
-class Drawing:
-    """`steps` is for cells of no panel. Each is `labelled` with all there is to say, and `reads` others."""
-
-    markup: str
-    width: float
-    height: float
-    description: str
-    kind: str = "panel"
-    steps: Mapping[str, Any] = field(default_factory=dict)
 
 
 def draw_panel(cells: Cells, choosable: bool = True) -> Drawing:
@@ -47,27 +33,33 @@ def draw_panel(cells: Cells, choosable: bool = True) -> Drawing:
     else:
         body = draw_nested(cells) if panel.layout == "nested" else draw_padded(cells)
     cut = len(cells.indices) < matrix.n_rows * matrix.n_cols
-    overview = draw_overview(cells, body.height) if cut and cells.overview else Canvas()
+    miniature, left, height = draw_miniature(cells, body.height) if cut and cells.overview else ("", 0, 0)
 
     title, shape = shorten(panel.title or panel.name, 70), _shape(cells)
     heading = element("tspan", escape(title), font_weight=700, font_size=17)
     heading += element("tspan", escape(shape), dx=8, font_size=13, fill_opacity=SOFT)
     notes = _notes(cells)
-    width = max(overview.width + body.width, text_width(title, 17) + text_width(shape, 13) + 10)
+    width = max(left + body.width, text_width(title, 17) + text_width(shape, 13) + 10)
     width = max(width, min(240, max((text_width(note, 13) + 4 for note in notes), default=0)))
     lines = [line for note in notes for line in _wrap(note, width - 4)]
-    bottom = TITLE + max(body.height, overview.height)
+    bottom = TITLE + max(body.height, height)
     words = element("text", heading, x=2, y=18) + "".join(
         text(2, bottom + (place + 0.5) * NOTE_LINE, line, 13, "start", fill_opacity=SOFT)
         for place, line in enumerate(lines)
     )
     markup = (
         element("g", words, aria_hidden="true")
-        + element("g", overview.markup(), transform=f"translate(0 {TITLE})")
-        + element("g", body.markup(), transform=f"translate({overview.width:g} {TITLE})")
+        + element("g", miniature, transform=f"translate(0 {TITLE})")
+        + element("g", body.markup(), transform=f"translate({left:g} {TITLE})")
     )
     markup = markup if choosable else markup.replace('<g data-seq="', '<g data-letter="')
-    return Drawing(markup, width, bottom + len(lines) * NOTE_LINE, " ".join([f"{title}, {shape}.", *notes]))
+    return Drawing(
+        markup,
+        width,
+        bottom + len(lines) * NOTE_LINE,
+        " ".join([f"{title}, {shape}.", *notes]),
+        "joined" if panel.joined else "panel",
+    )
 
 
 def _shape(cells: Cells) -> str:
@@ -94,7 +86,10 @@ def _notes(cells: Cells) -> list[str]:
         offsets = matrix.levels[-1]
         lengths = np.diff(offsets) if matrix.lengths is None else matrix.lengths
         padded = len(lengths) * int(np.diff(offsets).max())
-        notes.append(f"Hatched: {padded - int(lengths.sum()):,} of {count(padded, 'row')} are padding.")
+        cells_too = f", each of {matrix.n_cols:,} cells" * (matrix.n_cols > 1)
+        notes.append(
+            f"Hatched: {padded - int(lengths.sum()):,} of {count(padded, 'row')} are padding{cells_too}."
+        )
     elif depth > 1 and matrix.panel.layout == "flat":
         outer = (
             "Level 0 counts sequences of level 1" if depth == 2 else "Each level counts sequences of the next"
@@ -115,8 +110,7 @@ def _left_out(cells: Cells) -> list[str]:
     if seqs and (len(rows) < matrix.n_rows or len(seqs) < len(matrix.levels[-1]) - 1):
         steps = cells.window.steps
         parts.append(
-            f"sequences {sequence_label(seqs[0])}–{sequence_label(seqs[-1])} "
-            f"of {len(matrix.levels[-1]) - 1:,}"
+            f"sequences {matrix.labels[seqs[0]]}–{matrix.labels[seqs[-1]]} of {len(matrix.levels[-1]) - 1:,}"
         )
         parts += [f"steps {steps[0]:,}–{steps[-1]:,}"] if steps else []
     elif len(rows) < matrix.n_rows:
@@ -136,6 +130,20 @@ def _named(span: Sequence[int], noun: str) -> str:
     if len(span) < 2:
         return f"{noun} {span[0]:,}" if span else f"no {noun}"
     return f"{noun}s {span[0]:,}–{span[-1]:,}"
+
+
+def pair_up(row: list[Drawing]) -> list[Drawing]:
+    """Make one drawing of each joined panel and the one before it, so that no screen can part them."""
+    paired: list[Drawing] = []
+    for right in row:
+        if right.kind != "joined":
+            paired.append(right)
+            continue
+        left = paired.pop()
+        markup = left.markup + element("g", right.markup, transform=f"translate({left.width + 14:g} 0)")
+        size = left.width + 14 + right.width, max(left.height, right.height)
+        paired.append(Drawing(markup, *size, f"{left.description} {right.description}"))
+    return paired
 
 
 def align(rows: list[list[Drawing]]) -> list[list[Drawing]]:
@@ -163,7 +171,7 @@ def draw_scale(limit: float) -> Drawing:
     x = text_width(f"gradient {low}", 13) + 8
     markup = text(x - 6, 10, f"gradient {low}", 13, "end", fill_opacity=SOFT)
     for step in range(9):
-        colour, opacity = shade(step - 4, 4, True, None)
+        colour, opacity = shade(step - 4, 4, True)
         markup += element(
             "rect", x=x + step * 12, y=3, width=11, height=14, rx=2, fill=colour, fill_opacity=opacity
         )

@@ -12,8 +12,7 @@ from itertools import groupby
 
 from ..panels.cells import Cells
 from ..panels.matrix import group_offsets, locate
-from ..style.canvas import INK, Canvas, chip_width
-from ..style.look import sequence_colour
+from ..style.canvas import INK, Canvas
 from ..style.text import shorten, text_width
 from .outline import MAX_LEVELS, Branch, outline
 
@@ -23,7 +22,7 @@ HEADER = 30
 
 class Flat:
     def __init__(self, cells: Cells) -> None:
-        self.cells, self.matrix, self.canvas = cells, cells.matrix, Canvas()
+        self.cells, self.matrix, self.canvas = cells, cells.matrix, Canvas(cells.matrix.labels)
         matrix, groups, self.rows = self.matrix, cells.matrix.row_groups, cells.window.span
         self.levels = [group_offsets(groups)] if groups else matrix.levels[-MAX_LEVELS:]
         self.group_names = list(groups or ())
@@ -73,7 +72,10 @@ class Flat:
 
     def _empty_bands(self) -> list[tuple[str, float]]:
         return [
-            (branch.emptiness(self._is_lettered(branch.level)), (top + bottom) / 2)
+            (
+                branch.emptiness(self.matrix.labels if self._is_lettered(branch.level) else None),
+                (top + bottom) / 2,
+            )
             for branch, top, bottom in self.spans
             if not branch.rows and not branch.children
         ]
@@ -92,9 +94,9 @@ class Flat:
 
     def _letters(self, x: float) -> float:
         spans = [span for span in self._at(len(self.levels) - 1) if not span[0].folded]
-        width = max((chip_width(branch.first) for branch, *_ in spans), default=0)
+        width = max((self.canvas.chip_width(branch.first) for branch, *_ in spans), default=0)
         for branch, top, bottom in spans:
-            colour = sequence_colour(branch.first)
+            colour = self.canvas.labels.colour(branch.first)
             self.canvas.box(x + width / 2 - 2, top + 3, 4, bottom - top - 6, rx=2, fill=colour)
             self.canvas.chip(x + width / 2, (top + bottom) / 2, branch.first, 20)
         return x + width + 4
@@ -103,7 +105,7 @@ class Flat:
         if self.matrix.row_seq is None:
             return x
         seqs = {y: int(self.matrix.row_seq[row]) for row, y in self.row_y.items()}
-        width = max(map(chip_width, seqs.values()), default=0)
+        width = max(map(self.canvas.chip_width, seqs.values()), default=0)
         for y, seq in seqs.items():
             self.canvas.chip(x + width / 2, y + self.cells.height / 2, seq)
         return x + width + 4

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from ..panels.matrix import Ints, locate
-from ..style.look import sequence_label
+from ..style.look import Labels
 from ..style.text import count
 
 MAX_LEVELS = 8
@@ -32,12 +32,12 @@ class Branch:
     def folded(self) -> bool:
         return self.last > self.first
 
-    def emptiness(self, lettered: bool) -> str:
+    def emptiness(self, labels: Labels | None) -> str:
         """What to write in a branch that has neither rows nor children."""
         if not self.folded:
             return "empty" if self.start == self.end else count(self.end - self.start, "empty sequence")
-        name = sequence_label if lettered else str
-        return f"{name(self.first)} to {name(self.last)}: {self.last - self.first + 1:,} empty"
+        first, last = (labels[seq] if labels else seq for seq in (self.first, self.last))
+        return f"{first} to {last}: {self.last - self.first + 1:,} empty"
 
 
 def outline(levels: list[Ints], window: range) -> list[Branch]:

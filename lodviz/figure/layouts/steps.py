@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from ..panels.cells import Cells
 from ..panels.matrix import group_offsets, locate
-from ..style.canvas import INK, Canvas, chip_width
+from ..style.canvas import INK, Canvas
 from ..style.text import shorten, text_width
 from .flat import HEADER
 from .outline import outline
@@ -38,19 +38,19 @@ def _draw_lines(
     starts = {step: left + place * pitch for place, step in enumerate(steps)}
     for place, line in enumerate(lines):
         y = HEADER + place * cells.height
-        canvas.chip(2 + _chips_width(lines) / 2, y + cells.height / 2, line.seq)
+        canvas.chip(2 + _chips_width(canvas, lines) / 2, y + cells.height / 2, line.seq)
         for step, row in line.rows.items():
             cells.draw_row(canvas, row, starts[step], y)
     canvas.height = HEADER + len(lines) * cells.height + 12
     return starts
 
 
-def _chips_width(lines: list[Line]) -> float:
-    return max((chip_width(line.seq) for line in lines), default=0)
+def _chips_width(canvas: Canvas, lines: list[Line]) -> float:
+    return max((canvas.chip_width(line.seq) for line in lines), default=0)
 
 
 def _by_step(cells: Cells) -> Canvas:
-    canvas, matrix, groups = Canvas(), cells.matrix, cells.matrix.row_groups or {}
+    canvas, matrix, groups = Canvas(cells.matrix.labels), cells.matrix, cells.matrix.row_groups or {}
     offsets, names = group_offsets(groups), [shorten(name, 10) for name in groups]
     found: dict[int, Line] = {}
     for row in cells.window.rows:
@@ -59,7 +59,7 @@ def _by_step(cells: Cells) -> Canvas:
     lines = list(found.values())
     headings = (text_width(names[step], 13) for line in lines for step in line.rows)
     pitch = max(cells.row_width + 9, max(headings, default=0) + 4)
-    left = _chips_width(lines) + 8
+    left = _chips_width(canvas, lines) + 8
     starts = _draw_lines(canvas, cells, lines, left, pitch)
     for step, x in starts.items():
         canvas.label(x + cells.row_width / 2, HEADER - 14, names[step])
@@ -71,15 +71,15 @@ def _by_step(cells: Cells) -> Canvas:
 
 
 def _by_sequence(cells: Cells) -> Canvas:
-    canvas, matrix = Canvas(), cells.matrix
+    canvas, matrix = Canvas(cells.matrix.labels), cells.matrix
     branches = outline(matrix.levels[-1:], cells.window.span)
     lines = [
-        Line(b.first, {row - b.start: row for row in b.rows}, "" if b.rows else b.emptiness(lettered=True))
+        Line(b.first, {row - b.start: row for row in b.rows}, "" if b.rows else b.emptiness(matrix.labels))
         for b in branches
     ]
     margin = max((text_width(str(branch.end), 13) for branch in branches), default=0) + 8
     gap = 0 if matrix.n_cols == 1 else 8  # which tells one row from the next
-    left = _chips_width(lines) + 6 + margin
+    left = _chips_width(canvas, lines) + 6 + margin
     starts = _draw_lines(canvas, cells, lines, left, cells.row_width + gap)
     canvas.label(2, HEADER - 14, "offsets", 12, "start")
     for place, (branch, line) in enumerate(zip(branches, lines)):

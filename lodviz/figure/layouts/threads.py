@@ -15,10 +15,9 @@ from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
 from ..panels.cells import cell_key
-from ..style.canvas import INK, SOFT, Canvas, chip_width, element, hatching, text
-from ..style.look import NEUTRAL, sequence_colour, sequence_label
+from ..style.canvas import INK, SOFT, Canvas, Drawing, element, hatching, text
+from ..style.look import NEUTRAL, Labels, sequence_colour
 from ..style.text import number, text_width
-from .drawing import Drawing
 
 State = Literal["working", "partly wasted", "wasted", "idle"]
 MEANINGS: dict[State, str] = {
@@ -97,8 +96,8 @@ def _dot(state: State, seq: int, size: float, faint: bool = False) -> str:
 
 
 class _Launch:
-    def __init__(self, name: str, height: float) -> None:
-        self.name, self.height, self.canvas = name, height, Canvas()
+    def __init__(self, name: str, height: float, labels: Labels) -> None:
+        self.name, self.height, self.canvas = name, height, Canvas(labels)
         self.steps: dict[str, dict[str, Any]] = {}
 
     def _cell(self, key: str, x: float, y: float, face: str, says: str) -> str:
@@ -117,7 +116,7 @@ class _Launch:
     def rows(self, rows: Rows, x: float) -> float:
         """Draw an array from `x` rightwards, and return its right edge."""
         canvas, height, lines = self.canvas, self.height, rows.lines
-        chip = max((chip_width(line.seq) for line in lines), default=0)
+        chip = max((canvas.chip_width(line.seq) for line in lines), default=0)
         left = x + chip + 8 + max((text_width(str(line.row or 0), 12) for line in lines), default=0)
         widest = max((text_width(number(value), 14) for line in lines for value in line.values), default=0)
         numbered = len(rows.cols) * (widest + 6) <= 96
@@ -132,7 +131,7 @@ class _Launch:
                     canvas.label((left + right) / 2, y + height / 2, line.words, 12)
                 else:
                     canvas.label(left - 4, y + height / 2, str(line.row), 12, "end")
-                    whose = f"{'padding after' if line.padding else 'in'} sequence {sequence_label(seq)}"
+                    whose = f"{'padding after' if line.padding else 'in'} sequence {canvas.labels[seq]}"
                     for col in rows.cols:
                         value = f" = {number(line.values[col], 6)}" if line.values else ""
                         says = f"{rows.title}[{line.row},{col}]{value} is {whose}."
@@ -187,10 +186,11 @@ def draw_launch(
     blocks: Mapping[int, Sequence[Thread]],
     total: int,
     target: Rows,
+    labels: Labels,
 ) -> Drawing:
     """Some `blocks`, by number, of the `total` in a launch. A thread's key is `name[block,thread]`."""
     lines = max(len(source.lines), len(target.lines), 1)
-    launch = _Launch(name, max(16, min(28, HEIGHT // lines)))
+    launch = _Launch(name, max(16, min(28, HEIGHT // lines)), labels)
     canvas, size = launch.canvas, 15 if max(len(source.cols), len(target.cols)) <= 2 else 13
     x = launch.rows(source, 2)
     canvas.label(x + 13, TOP + 16, "→", 16)

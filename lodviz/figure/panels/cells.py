@@ -6,12 +6,12 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from ..style.canvas import INK, SOFT, Canvas, element, hatching, text
-from ..style.look import NEGATIVE, NEUTRAL, POSITIVE, sequence_colour, sequence_label
+from ..style.canvas import INK, SOFT, Canvas, element, fitted, hatching, text
+from ..style.look import NEGATIVE, NEUTRAL, POSITIVE
 from ..style.text import number, printable, shorten, text_width
 from .matrix import Matrix
 from .panel import CellSet, Index
-from .window import Window
+from .window import MAX_ROWS, Window
 
 HEIGHT = 32
 FONT = 17
@@ -38,13 +38,13 @@ def largest(*arrays: NDArray[np.float64]) -> float:
     return max(float(np.abs(values[np.isfinite(values)]).max(initial=0)) for values in arrays)
 
 
-def shade(value: float, limit: float, gradient: bool, seq: int | None) -> tuple[str, float]:
+def shade(value: float, limit: float, gradient: bool, colour: str = NEUTRAL) -> tuple[str, float]:
     """A cell's colour and its opacity, kept low enough that the page's ink can be read on it."""
     if math.isnan(value):
         return NEUTRAL, 0.0
     strength = min(abs(value) / limit, 1.0) if limit else float(value != 0)
     if not gradient:
-        return NEUTRAL if seq is None else sequence_colour(seq), 0.2 + 0.28 * strength
+        return colour, 0.2 + 0.28 * strength
     if value == 0:
         return NEUTRAL, 0.08
     # The floor keeps the faintest gradient distinct from none at all.
@@ -74,10 +74,11 @@ class Cells:
             self.width = max(self.width, math.ceil(max(names, default=0)) + 8)
 
     def _shrink(self, widest: float) -> None:
-        room = 420 // max(len(self.window.rows), len(self.window.cols), 1)
-        side = max(10, min(max(HEIGHT, math.ceil(widest * 0.8) + 6), room))
-        font = min(FONT, side // 2 + 1, int(FONT * (side - 5) / max(widest, 1)))
-        self.width, self.height, self.font = side, side, font if font >= 11 else 0
+        """Square cells. Up to MAX_ROWS a side, they stay large enough for two digits."""
+        cells = max(len(self.window.rows), len(self.window.cols), 1)
+        room = max(420 // cells, 24 if cells <= MAX_ROWS else 10)
+        side = self.width = self.height = min(max(HEIGHT, math.ceil(widest * 0.8) + 6), room)
+        self.font = min(FONT, side // 2 + 1) if side >= 24 else 0
 
     @property
     def row_width(self) -> int:
@@ -89,13 +90,13 @@ class Cells:
     def draw_row(self, canvas: Canvas, row: int, x: float, y: float) -> None:
         matrix, panel = self.matrix, self.matrix.panel
         seq, padding = matrix.seq(row), matrix.is_padding(row)
-        about_row = [] if seq is None else [f"sequence {sequence_label(seq)}"]
+        about_row = [] if seq is None else [f"sequence {matrix.labels[seq]}"]
         about_row += ["padding"] * padding
         about_row += [] if panel.row_labels is None else [shorten(matrix.row_name(row), 80)]
         for place, (col, value) in enumerate(zip(self.window.cols, self._values[row])):
             index, stored = matrix.index(row, col), matrix.is_stored(row, col)
             about = about_row + ([] if panel.col_labels is None else [shorten(matrix.col_name(col), 80)])
-            about += [] if matrix.col_seq is None else [f"by sequence {sequence_label(matrix.col_seq[col])}"]
+            about += [] if matrix.col_seq is None else [f"by sequence {matrix.labels[matrix.col_seq[col]]}"]
             about += ["not stored"] * (not stored) + ["marked"] * (index in self.marked)
             key = cell_key(panel.name, index)
             face = self._face(value, seq, padding) if stored else self._tile(NEUTRAL, 0, faint=True)
@@ -131,7 +132,9 @@ class Cells:
         panel = self.matrix.panel
         if panel.layout == "blocks" and value in (0, -math.inf):  # a masked weight, or a masked score
             return self._tile(NEUTRAL, 0.06)
-        coloured = None if panel.role == "weight" or padding else seq
+        coloured = (
+            NEUTRAL if panel.role == "weight" or padding or seq is None else self.matrix.labels.colour(seq)
+        )
         colour, opacity = shade(value, self.limit, panel.role == "gradient", coloured)
         # With no number to keep legible, a cell can use the colour's whole range.
         face = self._tile(colour, opacity * (1 if self.font else 1.55), faint=math.isnan(value))
@@ -139,7 +142,10 @@ class Cells:
         if self.font:
             weight = None if math.isfinite(value) else 700
             written = number(value, self.digits)
-            face += text(self.width / 2, self.height / 2, written, self.font, font_weight=weight)
+            if fitted(written, self.width, self.font) < 11 and abs(value) < 1:
+                written = f"{value:.2f}".replace("0.", ".").replace("-", "−")
+            font = fitted(written, self.width, self.font)
+            face += text(self.width / 2, self.height / 2, written, font, font_weight=weight)
         return face
 
     def _question(self, bold: bool) -> str:

@@ -9,7 +9,7 @@ from .excerpt import depth_in, held, holding, hull, spans_around
 from .matrix import Matrix
 from .window import MAX_ROWS
 
-STEPS = 16  # of a sequence, on the screen at once
+STEPS = 10  # of a sequence, on the screen at once
 
 
 def fits(lod: K.LoD) -> bool:

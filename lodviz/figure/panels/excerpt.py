@@ -1,55 +1,20 @@
-"""A few rows of a large batch, cut out so that they can be traced or run alone."""
+"""Part of a batch, cut out so that a page can run it, or trace it, in good time.
 
-from collections.abc import Callable, Collection, Mapping
+Every page that cannot take a whole batch cuts it here. An excerpt holds the chosen sequence, and its
+sequences keep the labels and colours that they have in the whole batch.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from lodviz import kernels as K
 
+from ..style.look import Labels
+from ..style.text import count, listed
 from .matrix import Ints, locate
-
-
-@dataclass(frozen=True)
-class Part:
-    """A call that makes some of a run's results, and what is known of how it may be cut.
-
-    results: the names of those that follow the batch. None stands for all that have a LoD.
-    per_sequence: the arguments and results that have one row a sequence.
-    reach: a row of a result depends on no row further from it than this. None: on its whole sequence.
-    columnwise: a column of a result depends on that column of the arguments alone.
-    """
-
-    f: Callable[..., Any]
-    arguments: Mapping[str, Any]
-    results: Collection[str] | None = None
-    per_sequence: Collection[str] = ()
-    reach: int | None = None
-    columnwise: bool = False
-
-    @property
-    def lod(self) -> K.LoD | None:
-        """The batch that it runs on."""
-        lods = (getattr(argument, "lod", argument) for argument in self.arguments.values())
-        return next((lod for lod in lods if isinstance(lod, K.LoD)), None)
-
-    def depth(self, name: str, tensor: Any) -> int | None:
-        """The level whose sequences a tensor's rows stand for: the number of levels, if they are rows."""
-        lod = self.lod
-        if lod is None:
-            return None
-        if name not in self.per_sequence and (isinstance(tensor, K.LoD) or name in (self.results or ())):
-            return len(lod)
-        return depth_in(lod, tensor, name in self.per_sequence)
-
-
-def depth_in(lod: K.LoD, tensor: Any, per_sequence: bool) -> int | None:
-    """As `Part.depth`, from the shape alone. None for a tensor that does not follow the batch."""
-    if not (per_sequence or isinstance(tensor, K.LoDTensor)):
-        return None
-    sizes = [len(offsets) - 1 for offsets in lod] + [lod.rows] * (not per_sequence)
-    return max((depth for depth, size in enumerate(sizes) if size == tensor.shape[0]), default=None)
 
 
 def holding(offsets: Ints, inner: range) -> range:
@@ -80,96 +45,118 @@ def spans_around(lod: K.LoD, depth: int, span: range) -> list[range]:
     return spans
 
 
-def _clipped(lod: K.LoD, spans: list[range]) -> K.LoD:
-    return K.LoD(
-        [
-            offsets[span.start : span.stop + 1].clip(inner.start, inner.stop) - inner.start if span else [0]
-            for offsets, span, inner in zip(lod, spans, spans[1:])
-        ]
-    )
+def depth_in(lod: K.LoD, tensor: Any, per_sequence: bool) -> int | None:
+    """The level whose sequences a tensor's rows stand for, or the number of levels if they are the rows.
+
+    None for a tensor that does not follow the batch, such as a weight.
+    """
+    if not (per_sequence or isinstance(tensor, K.LoDTensor)):
+        return None
+    sizes = [len(offsets) - 1 for offsets in lod] + [lod.rows] * (not per_sequence)
+    return max((depth for depth, size in enumerate(sizes) if size == tensor.shape[0]), default=None)
 
 
-class Cut(NamedTuple):
-    """Where an excerpt's tensor lies in the whole one. `cols` is None if it has every column.
+@dataclass(frozen=True, eq=False)
+class Excerpt:
+    """`kept` has the sequences kept of each level of `batch`, in order, and last the rows kept.
 
-    Rows at the edge miss their neighbours, so only those in `sound` are computed as in the whole run.
+    cols: the columns kept, if not all. note: what was kept, in words, if not everything.
     """
 
-    rows: range | None
-    sound: range | None
+    batch: K.LoD
+    kept: Sequence[Ints]
     cols: range | None = None
+    note: str = ""
 
+    @classmethod
+    def spanning(cls, batch: K.LoD, spans: Sequence[range], cols: range | None = None) -> "Excerpt":
+        """From ranges such as `spans_around` gives."""
+        return cls(batch, [np.arange(span.start, span.stop) for span in spans], cols)
 
-class Excerpt:
-    """A part's batch cut to `sound`, a range for each level and last the rows, and a `margin` of rows."""
+    @classmethod
+    def within(
+        cls,
+        x: K.LoDTensor,
+        seq: int | None,
+        *,
+        sequences: int,
+        rows: int,
+        steps: int,
+        cols: range,
+        also: Sequence[int] = (),
+    ) -> "Excerpt":
+        """All of x if it is within the limits. Else the sequences from `seq` on that fit, and `also`.
 
-    def __init__(self, part: Part, sound: list[range], margin: int = 0, cols: range | None = None) -> None:
-        assert part.lod is not None
-        self.part, self.lod, self.sound, self.cols = part, part.lod, sound, cols
-        rows = range(max(sound[-1].start - margin, 0), min(sound[-1].stop + margin, self.lod.rows))
-        self.spans = [*map(hull, sound[:-1], spans_around(self.lod, len(self.lod), rows)), rows]
-        self.arguments = {name: self._cut(name, value) for name, value in part.arguments.items()}
+        Many mistakes show only where lengths differ, so the longest stays longer than others that are cut.
 
-    def cut_of(self, name: str, tensor: Any) -> Cut:
-        depth = self.part.depth(name, tensor)
-        cols = self.cols if len(getattr(tensor, "shape", ())) == 2 else None
-        return Cut(None, None, cols) if depth is None else Cut(self.spans[depth], self.sound[depth], cols)
+        >>> x = K.LoDTensor.from_lengths(np.zeros((20, 3)), [[2, 5, 9, 4]])
+        >>> excerpt = Excerpt.within(x, 1, sequences=2, rows=100, steps=4, cols=range(3))
+        >>> excerpt.rows.tolist(), excerpt.of(x).lod.tolist(), excerpt.labels[0]
+        ([2, 3, 4, 7, 8, 9, 10], [[0, 3, 7]], 'B')
+        >>> excerpt.note
+        'sequences B and C of the 4, and at most the first 4 rows of each sequence'
+        """
+        lod, lengths, seq, cols = x.lod, x.lod.lengths, seq or 0, range(x.shape[1])[cols.start : cols.stop]
+        if (longest := int(lengths.max(initial=0))) > steps:
+            lengths = np.minimum(lengths, steps - 1) + (lengths == longest)
+        kept, said = [np.arange(len(offsets) - 1) for offsets in lod], []
+        if lod.sequences > sequences or lengths.sum() > rows:
+            following = kept[-1][seq:][:sequences]
+            following = following[lengths[following].cumsum() <= rows - lengths[list(also)].sum()]
+            kept[-1] = np.union1d(following, [seq, *also])
+            for level in reversed(range(len(lod) - 1)):
+                kept[level] = np.unique(lod[level].searchsorted(kept[level + 1], "right") - 1)
+        if len(seqs := kept[-1]) < lod.sequences:
+            few = listed([Labels(lod.sequences)[each] for each in seqs[:3].tolist()])
+            some = f"{len(seqs):,} sequences" if len(seqs) > 3 else f"sequence{'s' * (len(seqs) > 1)} {few}"
+            said.append(f"{some} of the {lod.sequences:,}")
+        if (lengths[seqs] < lod.lengths[seqs]).any():
+            said.append(f"at most the first {count(steps, 'row')} of each sequence")
+        if len(cols) < x.shape[1]:
+            ends = f"columns {cols[0]:,} to {cols[-1]:,}" if len(cols) > 1 else f"column {cols[0]:,}"
+            said.append(f"{ends} of the {x.shape[1]:,}")
+        own = K.LoD.from_lengths([lengths[seqs]])
+        return cls(lod, [*kept, lod.offsets[seqs][own.row_ids] + own.positions], cols, ", and ".join(said))
 
-    def _cut(self, name: str, tensor: Any) -> Any:
-        rows, _, cols = self.cut_of(name, tensor)
+    @property
+    def seqs(self) -> Ints:
+        return self.kept[-2]
+
+    @property
+    def rows(self) -> Ints:
+        return self.kept[-1]
+
+    @property
+    def labels(self) -> Labels:
+        return Labels(self.batch.sequences, self.seqs)
+
+    def place_of(self, seq: int) -> int:
+        """The number that a sequence of the whole batch has in the excerpt."""
+        return int(self.seqs.searchsorted(seq))
+
+    def of(self, tensor: Any, depth: int | None = -1) -> Any:
+        """A tensor's part. `depth` is as `depth_in` gives it."""
         if isinstance(tensor, K.LoD):
-            return self._lod_for(tensor, self.spans[-1])
-        if rows is None and cols is None:
+            return self._lod_of(tensor, self.rows)
+        has_cols = self.cols is not None and len(getattr(tensor, "shape", ())) == 2
+        if depth is None and not has_cols:
             return tensor
-        data = _within(K.data_of(tensor), rows, cols)
+        data = K.data_of(tensor)
+        data = data[:, self.cols.start : self.cols.stop] if self.cols is not None and has_cols else data
+        data = data if depth is None else data[self.kept[depth]]
         if not isinstance(tensor, K.LoDTensor):
             return data
-        return K.LoDTensor(data, tensor.lod if rows is None else self._lod_for(tensor.lod, rows))
+        return K.LoDTensor(data, tensor.lod if depth is None else self._lod_of(tensor.lod, self.kept[depth]))
 
-    def _lod_for(self, lod: K.LoD, rows: range) -> K.LoD:
-        """A tensor's LoD, which is the batch's, its outer levels, or another cut of the same rows."""
-        own = lod == self.lod or (len(lod) < len(self.lod) and all(map(np.array_equal, lod, self.lod)))
-        return _clipped(lod, self.spans if own else spans_around(lod, len(lod), rows))
-
-    def faithful(self, trace: K.Trace, results: Mapping[str, Any]) -> dict[str, Cut]:
-        """The results whose arithmetic in the excerpt is the same as in the whole batch, and where they lie.
-
-        A weight's gradient, which sums over every sequence, is not among them.
-        """
-        found = {}
-        for name in results.keys() & trace.results:
-            rows, sound, cols = cut = self.cut_of(name, results[name])
-            if rows is None or not sound:
-                continue
-            made = K.data_of(trace.tensors[name])
-            expected = K.to_device(_within(K.data_of(results[name]), sound, cols), "cpu")
-            first = sound.start - rows.start
-            if len(made) != len(rows) or not agree(made[first : first + len(sound)], expected):
-                continue
-            declared = self.part.results is not None or self.part.reach is not None
-            if declared or (expected.size and self._keeps_to_itself(trace, name, first)):
-                found[name] = cut
-        return found
-
-    def _keeps_to_itself(self, trace: K.Trace, name: str, row: int) -> bool:
-        """Equal numbers can be luck, as with a batch mean of equal rows, so see what one cell drew on."""
-        sources = trace.explain(name, (row,) + (0,) * (len(trace.tensors[name].shape) - 1)).sources
-        for source, tensor in self.part.arguments.items():
-            rows, sound, _ = self.cut_of(source, tensor)
-            if rows and sound and any(rows[cell[0]] not in sound for cell in sources.get(source, ())):
-                return False
-        return True
-
-
-def _within(data: Any, rows: range | None, cols: range | None) -> Any:
-    data = data if rows is None else data[rows.start : rows.stop]
-    return data if cols is None else data[:, cols.start : cols.stop]
-
-
-def agree(found: np.ndarray, expected: np.ndarray, floor: float = 1) -> bool:
-    """Whether two arrays differ by no more than rounding, which grows with their size, or `floor`."""
-    if found.shape != expected.shape:
-        return False
-    tolerance = 1e-4 if expected.dtype == np.float32 else 1e-10
-    size = float(abs(expected[np.isfinite(expected)]).max(initial=floor))
-    return bool(np.allclose(found, expected, tolerance, tolerance * size, equal_nan=True))
+    def _lod_of(self, lod: K.LoD, rows: Ints) -> K.LoD:
+        """`lod` is the batch's, or its outer levels, or cuts the same rows at other places."""
+        kept = self.kept
+        if not (len(lod) <= len(self.batch) and all(map(np.array_equal, lod, self.batch))):
+            span = range(rows[0], rows[-1] + 1) if len(rows) else range(0)
+            kept = [*Excerpt.spanning(lod, spans_around(lod, len(lod), span)).kept[:-1], rows]
+        return K.LoD(
+            [
+                [*inner.searchsorted(level[outer]), len(inner)]
+                for level, outer, inner in zip(lod, kept, kept[1:])
+            ]
+        )

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from lodviz import kernels as K
 
+from ..style.look import Labels
 from .panel import Index, Panel
 
 Ints = NDArray[np.int64]
@@ -69,6 +70,10 @@ class Matrix:
         self.row_seq = np.arange(self.n_rows) if panel.per_sequence else _ints(row_seq)
         self.col_seq = _ints(panel.col_seq)
         self._check_sizes()
+        if self.row_seq is not None:
+            self.labels = Labels(int(self.row_seq.max(initial=-1)) + 1)
+        else:
+            self.labels = Labels(len(self.levels[-1]) - 1 if self.levels else 0)
 
     def _pad(self, lengths: Ints) -> None:
         if len(self.shape) < 2 or lengths.shape != self.shape[:1]:
@@ -98,6 +103,12 @@ class Matrix:
                     f"Panel {panel.name!r}: {argument} covers {size} {axis}, but the tensor has {needed}. "
                     "The two must be equal."
                 )
+
+    def counts_sequences_of(self, lod: K.LoD) -> bool:
+        """Whether the sequences drawn are those of this batch. After a reset they are not."""
+        if self.panel.per_sequence:
+            return self.n_rows == lod.sequences
+        return self.row_seq is not None or not self.levels or np.array_equal(self.levels[-1], lod.offsets)
 
     def row_index(self, row: int) -> Index:
         return _unravel(row, self._row_shape)

@@ -42,6 +42,7 @@ class Panel:
     col_seq: the same for the columns of a "blocks" panel.
     row_groups, col_groups: label -> size, in order, such as {"step 0": 3, "step 1": 2} or gates.
     columns: the most columns drawn, in place of the figure's.
+    joined: stays beside the panel before it on the narrowest screen, as a wrong result beside the right one.
     lengths: makes a (sequences, longest, ...) array a padded batch whose padding shows its values.
     """
 
@@ -63,6 +64,7 @@ class Panel:
     digits: int = 3
     about: Callable[[Index], About | None] | None = None
     columns: int | None = None
+    joined: bool = False
 
     def __post_init__(self) -> None:
         for argument, value, allowed in (("role", self.role, Role), ("layout", self.layout, Layout)):

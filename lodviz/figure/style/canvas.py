@@ -4,9 +4,12 @@ Colours are attributes, not CSS, so a saved SVG opens in any editor. Fills are t
 `currentColor`, so one drawing suits a light page and a dark one.
 """
 
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import Any
 
-from .look import ink_on, sequence_colour, sequence_label
+from .look import Labels, ink_on
 from .text import escape, text_width
 
 INK = "currentColor"
@@ -39,14 +42,31 @@ def hatching(x: float, y: float, width: float, height: float) -> str:
     return element("path", d="".join(strokes), stroke=INK, stroke_opacity=0.3)
 
 
-def chip_width(seq: int) -> float:
-    return max(24.0, text_width(sequence_label(seq), 14) + 12)
+def fitted(words: str, width: float, font: float) -> float:
+    """The largest size, up to `font`, at which the words fit."""
+    return round(min(font, (width - 3) / max(text_width(words, 1), 0.1)), 1)
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """A finished SVG of known size.
+
+    `steps` is for cells of no panel. Each is `labelled` with all there is to say, and `reads` others.
+    """
+
+    markup: str
+    width: float
+    height: float
+    description: str
+    kind: str = "panel"
+    steps: Mapping[str, Any] = field(default_factory=dict)
 
 
 class Canvas:
     """A drawing in three layers: backgrounds, cells, then lines and labels."""
 
-    def __init__(self) -> None:
+    def __init__(self, labels: Labels | None = None) -> None:
+        self.labels = labels or Labels()
         self.under: list[str] = []
         self.cells: list[str] = []
         self.over: list[str] = []
@@ -60,28 +80,22 @@ class Canvas:
         self.over.append(text(x, y, words, size, anchor, **style))
 
     def stroke(self, path: str, width: float = 1.5, colour: str = INK, **style: object) -> None:
-        self.over.append(
-            element(
-                "path",
-                d=path,
-                fill="none",
-                stroke=colour,
-                stroke_width=width,
-                stroke_linecap="round",
-                **style,
-            )
-        )
+        style = {"stroke_linecap": "round"} | style
+        self.over.append(element("path", d=path, fill="none", stroke=colour, stroke_width=width, **style))
 
     def box(self, x: float, y: float, width: float, height: float, **style: object) -> None:
         self.under.append(element("rect", x=x, y=y, width=width, height=height, **style))
 
+    def chip_width(self, seq: int) -> float:
+        return max(24.0, text_width(self.labels[seq], 14) + 12)
+
     def chip(self, x: float, y: float, seq: int, height: float = 22) -> None:
         """A sequence's label on its colour, centred on (x, y)."""
-        colour, width = sequence_colour(seq), chip_width(seq)
+        colour, width = self.labels.colour(seq), self.chip_width(seq)
         place = {"x": x - width / 2, "y": y - height / 2, "width": width, "height": height}
         tile = element("rect", **place, rx=6, fill=colour, class_="chip")
-        label = text(x, y, sequence_label(seq), 14, font_weight=700, fill=ink_on(colour))
-        self.over.append(element("g", tile + label, data_seq=str(seq)))
+        label = text(x, y, self.labels[seq], 14, font_weight=700, fill=ink_on(colour))
+        self.over.append(element("g", tile + label, data_seq=str(self.labels.number(seq))))
 
     def markup(self) -> str:
         # Each cell's own label says what the decoration shows, so a screen reader skips the latter.

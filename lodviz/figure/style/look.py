@@ -1,6 +1,7 @@
 """The colours and sequence labels that the grid and the Plotly charts share."""
 
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure as Chart
@@ -24,17 +25,41 @@ def sequence_colour(seq: int) -> str:
     return PALETTE[seq % len(PALETTE)]
 
 
-def sequence_label(seq: int) -> str:
-    """The name of sequence number `seq`, counted like a spreadsheet's columns.
+def sequence_label(seq: int, total: int = 0) -> str:
+    """A letter for sequence number `seq`. In a batch of more than 26, the number itself.
 
-    >>> [sequence_label(seq) for seq in (0, 25, 26, 702)]
-    ['A', 'Z', 'AA', 'AAA']
+    >>> sequence_label(1, total=26), sequence_label(1, total=27), sequence_label(200)
+    ('B', '1', '200')
     """
-    label = ""
-    while seq >= 0:
-        label = chr(ord("A") + seq % 26) + label
-        seq = seq // 26 - 1
-    return label
+    return chr(ord("A") + seq) if seq < 26 and total <= 26 else str(seq)
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """The labels and colours of a batch of `total` sequences. `labels[seq]` is a label.
+
+    A picture of only some sequences counts them from 0, and `numbers` has their numbers in the batch.
+    """
+
+    total: int = 0
+    numbers: Any = None
+
+    def number(self, seq: int) -> int:
+        return int(seq if self.numbers is None else self.numbers[seq])
+
+    def __getitem__(self, seq: int) -> str:
+        return sequence_label(self.number(seq), self.total)
+
+    def colour(self, seq: int) -> str:
+        return sequence_colour(self.number(seq))
+
+    def named(self, seq: int) -> str:
+        """A sequence in a sentence.
+
+        >>> Labels(3).named(1), Labels(270).named(199)
+        ('sequence 1 (B)', 'sequence 199')
+        """
+        return f"sequence {self.number(seq)}" + f" ({self[seq]})" * self[seq].isalpha()
 
 
 def ink_on(colour: str) -> str:

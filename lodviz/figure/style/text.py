@@ -4,6 +4,7 @@ import html
 import math
 import re
 import unicodedata
+from collections.abc import Sequence
 from functools import lru_cache
 
 # XML forbids most controls, surrogates and U+FFFE/F; direction overrides would reorder our own text.
@@ -45,11 +46,18 @@ def number(value: float, digits: int = 3) -> str:
 
     >>> [number(v) for v in (54.0, -0.0, 0.123456, 1234.5678, -2.5e-7, float("nan"), float("-inf"))]
     ['54', '0', '0.123', '1235', '−2.5e−7', 'NaN', '−∞']
+
+    A number with only a digit or two more than that, as people type them, is not rounded.
+
+    >>> [number(v) for v in (100.5, 12.25, 9.999, 1 + 1e-15)]
+    ['100.5', '12.25', '9.999', '1']
     """
     if math.isnan(value):
         return "NaN"
     if math.isinf(value):
         text = "∞" if value > 0 else "-∞"
+    elif 1 <= abs(value) < 1e5 and len(exact := f"{abs(value):.7g}") <= digits + 3 and "." in exact:
+        text = f"{value:.7g}"
     elif abs(value) < 100**digits and (value == int(value) or abs(value) >= 10 ** (digits - 1)):
         text = str(round(value))
     else:
@@ -58,6 +66,11 @@ def number(value: float, digits: int = 3) -> str:
         style = f".{kept}g" if min(10 ** (1 - digits), 0.01) <= abs(value) < 1e6 else f".{kept - 1}e"
         text = re.sub(r"\.?0*e\+?(-?)0*", r"e\1", format(value, style))
     return text.replace("-", "−")
+
+
+def listed(words: Sequence[str]) -> str:
+    """'A', 'A and B', 'A, B and C'."""
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def count(amount: int, noun: str) -> str:

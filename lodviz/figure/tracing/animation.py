@@ -9,8 +9,7 @@ from lodviz import kernels as K
 
 from ..panels.cells import Cells, cell_key, select
 from ..panels.panel import CellSet, Index
-from ..style.look import sequence_label
-from ..style.text import count, printable, shorten
+from ..style.text import count, listed, printable, shorten
 from .arithmetic import Step
 
 MAX_FRAMES = 120
@@ -112,16 +111,17 @@ def _sweep(sweep: Sweep, cells: Cells, steps: Mapping[str, Step]) -> Iterator[Fr
     for row in reversed(window.rows) if sweep.reverse else window.rows:
         indices = [matrix.index(row, col) for col in window.cols]
         made = [steps.get(cell_key(sweep.name, index), {}) for index in indices]
-        caption = sweep.caption(row) if sweep.caption else _describe(sweep.name, row, matrix.seq(row), made)
+        label = None if (seq := matrix.seq(row)) is None else matrix.labels[seq]
+        caption = sweep.caption(row) if sweep.caption else _describe(sweep.name, row, label, made)
         yield Frame(caption, makes={sweep.name: indices})
 
 
-def _describe(name: str, row: int, seq: int | None, made: list[Step]) -> str:
+def _describe(name: str, row: int, label: str | None, made: list[Step]) -> str:
     """'Row 1 of out (sequence A) reads x row 1 and filter row 0. A boundary blocks x row 2.'"""
     reads, blocked = (
         _rows([key for step in made for key in step.get(kind, ())]) for kind in ("reads", "blocked")
     )
-    caption = f"Row {row} of {name}" + ("" if seq is None else f" (sequence {sequence_label(seq)})")
+    caption = f"Row {row} of {name}" + ("" if label is None else f" (sequence {label})")
     return (
         caption
         + (f" reads {reads}." if reads else ".")
@@ -143,4 +143,4 @@ def _rows(keys: list[str]) -> str:
             phrases.append(f"{name} rows {rows[0]}–{rows[-1]}")
         else:
             phrases.append(f"{count(len(rows), 'row')} of {name}")
-    return " and ".join(filter(None, [", ".join(phrases[:-1]), *phrases[-1:]]))
+    return listed(phrases)

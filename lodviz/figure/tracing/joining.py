@@ -6,7 +6,6 @@ from lodviz import kernels as K
 
 from ..panels.cells import Cells, cell_key
 from ..panels.panel import Index
-from ..style.look import sequence_label
 from ..style.text import number
 from .arithmetic import DIGITS, Step, gather
 from .run import OUTSIDE, Run, Traced
@@ -58,15 +57,20 @@ def shared_sums(run: Run, seq: int, panels: list[Cells], steps: dict[str, Step])
         if weight is None or isinstance(weight, K.LoDTensor) or cells.window.own is not None:
             continue
         for index in cells.indices:
-            if "why" not in steps.get(key := cell_key(name, index), {}):
-                continue
-            total, own = float(whole[index]), float(run.alone(seq, per_sequence)[name][index])
-            terms = {
-                f"#own {key}": (own, f"sequence {sequence_label(seq)}", "is what it gives when run alone."),
-                f"#rest {key}": (total - own, "the others", "is the rest. Choose one to see its share."),
-            }
-            for term, (value, label, why) in terms.items():
-                found[term] = {"value": number(value, DIGITS), "label": label, "why": why}
-            first, second = ({"key": term} for term in terms)
-            found[key] = {"value": number(total, DIGITS), "parts": [first, " + ", second]}
+            if "why" in steps.get(key := cell_key(name, index), {}):
+                own = run.alone(seq, per_sequence)[name][index]
+                found |= share_and_rest(key, float(whole[index]), float(own), cells.matrix.labels[seq])
     return found
+
+
+def share_and_rest(key: str, total: float, own: float, label: str) -> dict[str, Step]:
+    """One cell of a weight's gradient, as a sum of what one sequence adds and what the others do."""
+    terms = {
+        f"#own {key}": (own, f"sequence {label}", "is what it gives when run alone."),
+        f"#rest {key}": (total - own, "the others", "is the rest. Choose one to see its share."),
+    }
+    first, second = ({"key": term} for term in terms)
+    return {key: {"value": number(total, DIGITS), "parts": [first, " + ", second]}} | {
+        term: {"value": number(value, DIGITS), "label": name, "why": why}
+        for term, (value, name, why) in terms.items()
+    }

@@ -10,9 +10,10 @@ import numpy as np
 
 from lodviz import kernels as K
 
-from ..panels.excerpt import Cut, Excerpt, Part, hull, spans_around
+from ..panels.excerpt import hull, spans_around
 from ..panels.panel import Index
 from ..panels.window import Window
+from .parts import Cut, Part, SmallCall
 
 # Tracing runs on Python scalars. Past these sizes it would hold up a repaint.
 MAX_WHOLE_CELLS = 4_000
@@ -45,8 +46,8 @@ class Traced:
             return index
         if name not in self.spans:
             return None
-        _, sound, cols = self.spans[name]
-        if (sound is not None and index[0] not in sound) or (cols is not None and index[1] not in cols):
+        _, exact, cols = self.spans[name]
+        if (exact is not None and index[0] not in exact) or (cols is not None and index[1] not in cols):
             return None
         return self._moved(name, index, -1)
 
@@ -114,7 +115,7 @@ class Run:
         if seq not in self._alone:
             call = self._call_with(per_sequence)
             assert call.lod is not None
-            excerpt = Excerpt(call, spans_around(call.lod, len(call.lod) - 1, range(seq, seq + 1)))
+            excerpt = SmallCall(call, spans_around(call.lod, len(call.lod) - 1, range(seq, seq + 1)))
             with np.errstate(all="ignore"):
                 self._alone = {seq: self._results_of(excerpt.arguments)}
         return self._alone[seq]
@@ -146,10 +147,10 @@ class Run:
             return traced if traced.why_not == TOO_LARGE else Traced(why_not=NO_EXCERPT)
         given = K.named_inputs(part.f, part.arguments)
         cuts = {name: excerpt.cut_of(name, tensor) for name, tensor in given.items()}
-        cuts = {name: cut._replace(sound=cut.rows) for name, cut in cuts.items()}
-        return Traced(traced.trace, OUTSIDE, cuts | excerpt.faithful(traced.trace, self.results))
+        cuts = {name: cut._replace(exact=cut.rows) for name, cut in cuts.items()}
+        return Traced(traced.trace, OUTSIDE, cuts | excerpt.same_results(traced.trace, self.results))
 
-    def _excerpts(self, part: Part, windows: Mapping[str, Window]) -> Iterator[Excerpt]:
+    def _excerpts(self, part: Part, windows: Mapping[str, Window]) -> Iterator[SmallCall]:
         """Excerpts that hold what is shown, from the one that explains the most to the smallest."""
         shown = [
             (depth, window)
@@ -167,10 +168,10 @@ class Run:
 
         spans = covering(lambda window: window.span)
         if part.reach is not None:
-            yield Excerpt(part, spans, part.reach, cols)
+            yield SmallCall(part, spans, part.reach, cols)
             return
         margin = MARGIN if part.results is None else 0
         innermost = len(lod) - 1
         own = covering(lambda window: window.span if window.own is None else window.own)
         for depth, span in dict.fromkeys([(0, spans[0]), (innermost, spans[-2]), (innermost, own[-2])]):
-            yield Excerpt(part, spans_around(lod, depth, span), margin, cols)
+            yield SmallCall(part, spans_around(lod, depth, span), margin, cols)

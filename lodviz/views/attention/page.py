@@ -2,12 +2,14 @@
 
 from dataclasses import replace
 
+from lodviz import kernels as K
 from lodviz.figure.style.text import count
 from lodviz.mistakes import MISTAKES, packings
 from lodviz.views import Choice, Page, Prose, Real, Run, Scenario, Switch, View, Whole
-from lodviz.views.attention.model import HEAD_WIDTH, right_and_wrong, shown_part
+from lodviz.views.attention.model import HEAD_WIDTH, one_head, pack_for, right_and_wrong
 from lodviz.views.attention.picture import Side, draw
 from lodviz.views.common.chosen import Viewer, by_sequence
+from lodviz.views.common.reshaping import part_of
 from lodviz.views.common.upstream import UPSTREAM, upstream
 
 KEY = "Queries run down and keys across, under their position ids."
@@ -41,19 +43,22 @@ def view(scenario: Scenario) -> Viewer:
     }
 
     def at(seq: int | None) -> View:
-        shown = shown_part(scenario, seq)
-        grad_out = None
-        if backward:
-            grad_out = upstream(scenario, right_and_wrong(shown.x, None, None, **settings)["out"])
-        pack = packings.WRONG.get(scenario["beside"])
-        run = Run(right_and_wrong, {"x": shown.x, "pack": pack, "grad_out": grad_out, **settings})
-        figure, wrong = draw(shown, run, seq)
+        excerpt, pack = pack_for(scenario, seq), packings.WRONG.get(scenario["beside"])
+        batch = part_of(scenario.batch, excerpt)
+        x = K.LoDTensor(batch.tensor.data, [batch.tensor.lod.offsets])
+        arguments = {"x": x, "pack": pack, "grad_out": None, "wrong_grad_out": None}
+        for name, way in (("grad_out", packings.with_offsets), ("wrong_grad_out", pack)):
+            if backward and way:
+                out = one_head(packing := way(x), None, **settings)["out"]
+                arguments[name] = upstream(scenario, x.with_data(out.data[packing.real]))
+        run = Run(right_and_wrong, arguments | settings)
+        figure, wrong = draw(batch, excerpt, run, seq)
         heading = " ".join([_verdict(scenario, wrong) if wrong else "", KEY])
         mistake = MISTAKES.get(scenario["beside"])
         return View(
             Prose(heading),
             figure,
-            shown.note or None,
+            f"This pack holds {excerpt.note}." if excerpt.note else None,
             mistake and [Prose(f"**The cause.** {mistake.cause}"), Prose(f"**The fix.** {mistake.fix}")],
             BACKWARD if backward else FORWARD,
             run=run,
@@ -86,7 +91,14 @@ PAGE = Page(
         Switch("windowed", "Window", False, help="A query sees only the keys near it."),
         Whole("window", "Rows each side", 1, 0, 10**6, when=("windowed", True)),
         Real("scale", "Scale", packings.SCALE, 0, 10, step=0.05, help="At 0, attention is a plain mean."),
-        Whole("head", "Head", 0, 0, 10**6, help=f"A wide tensor is cut into heads of {HEAD_WIDTH} columns."),
+        Whole(
+            "head",
+            "Head",
+            0,
+            0,
+            10**6,
+            help=f"A wide tensor is cut into heads of {HEAD_WIDTH} columns. Past the end, the last.",
+        ),
     ],
     view=by_sequence(view),
     functions=["sequence_attention"],

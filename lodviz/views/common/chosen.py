@@ -1,41 +1,46 @@
-"""Run the whole batch once, and show any one sequence of it."""
+"""Run the batch once, and show any one sequence of it."""
 
 from collections.abc import Callable, Hashable
+from functools import lru_cache
+from typing import TypeVar
 from weakref import WeakValueDictionary
 
-from lodviz.figure import fits, sequence_label
+from lodviz.figure import Excerpt, fits
 from lodviz.views import Scenario, View
 
+T = TypeVar("T")
 Viewer = Callable[[int | None], View]  # from the chosen sequence, if there is one, to what is shown
 
 
-def by_sequence(prepare: Callable[[Scenario], Viewer]) -> Callable[[Scenario], View]:
-    """A page's view, which calls `prepare` again only for another tensor or other settings."""
+def by_sequence(prepare: Callable[[Scenario], Viewer], first: int | None = 0) -> Callable[[Scenario], View]:
+    """A page's view, which calls `prepare` again only for another tensor or other settings.
+
+    Until the visitor chooses, a small batch is shown whole and a large one opens on sequence `first`.
+    With None, the viewer picks one and says which in `View.seq`.
+    """
     # A run lives for as long as some visitor's picture holds it, so this needs no limit and no clearing.
     viewers: WeakValueDictionary[Hashable, Viewer] = WeakValueDictionary()
 
     def view(scenario: Scenario) -> View:
-        key = (scenario.batch, *scenario.entries.items())
+        key, lod, seq = (scenario.batch, *scenario.entries.items()), scenario.tensor.lod, scenario.seq
         viewer = viewers[key] = viewers.get(key) or prepare(scenario)
-        shown = viewer(shown_sequence(scenario))
-        shown.made_by = viewer
+        if seq is None or seq >= lod.sequences:
+            seq = None if fits(lod) else first
+        shown = viewer(seq)
+        shown.made_by, shown.seq = viewer, shown.seq if seq is None else seq
         return shown
 
     return view
 
 
-def shown_sequence(scenario: Scenario) -> int | None:
-    """The visitor's choice. Without one, a small batch is shown whole and a large one opens on its first."""
-    lod = scenario.tensor.lod
-    if scenario.seq is not None and scenario.seq < lod.sequences:
-        return scenario.seq
-    return None if fits(lod) or not lod.sequences else 0
+def by_excerpt(
+    cut: Callable[[int | None], Excerpt], run: Callable[[Excerpt], T]
+) -> Callable[[int | None], T]:
+    """From the chosen sequence to the run of an excerpt that holds it. The first serves all that it holds."""
+    first = cut(None)
 
+    @lru_cache(maxsize=2)
+    def run_from(seq: int | None) -> T:
+        return run(first if seq is None else cut(seq))
 
-def named(seq: int) -> str:
-    """A sequence as the chooser and the grid know it.
-
-    >>> named(199)
-    'sequence 199 (GR)'
-    """
-    return f"sequence {seq:,} ({sequence_label(seq)})"
+    return lambda seq: run_from(None if seq is None or seq in first.seqs else seq)

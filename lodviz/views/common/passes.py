@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from lodviz.figure import Figure, Frame, Panel, Sign, Sweep, fits
+from lodviz.figure import Figure, Frame, Panel, Sign, Sweep
 from lodviz.inputs.settings import Setting
 from lodviz.views import Choice, Prose, Run, Scenario, View
 from lodviz.views.common.chosen import Viewer
@@ -50,10 +50,13 @@ def show_passes(
     *,
     one_row: bool = False,
     whole: WholeBatch | None = None,
-    own_rows: Callable[[int], Mapping[str, range]] = lambda seq: {},
+    options: Callable[[int], Mapping[str, Any]] = lambda seq: {},
     more: Callable[[int | None], Sequence[Any]] = lambda seq: (),
 ) -> Viewer:
-    """Draw the passes that the visitor chose, with `more` blocks under their notes."""
+    """Draw the passes that the visitor chose, with `more` blocks under their notes.
+
+    `options` gives the figure's options for a chosen sequence.
+    """
     shown = {"forward": [forward], "backward": [backward], "both": [forward, backward]}[scenario["show"]]
     rows = [[*row] for each in shown for row in (each.panels, each.under) if row]
     rows[0][:0] = shown[0].operands
@@ -69,16 +72,12 @@ def show_passes(
         [[item for row in rows for item in row]] if one_row else [row for row in rows if row],
         frames=[frame for each in shown for frame in each.frames],
         columns=columns,
+        heatmaps=whole.heatmaps if whole else (),
     )
     notes = Prose("\n\n".join(each.notes for each in shown))
 
     def at(seq: int | None) -> View:
-        grid = figure.replace(seq=seq, own_rows={} if seq is None else own_rows(seq))
-        if whole is None:
-            return View(grid, notes, *more(seq))
-        if fits(whole.lod):
-            return View(grid, notes, *more(seq), *whole.steps(seq), whole.table(seq))
-        # The grid holds only some of a long or wide sequence, so the whole of it comes first.
-        return View(*whole.steps(seq), grid, notes, *more(seq), whole.table(seq))
+        grid = figure if seq is None else figure.replace(seq=seq, **options(seq))
+        return View(grid, notes, *more(seq), whole and whole.alone(seq), whole and whole.table())
 
     return at

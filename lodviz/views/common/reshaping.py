@@ -3,10 +3,12 @@
 import numpy as np
 
 from lodviz import kernels as K
-from lodviz.figure import Panel
+from lodviz.figure import Excerpt, Panel
+from lodviz.figure.panels.chosen import STEPS
 from lodviz.figure.panels.panel import Role
 from lodviz.figure.panels.window import CUT_ROWS, MAX_ROWS
 from lodviz.inputs import limits, typed, writing
+from lodviz.inputs.sources import Batch
 from lodviz.views import Scenario, SettingError, Text
 
 MAX_TAPS = 64
@@ -20,19 +22,20 @@ FILTER = Text(
     lines=3,
     panel="filter",
     write=writing.matrix,
-    help="The first tap weighs the current row, the next the row after. One column serves all of x.",
+    help="The first tap weighs the current row, the next the row after. The columns repeat to fit x.",
 )
 
 
 def filter_for(scenario: Scenario) -> np.ndarray:
-    """The typed filter, as wide as the tensor."""
+    """The typed filter, made as wide as the tensor."""
     filter, width = scenario["filter"], scenario.tensor.shape[1]
     if filter.size == 0:
         raise SettingError("filter", "The filter is empty. Type at least one tap, such as 1.")
     if len(filter) == 1 and filter.shape[1] != width:  # one line that cannot be one tap is a list of taps
         filter = filter.T
     limits.check("taps in the filter", len(filter), MAX_TAPS, "Remove some lines.")
-    return np.repeat(filter, width, axis=1) if filter.shape[1] == 1 else filter
+    # A filter typed for another tensor still serves: its columns repeat, or the last ones go unused.
+    return filter[:, np.arange(width) % filter.shape[1]]
 
 
 def filter_panel(filter: np.ndarray, name: str = "filter", role: Role = "weight") -> Panel:
@@ -43,6 +46,23 @@ def filter_panel(filter: np.ndarray, name: str = "filter", role: Role = "weight"
 def input_panel(scenario: Scenario, title: str | None = None) -> Panel:
     """The argument `x`, with the words or column names that the visitor's tensor has."""
     return Panel("x", title=title, row_labels=scenario.batch.row_labels, col_labels=scenario.batch.col_labels)
+
+
+def part_of(batch: Batch, excerpt: Excerpt) -> Batch:
+    """An excerpt of the visitor's tensor, in float64, with its words and names."""
+    x, cols = excerpt.of(batch.tensor), excerpt.cols or range(batch.tensor.shape[1])
+    return Batch(
+        x.with_data(np.ascontiguousarray(x.data, np.float64)),
+        batch.row_labels and [batch.row_labels[row] for row in excerpt.rows.tolist()],
+        batch.col_labels and batch.col_labels[cols.start : cols.stop],
+        seq_labels=batch.seq_labels and [batch.seq_labels[seq] for seq in excerpt.seqs.tolist()],
+    )
+
+
+def window_on(marks: np.ndarray) -> dict[str, int]:
+    """Where a figure's window must start to show the first marked cell, given one sequence's marks."""
+    step, col = divmod(int(marks.argmax()), marks.shape[1]) if marks.size else (0, 0)
+    return {"first_step": max(step - STEPS // 2, 0), "first_col": col}
 
 
 def columns_for(x: K.LoDTensor) -> int | None:

@@ -1,19 +1,17 @@
-"""See it whole: one sequence across all its steps and columns, and a table of every sequence."""
+"""A table of every sequence, and whether one is the same alone."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from lodviz import kernels as K
-from lodviz.figure.layouts.heatmaps import Strip, heatmaps
-from lodviz.figure.panels.excerpt import agree
+from lodviz.figure import Labels, Panel
 from lodviz.figure.style.text import number
+from lodviz.figure.tracing.parts import agree
 from lodviz.inputs.sources import Batch
 from lodviz.views import Prose, Run
-from lodviz.views.blocks import SequenceTable, StepChart
-from lodviz.views.common.chosen import named
+from lodviz.views.blocks import SequenceTable
 
 _NUDGES = (1e-5, 1e-8)  # of a weight, relative to its size; the second is for cells that all but explode
 
@@ -32,10 +30,12 @@ class WholeBatch:
         weights: Sequence[str] = (),
         output: str = "out",
         forward: Callable[..., Mapping[str, Any]] | None = None,
+        labels: Labels | None = None,
     ) -> None:
         self.run, self.batch, self.output = run, batch, output
         self.lod: K.LoD = run.arguments["x"].lod
-        self.columns: dict[str, Any] = {"Sequence": np.arange(self.lod.sequences)}
+        self.labels = labels or Labels(self.lod.sequences, np.arange(self.lod.sequences))
+        self.columns: dict[str, Any] = {"Sequence": self.labels.numbers}
         if batch.seq_labels:
             self.columns["Id"] = batch.seq_labels
         self.columns["Length"] = self.lod.lengths
@@ -44,41 +44,33 @@ class WholeBatch:
         for name in weights:
             self.columns[f"Share of grad_{name}"] = self._shares(name, forward or run.f)
 
-    def steps(self, seq: int | None) -> list[Any]:
-        """The sequence's chart, and whether it gives the same result alone."""
-        if not self.lod.sequences:
-            return []
-        seq = seq or 0
-        start, end = self.lod.offsets[seq : seq + 2].tolist()
-        if start == end:
-            # Two blocks, as for any other sequence, so that what follows keeps its place on the page.
-            return [
-                Prose(f"There is nothing to plot: {named(seq)} is empty."),
-                Prose("It has no rows, alone or in the batch."),
-            ]
+    @property
+    def heatmaps(self) -> list[Panel]:
         names, tensors = self.batch.col_labels, self.run.tensors
-        if names and len(names) != tensors["x"].shape[1]:
-            names = None
-        strips = [
-            Strip("x", tensors["x"].data[start:end], names),
-            Strip(
-                self.output, tensors[self.output].data[start:end], names if self.run.call.columnwise else None
-            ),
-            Strip("grad_x", tensors["grad_x"].data[start:end], names, gradient=True),
+        return [
+            Panel("x", tensors["x"], col_labels=names),
+            Panel(self.output, tensors[self.output], col_labels=names if self.run.call.columnwise else None),
+            Panel("grad_x", tensors["grad_x"], role="gradient", col_labels=names),
         ]
-        return [StepChart(partial(heatmaps, strips, seq, start)), self._verdict(seq, strips[1:])]
 
-    def _verdict(self, seq: int, strips: list[Strip]) -> Prose:
-        alone, differing = self.run.alone(seq), []
-        for strip in strips:
-            if not agree(found := alone[strip.name].data, strip.values, floor=0):
-                most = np.fmax.reduce(abs(found - strip.values), axis=None)
-                differing.append(f"`{strip.name}` differs by up to {number(float(most))}")
+    def alone(self, seq: int | None) -> Prose | None:
+        """Whether the sequence gives the same result alone as in the batch."""
+        if not self.lod.sequences:
+            return None
+        seq, differing = seq or 0, []
+        named, (start, end) = self.labels.named(seq), self.lod.offsets[seq : seq + 2].tolist()
+        if start == end:
+            return Prose(f"Alone or in the batch, {named} has no rows.")
+        for name in (self.output, "grad_x"):
+            found, expected = self.run.alone(seq)[name].data, self.run.results[name].data[start:end]
+            if not agree(found, expected, floor=0):
+                most = np.fmax.reduce(abs(found - expected), axis=None)
+                differing.append(f"`{name}` differs by up to {number(float(most))}")
         if differing:
-            return Prose(f"**Alone, {named(seq)} gives another result:** {', and '.join(differing)}.")
-        return Prose(f"**Alone, {named(seq)} gives the same result**, in `{self.output}` and in `grad_x`.")
+            return Prose(f"**Alone, {named} gives another result:** {', and '.join(differing)}.")
+        return Prose(f"**Alone, {named} gives the same result**, in `{self.output}` and in `grad_x`.")
 
-    def table(self, seq: int | None = None) -> SequenceTable | None:
+    def table(self) -> SequenceTable | None:
         return SequenceTable(self.columns) if self.lod.sequences else None
 
     def _totals(self, values: np.ndarray, by_row: bool = True) -> np.ndarray:

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from lodviz import kernels as K
-from lodviz.figure import sequence_label
+from lodviz.figure import Labels
 from lodviz.figure.layouts.drawing import Drawing
 from lodviz.figure.layouts.threads import Line, Rows, State, Thread, draw_launch
 from lodviz.figure.style.text import count
@@ -34,7 +34,7 @@ class Side:
         self.x, self.call, self.padded, self.name = x, call, padded, "padded" if padded else "ragged"
         stored = self.lengths = x.lod.lengths
         self.longest = int(stored.max(initial=0))
-        self.first = 0
+        self.first, self.labels = 0, Labels(len(stored))
         threads = len(stored) * (K.BLOCK if call.op in GATES else call.width)
         self.folded = len(stored) * max(self.longest, 1) > MAX_ROWS or threads > MAX_BLOCKS * K.BLOCK
         if padded:
@@ -116,7 +116,7 @@ class Side:
         if (work := teams.work(block * K.BLOCK + lane)) is None:
             return Thread("idle", f"{who} is idle: a block always has {K.BLOCK}, and no work is left for it.")
         seq, state = self._owner(teams, work.team), self.state(teams, work.team)
-        label, padding = sequence_label(self.first + seq), int(teams.ends[work.team]) - self._real_end(seq)
+        label, padding = self.labels[self.first + seq], int(teams.ends[work.team]) - self._real_end(seq)
         does = {
             "working": f"works on {label}",
             "partly wasted": f"works on {label}, then on {count(padding, 'row')} of padding",
@@ -193,4 +193,4 @@ class Side:
         summary = " · ".join(f"{amount:,} {state}" for state, amount in kinds.items())
         drawn_rows = sum(line.row is not None for line in lines)
         cut = drawn_rows < self.lod.rows or len(blocks) < total or max(widths) > MAX_COLS
-        return draw_launch(self.name, title, summary, source, blocks, total, target), cut
+        return draw_launch(self.name, title, summary, source, blocks, total, target, self.labels), cut

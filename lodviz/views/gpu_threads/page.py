@@ -1,7 +1,7 @@
 """GPU threads: what a GPU does with the visitor's batch, from the launch code alone."""
 
 from lodviz import kernels as K
-from lodviz.figure import Figure, sequence_label
+from lodviz.figure import Figure
 from lodviz.figure.layouts.threads import MEANINGS, draw_key
 from lodviz.figure.style.text import count
 from lodviz.views import Choice, Page, Prose, Scenario, View, Whole
@@ -34,14 +34,14 @@ def _notes(ragged: Side, padded: Side, cut: bool) -> str:
     if cut:
         lod = ragged.lod
         notes.append(
-            f"Drawn: a window at sequence {sequence_label(ragged.seq)}, of "
+            f"Drawn: a window at sequence {ragged.labels[ragged.seq]}, of "
             f"{count(lod.sequences, 'sequence')} and {count(lod.rows, 'row')}. Faint threads work elsewhere. "
             "All counts are of the whole batch."
         )
     if padded.first:
         notes.append(
             "The padded batch is too large to lay out, so its rows and blocks are numbered from sequence "
-            f"{sequence_label(padded.first)}."
+            f"{padded.labels[padded.first]}."
         )
     return " ".join(notes)
 

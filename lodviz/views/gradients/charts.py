@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from lodviz.figure import NEUTRAL, PALETTE, sequence_colour, sequence_label, style_chart
+from lodviz.figure import NEUTRAL, PALETTE, style_chart
 from lodviz.figure.panels.matrix import spread
 from lodviz.figure.style.plotting import go
 
@@ -34,25 +34,6 @@ def flow_chart(sizes: Mapping[str, np.ndarray]) -> go.Figure:
     chart.add_hline(1, line={"color": NEUTRAL, "width": 1})
     chart.update_xaxes(title="steps back from the last output")
     return style_chart(chart.update_yaxes(title="gradient size, relative to the last step"), 400)
-
-
-def stacked_shares(weight: str, shares: Sequence[np.ndarray]) -> go.Figure:
-    """One bar for each number of the weight, in a piece for each sequence."""
-    chart = go.Figure()
-    for seq, share in enumerate(shares):
-        chart.add_bar(
-            y=[f"{weight}[{row},{col}]" for row, col in np.ndindex(share.shape)],
-            x=share.ravel().tolist(),
-            name=sequence_label(seq),
-            text=sequence_label(seq),
-            textposition="inside",
-            insidetextanchor="middle",
-            textangle=0,
-            orientation="h",
-            marker_color=sequence_colour(seq),
-        )
-    chart.update_layout(barmode="relative", showlegend=False, xaxis_title="share of the gradient")
-    return style_chart(chart.update_yaxes(autorange="reversed"), 110 + 34 * shares[0].size)
 
 
 def share_by_length(lengths: np.ndarray, shares: np.ndarray) -> go.Figure:

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 
 from lodviz import kernels as K
-from lodviz.figure import About, Figure, Frame, Panel, Sign, sequence_label
+from lodviz.figure import About, Excerpt, Figure, Frame, Labels, Panel, Sign
 from lodviz.figure.panels.cells import cell_key
 from lodviz.figure.panels.chosen import STEPS
-from lodviz.figure.panels.excerpt import held, holding
+from lodviz.figure.panels.excerpt import held, holding, spans_around
 from lodviz.figure.panels.panel import Index
 from lodviz.figure.panels.window import MAX_BLOCK_SIDE
 from lodviz.figure.style.text import count, number
 from lodviz.inputs.formulas.cells import layer_shapes, tenths
 from lodviz.views import Choice, Page, Prose, Real, Run, Scenario, Stats, View, Whole
-from lodviz.views.common.chosen import Viewer, by_sequence, named
+from lodviz.views.common.chosen import Viewer, by_sequence
 from lodviz.views.common.reshaping import columns_for, input_panel
 from lodviz.views.common.whole import WholeBatch
 from lodviz.views.gradients import charts, runs
@@ -91,9 +91,15 @@ def _is_small(x: K.LoDTensor, cells: int, sequences: int = 8) -> bool:
 def _around(x: K.LoDTensor, rows: range, margin: int) -> tuple[K.LoDTensor, int, int]:
     """The sequences that hold these rows and a margin, as a batch, with their first one and first row."""
     seqs = holding(x.lod.offsets, range(max(rows.start - margin, 0), min(rows.stop + margin, x.lod.rows)))
-    offsets = x.lod.offsets[seqs.start : seqs.stop + 1]
-    first = int(offsets[0])
-    return K.LoDTensor(x.data[first : offsets[-1]], [offsets - first]), seqs.start, first
+    excerpt = Excerpt.spanning(x.lod, spans_around(x.lod, len(x.lod) - 1, seqs))
+    return excerpt.of(x), seqs.start, int(x.lod.offsets[seqs.start])
+
+
+def _at_a_boundary(lod: K.LoD, seq: int) -> range:
+    """Rows of a sequence and a few of its neighbour's. Only at a boundary can a leak be seen."""
+    start, end = lod.offsets[seq : seq + 2].tolist()
+    rows = range(max(start - BEYOND, 0), min(end + BEYOND, lod.rows))
+    return rows[-STEPS:] if end < lod.rows else rows[:STEPS]
 
 
 def _cells(rows: range, columns: int, first: int = 0) -> runs.Cells:
@@ -117,8 +123,7 @@ def jacobian(scenario: Scenario) -> Viewer:
             run = Run(runs.jacobian, arguments)
         else:
             seq, columns = seq or 0, min(x.shape[1], 1)
-            start, end = x.lod.offsets[seq : seq + 2].tolist()
-            rows = range(max(start - BEYOND, 0), min(end + BEYOND, x.lod.rows))[:STEPS]
+            rows = _at_a_boundary(x.lod, seq)
             out_rows = holding(x.lod.offsets, rows)[:STEPS] if pooled else rows
             part, first_seq, first = _around(x, rows, margin=1)
             out_columns, own_rows = min(columns, out.shape[1]), {"x": rows, "out": out_rows}
@@ -129,9 +134,8 @@ def jacobian(scenario: Scenario) -> Viewer:
             }
             run = Run(runs.jacobian, arguments | {"x": part} | narrowed)
             which = "" if columns == x.shape[1] else ", in column 0"
-            said = Prose(
-                f"The Jacobian where {named(seq)} meets its neighbours: {_rows(rows)} of `x`{which}."
-            )
+            named = Labels(x.lod.sequences).named(seq)
+            said = Prose(f"The Jacobian where {named} meets a neighbour: {_rows(rows)} of `x`{which}.")
         blocks, frames, verdict = _read_jacobian(run.results["jacobian"], x.lod, outputs, inputs, pooled)
         result = Panel("out", row_seq="each" if pooled else None)
         panels: list[Panel | Sign] = [input_panel(scenario), Sign("→"), result, blocks]
@@ -139,7 +143,7 @@ def jacobian(scenario: Scenario) -> Viewer:
         figure = Figure.of_run(
             whole, [panels], frames=frames, seq=seq, own_rows=own_rows, columns=columns_shown
         )
-        return View(said, figure, verdict, ABOUT_JACOBIAN, run=run)
+        return View(figure, verdict, said, ABOUT_JACOBIAN, run=run)
 
     return at
 
@@ -162,7 +166,7 @@ def _read_jacobian(
         for row in dict.fromkeys(out_rows.tolist()):
             entries = np.flatnonzero(out_rows == row).tolist()
             reached = np.flatnonzero(abs(matrix[entries]).sum(axis=0) > 0)
-            seqs = " and ".join(map(sequence_label, sorted(set(across[reached].tolist()))))
+            seqs = " and ".join(Labels(lod.sequences)[seq] for seq in sorted(set(across[reached].tolist())))
             caption = f"A gradient of 1 on row {row} of out flows back to "
             caption += f"{count(len(reached), 'number')} of x, in {seqs}." if seqs else "nothing."
             caption += " It has crossed a boundary: a leak." if leaks[entries].any() else ""
@@ -177,6 +181,8 @@ def _read_jacobian(
         "Entries between different sequences": f"{between.sum():,} of {between.size:,}",
         "Of those, not zero": f"{leaks.sum():,}: " + ("the sequences leak" if leaks.any() else "no leak"),
     }
+    if not between.any():
+        verdict = {"Entries between different sequences": "None, so no leak could show"}
     if undefined := int(np.isnan(matrix[between]).sum()):
         verdict["Undefined, because 0 × NaN is NaN"] = f"{undefined:,}"
     return panel, list(frames()), Stats(verdict)
@@ -192,7 +198,10 @@ def check(scenario: Scenario) -> Viewer:
         if not small:
             seq = seq or 0
             if not (rows := held(x.lod.offsets, range(seq, seq + 1))[:STEPS]):
-                return View(Prose(f"There is no number to nudge: {named(seq)} is empty."), ABOUT_CHECK)
+                return View(
+                    Prose(f"There is no number to nudge: {Labels(x.lod.sequences).named(seq)} is empty."),
+                    ABOUT_CHECK,
+                )
             # No other sequence's loss moves, unless the operator leaks.
             part, _, first = _around(x, rows, margin=scenario["checked"] == "leaky")
             compared = arguments | {"x": part, "inputs": _cells(rows, columns, first)}
@@ -219,7 +228,7 @@ def check(scenario: Scenario) -> Viewer:
         own_rows = {} if small else dict.fromkeys(("x", "grad_x"), rows)
         figure = Figure.of_run(whole, [panels], seq=seq, own_rows=own_rows, columns=2)
         said = f"Nudged in turn: {_rows(rows)} of `x`, in its first {count(columns, 'column')}."
-        return View(None if small else Prose(said), figure, _error_chart(charted, step), ABOUT_CHECK, run=run)
+        return View(figure, None if small else Prose(said), _error_chart(charted, step), ABOUT_CHECK, run=run)
 
     return at
 
@@ -253,25 +262,26 @@ def shares(scenario: Scenario) -> Viewer:
 
 def _every_share(scenario: Scenario, arguments: dict[str, Any], weight: str) -> Viewer:
     lengths = arguments["x"].lod.lengths.tolist()
-    names = [f"share_{sequence_label(seq)}" for seq in range(len(lengths))]
+    labels = Labels(len(lengths))
+    names = [f"share_{labels[seq]}" for seq in range(len(lengths))]
     row: list[Panel | Sign] = []
     frames = []
     for seq, name in enumerate(names):
         share = Panel(name, role="gradient", row_seq=[seq] * len(arguments[weight]))
         row += [Sign("+"), share] if seq else [Sign("→"), share]
         rows = count(lengths[seq], "row")
-        frames.append(Frame(f"Run {sequence_label(seq)} alone. It has {rows} to add up.", makes={name: ...}))
+        frames.append(Frame(f"Run {labels[seq]} alone. It has {rows} to add up.", makes={name: ...}))
     frames.append(Frame("One backward pass of the whole batch gives their sum.", makes={"grad_weight": ...}))
     total = Panel("grad_weight", title=f"grad_{weight}", role="gradient")
     x = Panel("x", layout="steps", row_labels=scenario.batch.row_labels)
     figure = Figure.traced(runs.shares, arguments, [[x, *row, Sign("="), total]], frames=frames)
-    bars = charts.stacked_shares(weight, [figure.tensors[name] for name in names]) if names else None
-    return lambda seq: View(figure.replace(seq=seq), bars, ABOUT_SHARES)
+    return lambda seq: View(figure.replace(seq=seq), ABOUT_SHARES)
 
 
 def _one_share(scenario: Scenario, arguments: dict[str, Any], weight: str) -> Viewer:
     """The chosen sequence's share beside that of all the others, and every share as a number."""
     x, grad = arguments["x"], f"grad_{weight}"
+    labels = Labels(x.lod.sequences)
     out = runs.forward(**arguments)["out"]
     run = Run(runs.gradients, arguments | {"grad_out": out.with_data(np.ones(out.shape))})
     whole = WholeBatch(run, scenario.batch, [weight], forward=lambda grad_out, **rest: runs.forward(**rest))
@@ -279,8 +289,8 @@ def _one_share(scenario: Scenario, arguments: dict[str, Any], weight: str) -> Vi
 
     def at(seq: int | None) -> View:
         seq = seq or 0
-        own, name = run.alone(seq)[grad], f"share_{sequence_label(seq)}"
-        alone = About(f"is what {named(seq)} gives when it is run alone.")
+        own, name = run.alone(seq)[grad], f"share_{labels[seq]}"
+        alone = About(f"is what {labels.named(seq)} gives when it is run alone.")
         rest = About("is what all the other sequences give together.")
         sums: list[Panel | Sign] = [
             Panel(name, own, role="gradient", row_seq=[seq] * len(own), about=lambda index: alone),

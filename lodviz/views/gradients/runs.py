@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from lodviz import kernels as K
-from lodviz.figure import sequence_label
 
 Cells = tuple[tuple[int, ...], ...]
 GATES = {"rnn": 1, "gru": 3, "lstm": 4}
@@ -96,7 +95,7 @@ def shares(operator: str, x: K.LoDTensor, **weights: np.ndarray) -> dict[str, An
         return pullback(np.ones(out.shape))[0]
 
     results = {
-        f"share_{sequence_label(seq)}": gradient(K.LoDTensor(x.data[start:end], [[0, end - start]]))
+        f"share_{chr(ord('A') + seq)}": gradient(K.LoDTensor(x.data[start:end], [[0, end - start]]))
         for seq, (start, end) in enumerate(pairwise(x.lod.offsets.tolist()))
     }
     return results | {"grad_weight": gradient(x)}

@@ -10,8 +10,9 @@ import numpy as np
 from lodviz import kernels as K
 from lodviz.figure import NEUTRAL, sequence_colour, sequence_label
 from lodviz.figure.layouts.drawing import Drawing
-from lodviz.figure.style.canvas import INK, Canvas, chip_width, element, hatching, text
+from lodviz.figure.style.canvas import INK, Canvas, element, hatching, text
 from lodviz.figure.style.look import ink_on
+from lodviz.figure.style.text import text_width
 
 WIDTH, HEIGHT, SLOT = 190, 250, 44  # in pixels, at most
 LEFT, TOP = 12, 70
@@ -104,7 +105,7 @@ def _bar(
     x, width, gap = LEFT + start * slot, length * slot, 1 if min(height, length * slot) >= 8 else 0
     size = {"width": width - 2 * gap, "height": height - 2 * gap, "rx": 4 * gap}
     bar = element("rect", x=x + gap, y=y + gap, **size, fill=colour)
-    if seq is not None and height >= 16 and width >= chip_width(seq) - 8:
+    if seq is not None and height >= 16 and width >= text_width(sequence_label(seq), 14) + 4:
         bar += text(
             x + width / 2, y + height / 2, sequence_label(seq), 14, font_weight=700, fill=ink_on(colour)
         )

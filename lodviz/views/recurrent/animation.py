@@ -3,22 +3,16 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from lodviz.figure import sequence_label
 from lodviz.figure.lanes import Cell, Lane, Network, Tiles
-from lodviz.figure.style.text import count
+from lodviz.figure.style.text import count, listed
 from lodviz.figure.tracing.animation import Shot
 from lodviz.views.recurrent.batch import Cast
 
 UNSORTED = {"unsorted": True}
 
 
-def listed(words: Sequence[str]) -> str:
-    """'A', 'A and B', 'A, B and C'."""
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
-
-
-def _labels(lanes: Sequence[Lane | Cell]) -> list[str]:
-    return [sequence_label(lane.seq) for lane in lanes]
+def _labels(network: Network, lanes: Sequence[Lane | Cell]) -> list[str]:
+    return [network.labels[lane.seq] for lane in lanes]
 
 
 def animation(cast: Cast, tiles: Tiles, weight_gradients: Sequence[str]) -> list[Shot]:
@@ -39,7 +33,7 @@ def animation(cast: Cast, tiles: Tiles, weight_gradients: Sequence[str]) -> list
 def _sorting(tiles: Tiles) -> Iterator[Shot]:
     network = tiles.network
     lanes = sorted(network.lanes, key=lambda lane: lane.seq)
-    some = f"{len(lanes)} of " * (len(lanes) < network.sequences) + count(network.sequences, "sequence")
+    some = f"{len(lanes)} of " * network.partial + count(network.labels.total, "sequence")
     yield Shot(
         f"{some}, of length {listed([f'{lane.length:,}' for lane in lanes])}. "
         "A step needs the one before it, but the same step of every sequence can run as one batch.",
@@ -47,7 +41,7 @@ def _sorting(tiles: Tiles) -> Iterator[Shot]:
     )
     sizes = [f"{size:,}" for size in network.batch_sizes]
     yield Shot(
-        f"Sort longest first: {', '.join(_labels(network.lanes))}. "
+        f"Sort longest first: {', '.join(_labels(network, network.lanes))}. "
         + (
             "Reversed, each starts from its own last row. "
             if network.reverse
@@ -62,21 +56,20 @@ def _sorting(tiles: Tiles) -> Iterator[Shot]:
         )
 
 
-def _opening(tiles: Tiles, batch: list[Cell]) -> dict[str, int]:
-    """A cell with gates is opened while it works."""
-    gated = len(tiles.network.lines) > len(tiles.network.states)
-    places = [
-        cell.place
-        for cell in batch
-        if cell.seq in tiles.detailed and tiles.network.chosen in (None, cell.seq)
-    ]
-    return {"opens": places[0]} if gated and places else {}
+def _working(tiles: Tiles, caption: str, batch: list[Cell], names: Sequence[str]) -> Shot:
+    """A frame that makes these values of each cell. One cell with gates is opened while it works."""
+    network = tiles.network
+    shown = [cell for cell in batch if cell.seq in tiles.detailed and network.chosen in (None, cell.seq)][:1]
+    # The line under the picture explains a frame's first number, so that must be the open cell's.
+    keys = tiles.keys(cell.vectors[name] for cell in (*shown, *batch) for name in names)
+    gated = len(network.lines) > len(network.states)
+    return Shot(caption, keys, scene={"opens": shown[0].place} if gated and shown else {})
 
 
 def _who_runs(network: Network, step: int, batch: list[Cell]) -> str:
-    ended = _labels([lane for lane in network.lanes if lane.length == step])
+    ended = _labels(network, [lane for lane in network.lanes if lane.length == step])
     size = network.batch_sizes[step - network.steps.start]
-    who = listed(_labels(batch)) if size == len(batch) else count(size, "sequence")
+    who = listed(_labels(network, batch)) if size == len(batch) else count(size, "sequence")
     if not ended:
         return f"the batch is {who}"
     have = "has" if len(ended) == 1 else "have"
@@ -91,10 +84,7 @@ def _forward(cast: Cast, tiles: Tiles, batches: list[list[Cell]]) -> Iterator[Sh
         source = f"x and the {'previous' if step else 'boot'} state"
         for names in phases:
             made = [*names, *["out"] * (names is phases[-1])]
-            keys = tiles.keys(cell.vectors[name] for cell in batch for name in made)
-            yield Shot(
-                f"{caption}From {source}, compute {listed(names)}.", keys, scene=_opening(tiles, batch)
-            )
+            yield _working(tiles, f"{caption}From {source}, compute {listed(names)}.", batch, made)
             caption, source = f"Step {step:,}, continued. ", "those"
     if finals := tiles.keys(state for lane in network.lanes for state in lane.after):
         empty = " An empty sequence keeps its boot state." * any(not lane.length for lane in network.lanes)
@@ -115,8 +105,8 @@ def _backward(cast: Cast, tiles: Tiles, batches: list[list[Cell]]) -> Iterator[S
         f"grad_{name}" for name in (*reversed(list(cast.lines)), *(f"{s}.prev" for s in cast.states), "x")
     ]
     for step, batch in reversed(list(zip(network.steps, batches))):
-        joined = _labels([cell for cell in batch if lengths[cell.seq] == step + 1])
-        carried = _labels([cell for cell in batch if lengths[cell.seq] > step + 1])
+        joined = _labels(network, [cell for cell in batch if lengths[cell.seq] == step + 1])
+        carried = _labels(network, [cell for cell in batch if lengths[cell.seq] > step + 1])
         caption = f"Back at step {step:,}: "
         if joined:
             caption += (
@@ -125,5 +115,4 @@ def _backward(cast: Cast, tiles: Tiles, batches: list[list[Cell]]) -> Iterator[S
         if carried:
             caption += f"For {listed(carried)}, gradient comes back from step {step + 1:,}"
             caption += " and adds to grad_out. " if source == "out" else ". "
-        keys = tiles.keys(cell.vectors[name] for cell in batch for name in names)
-        yield Shot(caption.strip(), keys, scene=_opening(tiles, batch))
+        yield _working(tiles, caption.strip(), batch, names)

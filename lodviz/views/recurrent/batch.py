@@ -12,18 +12,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lodviz import kernels as K
+from lodviz.figure import Excerpt
 from lodviz.figure.lanes import Cell, Lane, Network, Vector
 from lodviz.figure.lanes.network import page_of
 from lodviz.figure.panels.matrix import locate
 from lodviz.figure.panels.panel import Index
 from lodviz.inputs.formulas import read_step
+from lodviz.inputs.sources import Batch
 from lodviz.views import Run
 from lodviz.views.recurrent.unrolled import Log, run_steps
 
 FUSED = ("rnn", "gru", "lstm")
 ALL_LANES = 8  # a batch of more is shown a few neighbours at a time
 LANES = 5
-STEPS = 30
+ALL_STEPS = 30  # of a batch whose lanes are all drawn
+STEPS = 12  # at a time otherwise, which leaves room for each state's number
 
 
 @dataclass(frozen=True)
@@ -65,8 +68,8 @@ class Unrolled:
     cast: Cast
     run: Run
     quick: Callable[..., dict[str, Any]]
-    row_labels: Sequence[str] | None = None
-    col_labels: Sequence[str] | None = None
+    excerpt: Excerpt
+    data: Batch
     _latest: dict[Any, list[Lane]] = field(default_factory=dict, init=False)
 
     @property
@@ -91,7 +94,7 @@ class Unrolled:
         """A step's row among all the batch's rows in time order."""
         return int(self._step_offsets[step] + self._ranks[seq])
 
-    def _rows(self, seq: int) -> range:
+    def rows(self, seq: int) -> range:
         """A sequence's rows of x, in the order that they are read."""
         return range(*self.x.lod.offsets[seq : seq + 2].tolist())[:: -1 if self.cast.reverse else 1]
 
@@ -113,11 +116,11 @@ class Unrolled:
             return None
         if value in ("x", "out") and row < lod.rows:
             seq = locate(lod.offsets, row)
-            return (name, index), Spot(seq, self._rows(seq).index(row), col)
+            return (name, index), Spot(seq, self.rows(seq).index(row), col)
         if (name == "x_steps" or value in cast.watched) and row < lod.rows:
             step = locate(self._step_offsets, row)
             seq = int(lod.order[row - self._step_offsets[step]])
-            point = ("x", (self._rows(seq)[step], col)) if name == "x_steps" else (name, index)
+            point = ("x", (self.rows(seq)[step], col)) if name == "x_steps" else (name, index)
             return point, Spot(seq, step, col)
         for state in cast.states if row < lod.sequences else ():
             if name == f"{state}0_sorted":
@@ -156,7 +159,7 @@ class Unrolled:
 
     def _edges(self, seqs: list[int], steps: range) -> dict[str, Any]:
         """The states that enter these steps, and the gradients that come back into them."""
-        states, rows = self.cast.states, [self._rows(seq) for seq in seqs]
+        states, rows = self.cast.states, [self.rows(seq) for seq in seqs]
         names = [f"{state}0" for state in states] + [self.cast.upstream] * (self.cast.upstream != "grad_out")
         ends = {name: self.run.inputs[name][seqs] for name in names}
 
@@ -175,17 +178,20 @@ class Unrolled:
     def network(self, chosen: int | None, step: int = 0, col: int = 0) -> Network:
         """The lanes around a sequence, over the steps around one of its own."""
         cast, lod, seqs = self.cast, self.x.lod, self.neighbours(chosen or 0)
-        steps = page_of(step, STEPS, int(lod.lengths[seqs].max(initial=0)))
+        longest = int(lod.lengths[seqs].max(initial=0))
+        steps = page_of(
+            step, ALL_STEPS if len(seqs) == lod.sequences and longest <= ALL_STEPS else STEPS, longest
+        )
         # A click on a cell or on a neighbour asks for the same lanes again.
         if (lanes := self._latest.get(key := (*seqs, steps))) is None:
             self._latest.clear()
             lanes = self._latest[key] = self._lanes(seqs, steps)
         sizes = lod.batch_sizes[steps.start : steps.stop].tolist()
-        shown = (cast.reverse, chosen, col, self.col_labels)
-        return Network(cast.kind, cast.states, cast.lines, lanes, steps, sizes, lod.sequences, *shown)
+        shown = (cast.reverse, chosen, col, self.data.col_labels)
+        return Network(cast.kind, cast.states, cast.lines, lanes, steps, sizes, self.excerpt.labels, *shown)
 
     def _lanes(self, seqs: list[int], steps: range) -> list[Lane]:
-        given = self.piece([self._rows(seq)[steps.start : steps.stop] for seq in seqs])
+        given = self.piece([self.rows(seq)[steps.start : steps.stop] for seq in seqs])
         with np.errstate(all="ignore"):  # NaN and overflow show in the picture
             given |= self._edges(seqs, steps)
             results, log = run_steps(self.cast.formula, self.cast.hidden, False, self.cast.watched, **given)
@@ -193,7 +199,7 @@ class Unrolled:
 
     def _lane(self, seq: int, at: int, steps: range, tensors: Mapping[str, Any], log: Log) -> Lane:
         """Lane number `at` of a piece's run, with each number under its name in the whole batch."""
-        states, rows = self.cast.states, self._rows(seq)
+        states, rows, words = self.cast.states, self.rows(seq), self.data.row_labels
         own = range(steps.start, min(steps.stop, len(rows)))
         if steps.start and not own:
             return Lane(seq, len(rows), [])
@@ -217,7 +223,7 @@ class Unrolled:
                 if not step:
                     back = f"grad_{state}.prev"
                     vectors[back] = vectors[back]._replace(name=f"grad_{state}0", row=seq)
-            cells.append(Cell(seq, step, place, vectors, self.row_labels[row] if self.row_labels else None))
+            cells.append(Cell(seq, step, place, vectors, words[row] if words else None))
             entering = [vectors[state] for state in states]
         if own.stop < len(rows):
             arriving = edge("grad_{}_n", "grad_{}.prev", self.place(seq, own.stop))

@@ -1,20 +1,21 @@
 """Recurrent unrolling: sort, step through a shrinking batch, unsort, and send the gradient back."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from lodviz.figure import sequence_label
+from lodviz.figure import Excerpt
 from lodviz.inputs import limits
 from lodviz.inputs.formulas.cells import CELLS
 from lodviz.views import Choice, Code, Page, Prose, Real, Scenario, Switch, Text, View, Whole
-from lodviz.views.common.chosen import Viewer, by_sequence
+from lodviz.views.common.chosen import Viewer, by_excerpt, by_sequence
 from lodviz.views.common.upstream import UPSTREAM
 from lodviz.views.common.whole import WholeBatch
-from lodviz.views.recurrent.batch import FUSED
+from lodviz.views.recurrent.batch import FUSED, Unrolled
 from lodviz.views.recurrent.picture import Picture
-from lodviz.views.recurrent.setup import affordable, run_batch
+from lodviz.views.recurrent.setup import run_batch, within_limits
 from lodviz.views.recurrent.unrolled import in_parts
 
 NOTES = Prose(
@@ -46,26 +47,24 @@ def _code(scenario: Scenario) -> list[Any]:
 
 
 def view(scenario: Scenario) -> Viewer:
-    part = affordable(scenario)
-    batch = run_batch(scenario, part)
-    sequences, run = part.x.lod.sequences, batch.run
-    named = replace(scenario.batch, seq_labels=scenario.batch.seq_labels[:sequences])
-    whole = WholeBatch(run, named, batch.cast.weights, forward=None if run.f is in_parts else batch.forward)
-    cut = f"A page can afford only {part.described}. `import kernels` has no such limit."
-    x, out = (np.isfinite(run.tensors[name].data).all() for name in ("x", "out"))
-    overflow = OVERFLOW if scenario["cell"] == "simple" and x and not out else None
+    def run_on(excerpt: Excerpt) -> tuple[Unrolled, WholeBatch, bool]:
+        batch = run_batch(scenario, excerpt)
+        forward = None if batch.run.f is in_parts else batch.forward
+        whole = WholeBatch(batch.run, batch.data, batch.cast.weights, forward=forward, labels=excerpt.labels)
+        x, out = (np.isfinite(batch.run.tensors[name].data).all() for name in ("x", "out"))
+        return batch, whole, bool(scenario["cell"] == "simple" and x and not out)
+
+    run_with = by_excerpt(partial(within_limits, scenario), run_on)
 
     def at(seq: int | None) -> View:
-        beyond = None
-        if seq is not None and seq >= sequences:
-            seq, beyond = 0, Prose(f"**{sequence_label(seq)} is past the end of this run, so A is shown.**")
+        batch, whole, overflows = run_with(seq)
+        note = batch.excerpt.note
         return View(
-            beyond,
-            Picture.of(batch, seq),
-            Prose(cut) if part.described else None,
-            overflow,
-            *whole.steps(seq),
-            whole.table(seq),
+            Picture.of(batch, seq).replace(heatmaps=whole.heatmaps),
+            Prose(f"This page runs {note}. `import kernels` has no such limit.") if note else None,
+            OVERFLOW if overflows else None,
+            whole.alone(batch.excerpt.place_of(seq or 0)),
+            whole.table(),
             *_code(scenario),
             NOTES,
         )

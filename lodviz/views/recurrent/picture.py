@@ -6,17 +6,19 @@ from functools import cached_property
 from itertools import chain
 from typing import Any
 
-from lodviz.figure import Figure, Panel
+from lodviz.figure import Figure, Panel, fits
 from lodviz.figure.lanes import Lane, Network, Tiles, Vector, draw_inside, draw_key, draw_lanes, draw_weight
 from lodviz.figure.lanes.network import COLUMNS, page_of
 from lodviz.figure.lanes.picture import WIDTH
 from lodviz.figure.layouts.drawing import Drawing, draw_panel
+from lodviz.figure.layouts.maps import draw_batch, draw_heatmaps
 from lodviz.figure.panels.cells import Cells, cell_key, largest
 from lodviz.figure.panels.matrix import Matrix
 from lodviz.figure.panels.panel import Index
 from lodviz.figure.panels.window import Window
 from lodviz.figure.style.canvas import element
 from lodviz.figure.tracing.animation import MAX_FRAMES
+from lodviz.figure.tracing.joining import share_and_rest
 from lodviz.figure.tracing.run import Traced
 from lodviz.views.recurrent import tracing
 from lodviz.views.recurrent.animation import animation
@@ -40,14 +42,14 @@ class Picture(Figure):
 
     @classmethod
     def of(cls, batch: Unrolled, seq: int | None) -> "Picture":
-        return cls([], batch=batch, seq=seq, run=batch.run, hint=HINT)
+        return cls([], batch=batch, seq=seq, run=batch.run, excerpt=batch.excerpt, hint=HINT)
 
     def has_cell(self, name: str, index: Index) -> bool:
         return self.batch.find(name, index) is not None
 
     def sequence_at(self, name: str, index: Index) -> int | None:
         seq = found[1].seq if (found := self.batch.find(name, index)) else None
-        return None if seq is None or seq in self._tiles.detailed else seq
+        return None if seq is None or seq in self._tiles.detailed else self._labels.number(seq)
 
     def facing(self, name: str, index: Index) -> Figure:
         return self.replace(point=found[0] if (found := self.batch.find(name, index)) else None)
@@ -56,20 +58,17 @@ class Picture(Figure):
     def _spot(self) -> Spot:
         found = self.point and self.batch.find(*self.point)
         spot = found[1] if found else Spot()
-        return spot if spot.seq in self.batch.neighbours(self.seq or 0) else Spot(col=spot.col)
+        return spot if spot.seq in self.batch.neighbours(self._chosen) else Spot(col=spot.col)
 
     @property
     def _weight_count(self) -> int:
         return sum(weight.size for weight in self.batch.weights.values())
 
-    @property
-    def _summed(self) -> bool:
-        """Whether a weight's gradient is pointed at."""
-        return self.point is not None and self.point[0] in (f"grad_{name}" for name in self.batch.weights)
-
     @cached_property
     def network(self) -> Network:
-        network = self.batch.network(self.seq, self._spot.step, self._spot.col)
+        network = self.batch.network(
+            None if self.seq is None else self._chosen, self._spot.step, self._spot.col
+        )
         if network.kind == "simple":  # its weight is drawn inside the cell, too
             shared = {name: Vector(name, None, self.tensors[name].tolist()) for name in ("w", "grad_w")}
             lanes = [
@@ -87,16 +86,16 @@ class Picture(Figure):
         network = self.network
         budget, cost = TRACED_IN_A_FILE if self.in_a_file else TRACED, tracing.cost(self.batch, network)
         rows = sum(len(lane.cells) for lane in network.lanes)
-        if len(network.lanes) == network.sequences and self.batch.x.lod.rows == rows <= budget // cost:
+        if not network.partial and self.batch.x.lod.rows == rows <= budget // cost:
             return list(network.lanes)
-        lanes = [lane for lane in network.lanes if lane.seq == (self.seq or 0) and lane.before]
-        if self._spot.seq == (self.seq or 0) or self._summed or self.in_a_file:
+        lanes = [lane for lane in network.lanes if lane.seq == self._chosen and lane.before]
+        if self._spot.seq == self._chosen or self.in_a_file:
             return [tracing.around(network, lane, self._spot.step, max(budget // cost, 1)) for lane in lanes]
         return [lane for lane in lanes if len(lane.cells) * cost <= TRACED_AT_FIRST]
 
     @cached_property
     def _tiles(self) -> Tiles:
-        return Tiles(self.network, {self.seq or 0, *(lane.seq for lane in self._traced)})
+        return Tiles(self.network, {self._chosen, *(lane.seq for lane in self._traced)})
 
     @cached_property
     def _weights(self) -> list[list[Cells]]:
@@ -123,21 +122,36 @@ class Picture(Figure):
         rows = [[draw_lanes(tiles)], [draw_key(tiles, lod.sequences * len(lod.batch_sizes) - lod.rows)]]
         if cells := [cell for cell in self.network.cells if cell.seq in tiles.detailed]:
             pointed = (cell for cell in cells if (cell.seq, cell.step) == self._spot[:2])
-            chosen = (cell for cell in cells if cell.seq == self.seq)
+            chosen = (cell for cell in cells if cell.seq == self.network.chosen)
             rows.append([draw_inside(tiles, next(chain(pointed, chosen, cells)))])
         rows += self._draw_weights()
 
-        # A weight's gradient is a long sum, so that of a large batch waits until it is asked for.
-        values, sums = self._weights
-        if sum(len(lane.cells) for lane in self._traced) < lod.rows and not self.in_a_file:
-            sums = [each for each in sums if self.point and each.matrix.panel.name == self.point[0]]
-        weights = [(each.matrix.panel.name, at) for each in (*values, *sums) for at in each.indices]
+        values, sums = (
+            [(each.matrix.panel.name, at) for each in row for at in each.indices] for row in self._weights
+        )
+        # The arithmetic of a weight's gradient is traced only if every row is.
+        whole = sum(len(lane.cells) for lane in self._traced) == lod.rows
+        weights = values + sums * whole
         steps = tracing.arithmetic(self.batch, self.network, self._traced, weights) if self._traced else {}
+        for name, at in () if whole else sums:
+            total, own = self.tensors[name][at], self.batch.run.alone(self._chosen)[name][at]
+            steps |= share_and_rest(cell_key(name, at), float(total), float(own), self._labels[self._chosen])
         for key, step in steps.items():
             tiles.note(key, **step)
         tiles.note("network", **self._about())
         rows[0][0] = replace(rows[0][0], steps=tiles.steps)
-        return rows
+        if self.seq is None or fits(self.batch.excerpt.batch):
+            return rows
+        return [[draw_batch(self.batch.excerpt.batch, self.seq)], *rows, self._heatmaps()]
+
+    def _heatmaps(self) -> list[Drawing]:
+        network, rows = self.network, self.batch.rows(self._chosen)
+        shown = rows[network.steps.start : network.steps.stop]
+        own, window = (each[::-1] if network.reverse else each for each in (rows, shown))
+        matrices = [self._matrix(panel) for panel in self.heatmaps]
+        return draw_heatmaps(
+            matrices, own, self._chosen, (window, range(network.col, network.col + 1)), network.reverse
+        )
 
     def _draw_weights(self) -> list[list[Drawing]]:
         if self._weight_count == 1:
@@ -156,7 +170,7 @@ class Picture(Figure):
 
     def _about(self) -> dict[str, Any]:
         """What the browser needs for its buttons and lists. `turns` has a point among other steps."""
-        network, batch, seq = self.network, self.batch, self.seq or 0
+        network, batch, seq = self.network, self.batch, self._chosen
         state, turns = network.states[-1], {}
         length = next((lane.length for lane in network.lanes if lane.seq == seq), 0)
         if length and network.steps.start:

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from lodviz import kernels as K
-from lodviz.figure import fits
+from lodviz.figure import Excerpt, fits
 from lodviz.inputs import limits
 from lodviz.inputs.formulas import Step, read_step
 from lodviz.inputs.formulas.cells import CELLS, layer_shapes, tenths
 from lodviz.inputs.formulas.widths import MAX_WIDTH
 from lodviz.views import Run, Scenario, SettingError
-from lodviz.views.common.upstream import upstream
+from lodviz.views.common.reshaping import part_of
+from lodviz.views.common.upstream import upstream, upstream_kind
 from lodviz.views.recurrent.batch import FUSED, Cast, Unrolled
-from lodviz.views.recurrent.sample import Sample, sample
 from lodviz.views.recurrent.unrolled import fused, in_parts, unroll
 
 MAX_GATES = 6  # drawn inside a cell; any others can still be followed in the arithmetic
@@ -61,7 +61,7 @@ def _rows_at_once(scenario: Scenario, step: Step) -> int:
     return limits.CELLS // (fused_cells if scenario["cell"] in FUSED else step.cells)
 
 
-def affordable(scenario: Scenario) -> Sample:
+def within_limits(scenario: Scenario, seq: int | None) -> Excerpt:
     """The whole tensor, short of what would take too much time or memory."""
     width = scenario.tensor.shape[1]
     step = _read(scenario, width)
@@ -70,7 +70,9 @@ def affordable(scenario: Scenario) -> Sample:
     if scenario["cell"] not in FUSED:
         width, steps = min(width, MAX_WIDTH), min(at_once, MAX_STEP_OPERATIONS // step.operations)
         rows = min(rows, limits.CELLS // max(step.results.values()))
-    return sample(scenario.batch, rows=rows, sequences=rows, steps=steps, width=width)
+    return Excerpt.within(
+        scenario.tensor, seq, rows=rows, sequences=rows, steps=min(steps, rows), cols=range(width)
+    )
 
 
 def _cast(scenario: Scenario, step: Step, weights: list[str]) -> Cast:
@@ -86,24 +88,23 @@ def _cast(scenario: Scenario, step: Step, weights: list[str]) -> Cast:
     return Cast(kind, formula, hidden, scenario["reverse"], list(step.states), lines, weights, source, blocks)
 
 
-def _boot_states(scenario: Scenario, step: Step, sequences: int) -> dict[str, Any]:
+def _boot_states(scenario: Scenario, step: Step, seqs: np.ndarray) -> dict[str, Any]:
     # 1, 2, 3 and so on, so that a boot state given to the wrong sequence would show.
-    first = (np.arange(sequences) % 9 + 1.0) / (1 if scenario["cell"] == "simple" else 10)
+    first = (seqs % 9 + 1.0) / (1 if scenario["cell"] == "simple" else 10)
     first *= scenario["boot"] == "count"
     return {f"{name}0": np.repeat(first[:, None], size, 1) for name, size in step.states.items()}
 
 
-def _grad_out(scenario: Scenario, x: K.LoDTensor, width: int) -> K.LoDTensor:
-    if scenario["upstream"] == "row":
-        # The row is counted in the visitor's tensor, of which x may be a part.
-        whole = scenario.tensor
-        chosen = upstream(scenario, np.empty((whole.lod.rows, 1)))
-        return x.with_data(np.repeat(chosen[whole.lod.offsets[x.lod.row_ids] + x.lod.positions], width, 1))
-    return upstream(scenario, x.with_data(np.empty((x.lod.rows, width))))
+def _grad_out(scenario: Scenario, excerpt: Excerpt, width: int) -> np.ndarray:
+    if scenario["upstream"] == "row":  # which is counted in the visitor's tensor
+        is_row = excerpt.rows == min(scenario["upstream_row"], excerpt.batch.rows - 1)
+        return scenario.edited("grad_out", np.outer(is_row, np.ones(width)))
+    return upstream(scenario, np.empty((len(excerpt.rows), width)))
 
 
-def run_batch(scenario: Scenario, part: Sample) -> Unrolled:
-    kind, hidden, x = scenario["cell"], scenario["hidden"], part.x
+def run_batch(scenario: Scenario, excerpt: Excerpt) -> Unrolled:
+    part = part_of(scenario.batch, excerpt)
+    kind, hidden, x = scenario["cell"], scenario["hidden"], part.tensor
     step = _read(scenario, x.shape[1])
     weights = tenths(
         layer_shapes(kind, x.shape[1], hidden) if kind in FUSED else step.parameters, scenario["seed"]
@@ -111,7 +112,7 @@ def run_batch(scenario: Scenario, part: Sample) -> Unrolled:
     if kind == "simple":
         weights["w"][:] = scenario["w"]
     cast = _cast(scenario, step, list(weights))
-    made = _boot_states(scenario, step, x.lod.sequences) | weights
+    made = _boot_states(scenario, step, excerpt.seqs) | weights
     given = {"x": x} | {name: scenario.edited(name, tensor) for name, tensor in made.items()}
     ends = [name.format(state) for state in cast.states for name in ("{}0", "{}_n", "grad_{}0", "grad_{}_n")]
 
@@ -128,9 +129,9 @@ def run_batch(scenario: Scenario, part: Sample) -> Unrolled:
     if cast.upstream != "grad_out":
         state = cast.upstream.removeprefix("grad_").removesuffix("_n")
         given[cast.upstream] = scenario.edited(cast.upstream, np.ones_like(given[f"{state}0"]))
-    elif scenario["upstream"] == "squares":
+    elif upstream_kind(scenario) == "squares":
         given["grad_out"] = upstream(scenario, f(**settings, **given)["out"])
     else:
-        given["grad_out"] = scenario.edited("grad_out", _grad_out(scenario, x, step.results[step.output]))
+        given["grad_out"] = x.with_data(_grad_out(scenario, excerpt, step.results[step.output]))
     run = Run(f, settings | given, per_sequence=ends)
-    return Unrolled(cast, run, quick, part.row_labels, scenario.batch.col_labels)
+    return Unrolled(cast, run, quick, excerpt, part)

@@ -10,14 +10,11 @@ from lodviz import kernels as K
 from lodviz.figure.lanes import Lane, Network, Vector
 from lodviz.figure.panels.cells import cell_key
 from lodviz.figure.panels.panel import Index
-from lodviz.figure.style.text import number
-from lodviz.figure.tracing.arithmetic import DIGITS, Step, gather
+from lodviz.figure.tracing.arithmetic import Step, gather
 from lodviz.figure.tracing.run import MAX_OPERATIONS, Traced
 from lodviz.views.recurrent.batch import Unrolled
 from lodviz.views.recurrent.unrolled import run_steps
 
-SHARE = " from these steps"
-REST = "is what all the other rows add. Choose a sequence, or open a cell, to see its part."
 TOO_WIDE = "takes too many operations to follow one by one."
 
 
@@ -47,7 +44,6 @@ def arithmetic(
 ) -> dict[str, Step]:
     """Steps for these lanes, longest first, and for these cells of the weights and their gradients."""
     cast, cells = batch.cast, [cell for lane in lanes for cell in lane.cells]
-    whole = len(cells) == batch.x.lod.rows
     # What each row of the traced arguments and results is in the whole batch.
     by_row: list[str] = [name for name in ("x", "out", "grad_x", "grad_out") if name in batch.run.tensors]
     rows = {name: [cell.vectors[name] for cell in cells] for name in by_row}
@@ -77,9 +73,7 @@ def arithmetic(
             each.key(col) for vectors, _ in made for each in vectors for col in range(len(each.values))
         )
         sums = {name: results[name] for name in (f"grad_{weight}" for weight in cast.weights)}
-        keys.extend(
-            cell_key(name, at) + SHARE * (not whole) for name in sums for at in np.ndindex(sums[name].shape)
-        )
+        keys.extend(cell_key(name, at) for name in sums for at in np.ndindex(sums[name].shape))
         return np.concatenate(
             [np.ravel(values) for values in (*(values for _, values in made), *sums.values())]
         )
@@ -104,26 +98,9 @@ def arithmetic(
     for name in rows.keys() & given.keys():
         drawn += [(name, (row, col)) for row, each in enumerate(rows[name]) for col in network.cols(each)]
     drawn += [cell for cell in weights if cell[0] in given]
-    drawn += [
-        ("out", (at,)) for at, key in enumerate(keys) if key.endswith(SHARE) and key[: -len(SHARE)] in shown
-    ]
     steps = gather(Traced(trace), drawn, named_as)
 
     for each in (each for vectors in edges.values() for each in vectors if each.name not in batch.run.inputs):
         for col in range(len(each.values)):  # it is given to the trace, but the batch computed it
             steps.get(each.key(col), {}).pop("input", None)
-    if not whole:
-        shares = dict(zip(keys, trace.tensors["out"].tolist()))
-        for name, index in (cell for cell in weights if cell[0] not in given):
-            key = cell_key(name, index)
-            steps |= _with_the_rest(key, float(batch.run.results[name][index]), shares[key + SHARE], steps)
     return steps
-
-
-def _with_the_rest(key: str, total: float, share: float, steps: dict[str, Step]) -> dict[str, Step]:
-    """A weight's gradient, as what the traced steps add to it and what all the others do."""
-    parts = [{"key": key + SHARE}, " + ", {"key": f"#rest {key}"}]
-    return {
-        key: {"value": number(total, DIGITS), "parts": parts, "reads": steps[key + SHARE].get("reads", [])},
-        f"#rest {key}": {"value": number(total - share, DIGITS), "label": "all other rows", "why": REST},
-    }
