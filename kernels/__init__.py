@@ -11,6 +11,7 @@ import importlib
 import types
 import typing
 
+from .autodiff.custom import custom_op
 from .autodiff.gradcheck import gradcheck
 from .autodiff.pullback import vjp
 from .autodiff.tape import record
@@ -30,13 +31,13 @@ from .dispatch.function import Function, backend, functions
 from .ops.arithmetic import absolute as abs
 from .ops.arithmetic import concatenate, cos, exp, log, maximum, minimum, relu, sigmoid, sin, sqrt, tanh
 from .ops.context_projection.op import context_projection, padding_rows
-from .ops.custom import custom_op
 from .ops.dynamic_rnn import dynamic_rnn
 from .ops.lod_reset import lod_append, lod_reset
 from .ops.mul.op import mul
 from .ops.pack_documents import pack_documents
 from .ops.recurrent.op import gru, lstm, rnn
 from .ops.row_conv.op import row_conv
+from .ops.row_conv.stream import row_conv_stream
 from .ops.sequence_attention.op import sequence_attention
 from .ops.sequence_attention.steps import attention_steps
 from .ops.sequence_conv.op import sequence_conv

@@ -30,7 +30,7 @@ from ...tensor.lod import LoD
 from ...tensor.offsets import running_total
 from . import cpu_tiles as tiles
 from .cpu_tiles import LARGEST, SHRINK, TOTAL
-from .mask import Mask, mask_for
+from .mask import Mask, Window, mask_for
 
 BLOCK = 256  # keys: with their values and gradients, they stay in the second-level cache
 PIECE = 1024  # queries in one task of the forward pass
@@ -39,7 +39,7 @@ ROW_WORK = 24  # moving a query in and out costs as much as meeting this many ke
 
 
 def forward(
-    q: Array, k: Array, v: Array, lod: LoD, key_lod: LoD, causal: bool, window: int | None, scale: float,
+    q: Array, k: Array, v: Array, lod: LoD, key_lod: LoD, causal: bool, window: Window, scale: float,
     out: Array, largest: Array, total: Array,
 ) -> None:  # fmt: skip
     mask, pieces = mask_for(lod, key_lod, causal, window), lod.split(PIECE)[0]
@@ -51,7 +51,7 @@ def forward(
 
 def backward(
     q: Array, k: Array, v: Array, out: Array, largest: Array, total: Array, grad_out: Array, lod: LoD,
-    key_lod: LoD, causal: bool, window: int | None, scale: float, grad_q: Array, grad_k: Array, grad_v: Array,
+    key_lod: LoD, causal: bool, window: Window, scale: float, grad_q: Array, grad_k: Array, grad_v: Array,
 ) -> None:  # fmt: skip
     mask, unwanted = mask_for(lod, key_lod, causal, window), np.empty((0, 0, 0), q.dtype)
     saved = tuple(map(simd.read_only, (out, largest, total, grad_out)))

@@ -6,7 +6,7 @@ from typing import Any
 from ...backends.cuda.launch import FLOATS, Instance, Kernel
 from ...tensor.device import Array, module_of
 from ...tensor.lod import LoD
-from .mask import mask_for
+from .mask import Window, mask_for
 
 OWN, SLAB, TEAM, THREADS = 64, 64, 8, 128  # as in tile.cuh
 GRAD_Q, GRAD_K, GRAD_V = range(3)
@@ -30,7 +30,7 @@ def _launch(kernel: Instance, shape: tuple[int, ...], q: Array, v: Array, **argu
 
 
 def forward(
-    q: Array, k: Array, v: Array, lod: LoD, key_lod: LoD, causal: bool, window: int | None, scale: float,
+    q: Array, k: Array, v: Array, lod: LoD, key_lod: LoD, causal: bool, window: Window, scale: float,
     out: Array, largest: Array, total: Array, add_out: bool,
 ) -> None:  # fmt: skip
     mask = mask_for(lod, key_lod, causal, window)
@@ -42,7 +42,7 @@ def forward(
 
 def backward(
     q: Array, k: Array, v: Array, out: Array, largest: Array, total: Array, grad_out: Array, lod: LoD,
-    key_lod: LoD, causal: bool, window: int | None, scale: float, grad_q: Array, grad_k: Array, grad_v: Array,
+    key_lod: LoD, causal: bool, window: Window, scale: float, grad_q: Array, grad_k: Array, grad_v: Array,
     add_grad_q: bool, add_grad_k: bool, add_grad_v: bool,
 ) -> None:  # fmt: skip
     mask, average = mask_for(lod, key_lod, causal, window), module_of(q).empty_like(total)

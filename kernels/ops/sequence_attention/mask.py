@@ -7,6 +7,16 @@ import numpy as np
 from ...tensor.lod import Immutable, LoD
 from ...tensor.offsets import frozen
 
+# How far a query sees: one distance for both sides, or (left, right). None, or -1 in a pair, is no limit.
+Window = int | tuple[int, int] | None
+
+
+def reach(causal: bool, window: Window, everything: int) -> tuple[int, int]:
+    """How many keys a query sees before its own level, and how many after it. No limit is `everything`."""
+    sides = window if isinstance(window, tuple) else (window, window)
+    left, right = (everything if side is None or side == -1 else min(side, everything) for side in sides)
+    return left, 0 if causal else right
+
 
 class Mask(Immutable):
     """Query `row` sees the keys first[row] <= key < stop[row]. Neither bound ever falls.
@@ -18,13 +28,12 @@ class Mask(Immutable):
 
     __slots__ = ("first", "key_rows", "stop")
 
-    def __init__(self, lod: LoD, key_lod: LoD, causal: bool, window: int | None) -> None:
-        seq, everything = lod.row_ids, lod.rows + key_lod.rows
+    def __init__(self, lod: LoD, key_lod: LoD, causal: bool, window: Window) -> None:
+        seq, (left, right) = lod.row_ids, reach(causal, window, lod.rows + key_lod.rows)
         key_start, key_end = key_lod.offsets[seq], key_lod.offsets[seq + 1]
         level = key_end - (lod.offsets[seq + 1] - np.arange(lod.rows))
-        reach = everything if window is None else min(window, everything)
-        self.first = frozen(np.maximum(level - reach, key_start))
-        self.stop = frozen(np.clip(level + (0 if causal else reach) + 1, key_start, key_end))
+        self.first = frozen(np.maximum(level - left, key_start))
+        self.stop = frozen(np.clip(level + right + 1, key_start, key_end))
         self.key_rows, self._cache = key_lod.rows, {}
 
     @property

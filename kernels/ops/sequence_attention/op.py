@@ -14,6 +14,7 @@ from ...tensor.arrays import as_flag, as_integer, as_real
 from ...tensor.errors import InputError
 from ...tensor.lod import LoD, LoDTensor, as_lod, wrap
 from ...tensor.operands import floats, require_lod
+from .mask import Window
 
 NAME = "sequence_attention"
 
@@ -22,7 +23,15 @@ def _as_key_lod(where: str, name: str, value: Any) -> LoD:
     return as_lod(where, name, value, None)
 
 
-def _as_window(where: str, name: str, value: Any) -> int | None:
+def _as_window(where: str, name: str, value: Any) -> Window:
+    if isinstance(value, (tuple, list)):
+        sides = [-1 if side is None else as_integer(where, f"each side of {name}", side) for side in value]
+        if len(sides) != 2 or min(sides) < -1:
+            raise InputError(
+                f"{where}: {name} must be one number or (left, right), got {value!r:.80}. "
+                "Each side counts the rows that a query sees there, and -1 or None is no limit."
+            )
+        return sides[0], sides[1]
     if value is not None and as_integer(where, name, value) < 0:
         raise InputError(
             f"{where}: {name} counts the rows that a query sees on each side of its own, "
@@ -92,7 +101,7 @@ def sequence_attention(
     k: LoDTensor,
     v: LoDTensor,
     causal: bool = False,
-    window: int | None = None,
+    window: Window = None,
     scale: float | None = None,
 ) -> LoDTensor:
     """Give each query a weighted mean of the values in its own sequence.
@@ -105,12 +114,15 @@ def sequence_attention(
 
     k and v share a LoD, whose sequences may differ in length from q's: the last query is level with the
     last key. `causal` hides the keys after a query's level, and `window` those more than that many rows
-    from it. A query that sees no key gives zeros.
+    from it. As in FlashAttention's window_size, `window=(left, right)` limits each side by itself, and -1
+    there is no limit. A query that sees no key gives zeros.
 
     >>> same = LoDTensor([[0.0], [0.0], [0.0], [0.0]], [[0, 3, 4]])
     >>> v = same.with_data([[3.0], [9.0], [6.0], [100.0]])
     >>> sequence_attention(same, same, v, causal=True).data.ravel().tolist()
     [3.0, 6.0, 6.0, 100.0]
+    >>> sequence_attention(same, same, v, window=(0, 1)).data.ravel().tolist()
+    [6.0, 7.5, 6.0, 100.0]
     """
     function, inputs = prepare(q, k, v, causal, window, scale)
     out = apply(function, *inputs)[0]
@@ -119,7 +131,7 @@ def sequence_attention(
 
 
 def prepare(
-    q: LoDTensor, k: LoDTensor, v: LoDTensor, causal: bool, window: int | None, scale: float | None
+    q: LoDTensor, k: LoDTensor, v: LoDTensor, causal: bool, window: Window, scale: float | None
 ) -> tuple[Function, list[LoDTensor]]:
     """The Function for these arguments, and its inputs: in one dtype, each with an axis of heads."""
     given = {name: require_lod(NAME, name, x) for name, x in {"q": q, "k": k, "v": v}.items()}
@@ -161,6 +173,7 @@ def _cases(draw: Draw) -> Cases:
     return {
         f"{NAME}-self": partial(lambda x: sequence_attention(x, x, x, causal=True), x=x),
         f"{NAME}-grouped": partial(sequence_attention, **grouped, v=draw.sequences(2, hidden), window=2),
+        f"{NAME}-sides": partial(sequence_attention, q=x, k=k, v=v, window=(0, 2)),
         f"{NAME}-keys": partial(sequence_attention, q=x, k=k, v=v, causal=True, window=1, scale=-0.5),
     }
 

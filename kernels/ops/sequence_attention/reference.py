@@ -7,10 +7,11 @@ from typing import Any
 from ...tensor.device import Array
 from ...tensor.lod import LoD
 from ...tensor.scalars import Blocked, exp
+from .mask import Window, reach
 
 
 def forward(
-    q: Array, k: Array, v: Array, lod: LoD, key_lod: LoD, causal: bool, window: int | None, scale: float,
+    q: Array, k: Array, v: Array, lod: LoD, key_lod: LoD, causal: bool, window: Window, scale: float,
     out: Array, largest: Array, total: Array,
 ) -> None:  # fmt: skip
     for row, keys in keys_seen(lod, key_lod, causal, window):
@@ -28,7 +29,7 @@ def forward(
 
 
 def backward(
-    q: Array, k: Array, v: Array, grad_out: Array, lod: LoD, key_lod: LoD, causal: bool, window: int | None,
+    q: Array, k: Array, v: Array, grad_out: Array, lod: LoD, key_lod: LoD, causal: bool, window: Window,
     scale: float, grad_q: Array, grad_k: Array, grad_v: Array,
 ) -> None:  # fmt: skip
     for row, keys in keys_seen(lod, key_lod, causal, window):
@@ -49,16 +50,14 @@ def backward(
                         grad_v[key, key_head, col] += weight * grad_out[row, head, col]
 
 
-def keys_seen(lod: LoD, key_lod: LoD, causal: bool, window: int | None) -> Iterator[tuple[int, range]]:
+def keys_seen(lod: LoD, key_lod: LoD, causal: bool, window: Window) -> Iterator[tuple[int, range]]:
     """Each query's row, and the rows of the keys that it sees. No mask is built: the loop is shorter."""
+    left, right = reach(causal, window, lod.rows + key_lod.rows)
     sequences = zip(pairwise(lod.offsets.tolist()), pairwise(key_lod.offsets.tolist()))
     for (start, end), (key_start, key_end) in sequences:
         for row in range(start, end):
             level = key_end - (end - row)  # the last query is level with the last key
-            first, stop = key_start, level + 1 if causal else key_end
-            if window is not None:
-                first, stop = max(first, level - window), min(stop, level + window + 1)
-            yield row, range(first, stop)
+            yield row, range(max(key_start, level - left), min(key_end, level + right + 1))
 
 
 def head_pairs(q: Array, k: Array) -> list[tuple[int, int]]:
@@ -84,14 +83,14 @@ def softmax(scores: list[Any]) -> tuple[list[Any], Any, Any]:
 
 
 def blocked_forward(
-    q: Array, v: Array, lod: LoD, key_lod: LoD, causal: bool, window: int | None, out: Array
+    q: Array, v: Array, lod: LoD, key_lod: LoD, causal: bool, window: Window, out: Array
 ) -> Iterator[Blocked]:
+    left, right = reach(causal, window, len(q) + len(v))
     for row, seq in enumerate(lod.row_ids.tolist()):
         key_start, key_end = key_lod.offsets[seq : seq + 2].tolist()
         level = key_end - (int(lod.offsets[seq + 1]) - row)
-        reach = len(q) + len(v) if window is None else window
-        before = range(max(0, level - reach), min(key_start, level + (0 if causal else reach) + 1))
-        after = range(key_end, 0 if causal else min(len(v), level + reach + 1))
+        before = range(max(0, level - left), min(key_start, level + right + 1))
+        after = range(key_end, min(len(v), level + right + 1))
         if keys := [*before, *after]:
             for (head, key_head), col in product(head_pairs(q, v), range(v.shape[2])):
                 yield Blocked(out, (row, head, col), "other sequences", list(v[keys, key_head, col]))

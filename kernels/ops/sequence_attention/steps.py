@@ -10,7 +10,7 @@ from ...tensor.lod import LoD, LoDTensor, wrap
 from ..gather.op import FILL, RowMap, gather
 from ..sequence_pool.op import sequence_pool
 from ..sequence_softmax.op import sequence_softmax
-from .mask import mask_for
+from .mask import Window, mask_for
 from .op import out_shape, prepare
 
 
@@ -19,7 +19,7 @@ def attention_steps(
     k: LoDTensor,
     v: LoDTensor,
     causal: bool = False,
-    window: int | None = None,
+    window: Window = None,
     scale: float | None = None,
 ) -> dict[str, LoDTensor]:
     """The "scores", "weights" and "out" of `sequence_attention`, each computed from the one before.

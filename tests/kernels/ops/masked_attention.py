@@ -12,6 +12,9 @@ from .conformance.tensors import dense, place
 SHAPES = {
     "several blocks": ([0, 300, 1, 70], None, (1, 1, 5, 3), {"causal": True}),
     "a window across blocks": ([290, 3], None, (2, 1, 3, 4), {"window": 40}),
+    "two sides": ([290, 3], [300, 1], (1, 1, 3, 2), {"window": (70, 2)}),
+    "no limit on the right": ([280, 0, 9], None, (1, 1, 2, 2), {"window": [0, -1]}),
+    "two sides, causal": ([9, 30], None, (1, 1, 2, 2), {"window": (None, 5), "causal": True}),
     "wide grouped heads": ([20, 0, 35], None, (4, 2, 37, 70), {"scale": -0.2}),
     "a cache of keys": ([1, 2, 0, 18], [270, 0, 40, 33], (2, 2, 8, 8), {"causal": True, "window": 9}),
     "more queries than keys": ([90, 5], [7, 1], (1, 1, 66, 2), {"causal": True}),
@@ -34,9 +37,9 @@ def mask_of(q, k, causal=False, window=None):
     level = q.lod.positions + (k.lod.lengths - q.lod.lengths)[q.lod.row_ids]
     ahead = k.lod.positions - level[:, None]
     mask = q.lod.row_ids[:, None] == k.lod.row_ids
-    return (
-        mask & (ahead <= 0 if causal else True) & (abs(ahead) <= float(np.inf if window is None else window))
-    )
+    sides = window if isinstance(window, (tuple, list)) else (window, window)
+    left, right = (np.inf if side in (None, -1) else float(side) for side in sides)
+    return mask & (ahead <= 0 if causal else True) & (-left <= ahead) & (ahead <= right)
 
 
 def expected(q, k, v, grad_out, scale=None, **masking):

@@ -90,7 +90,7 @@ def test_memory_is_linear_in_a_sequences_length(monkeypatch):
     assert peak < 6 * tensors[0].data.nbytes  # the results and vjp's copy are 5; the scores would be 62
 
 
-@pytest.mark.parametrize("shape", ["a cache of keys", "more queries than keys"])
+@pytest.mark.parametrize("shape", ["a cache of keys", "two sides", "more queries than keys"])
 def test_the_steps_show_the_mask_and_end_in_the_same_result(shape):
     *layout, settings = masked.SHAPES[shape]
     q, k, v, _ = masked.draw(*layout)
@@ -135,6 +135,9 @@ def test_the_result_has_the_axes_that_the_arguments_have(q, v, out):
         ({"q": shaped(2, lod=[[0, 5]])}, "q has 1 sequences, but k has 2"),
         ({"window": -1}, "cannot be negative"),
         ({"window": 1.5}, "window must be an integer"),
+        ({"window": (1, 2, 3)}, r"one number or \(left, right\)"),
+        ({"window": (-2, 0)}, "-1 or None is no limit"),
+        ({"window": (1.5, 0)}, "each side of window must be an integer"),
         ({"causal": "no"}, "causal must be True or False"),
         ({"scale": np.nan}, "scale must be finite"),
     ],

@@ -15,6 +15,8 @@ READ_IN_VAIN = {
     ("sequence_attention-self", "x"),
     ("sequence_attention-keys", "q"),
     ("sequence_attention-keys", "k"),
+    ("sequence_attention-sides", "q"),
+    ("sequence_attention-sides", "k"),
 }
 
 

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ..autodiff.tape import Gradient, record
 from ..tensor.arrays import as_array
 from ..tensor.device import Array, module_of
 from ..tensor.errors import InputError, InputTypeError
 from ..tensor.lod import LoDTensor, wrap
 from ..tensor.operands import data_of
 from ..tensor.traced import is_traced, value_of
+from .tape import Gradient, record
 
 
 def custom_op(forward: Callable[..., Any], backward: Callable[..., Any]) -> Callable[..., Any]:
