@@ -127,7 +127,7 @@ def _exercise(place: Place, question: Question) -> None:
         st.text_input(
             "Your prediction",
             key=key,
-            placeholder="Numbers, with spaces" if question.size > 1 else "Your number",
+            placeholder="Numbers, with spaces" if question.answer.size > 1 else "Your number",
             label_visibility="collapsed",
             autocomplete="off",
             width=210,

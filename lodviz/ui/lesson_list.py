@@ -7,7 +7,6 @@ import streamlit as st
 
 from lodviz import lessons
 from lodviz.figure.style.text import count
-from lodviz.lessons.steps import Exercise
 from lodviz.state.scenario import Scenario
 from lodviz.ui import progress
 from lodviz.ui.lesson import dots
@@ -56,7 +55,7 @@ def _report() -> str:
     writer.writerow(["lesson", "step", "title", "kind", "done"])
     for name in lessons.LESSONS:
         for place in lessons.places(name):
-            kind = "exercise" if isinstance(place.step, Exercise) else "reading"
+            kind = "exercise" if place.step.is_exercise else "reading"
             writer.writerow(
                 [name, place.number, place.step.title, kind, int(progress.current().is_done(place))]
             )
@@ -64,9 +63,9 @@ def _report() -> str:
 
 
 def _card(number: int, name: str) -> None:
-    lesson, places = lessons.LESSONS[name], lessons.places(name)
+    lesson, places = lessons.Place(name).lesson, lessons.places(name)
     to_do = [place for place in places if not progress.current().is_done(place)]
-    done, exercises = len(places) - len(to_do), sum(isinstance(step, Exercise) for step in lesson.steps)
+    done, exercises = len(places) - len(to_do), sum(step.is_exercise for step in lesson.steps)
     st.markdown(f"**{number}. {lesson.title}**{' ✓' * (not to_do)}  \n{lesson.summary}")
     st.space("stretch")
     if done:

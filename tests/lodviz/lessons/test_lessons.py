@@ -8,7 +8,6 @@ import pytest
 
 from lodviz.inputs.sources import Source, example
 from lodviz.lessons import LESSONS, Place, places
-from lodviz.lessons.steps import Exercise
 from lodviz.state import catalog, links
 from lodviz.state.links import Link
 from tests import ROOT
@@ -117,7 +116,7 @@ def test_next_into_a_step_that_fails_gives_a_message(visit, monkeypatch):
         Place("no-such-lesson")
 
     tab = visit(EXERCISE.link())
-    monkeypatch.setattr(Exercise, "question", fail)
+    monkeypatch.setattr("lodviz.lessons.exercise.question", fail)
     monkeypatch.setattr(Place, "afresh", lambda place: Place(place.name, place.number, 999_999))
     [problem] = tab.click("lesson.other").problems()
     assert problem.startswith("This lesson step cannot be shown. There is no lesson")

@@ -1,0 +1,17 @@
+"""What makes the numbers and the usual mistakes of our exercises. A step calls one with "Numbers: its name"."""
+
+from lodviz.lessons.recipes import attention, convolution, gpu_threads, gradients, offsets, pooling, recurrent
+from lodviz.lessons.recipes.base import RECIPES, Numbers, RandomNumbers
+
+__all__ = [
+    "RECIPES",
+    "Numbers",
+    "RandomNumbers",
+    "attention",
+    "convolution",
+    "gpu_threads",
+    "gradients",
+    "offsets",
+    "pooling",
+    "recurrent",
+]
