@@ -128,7 +128,12 @@ def _changed(scene: Scene, mistake: str) -> Scene | None:
 
 
 def _question(
-    step: Step, numbers: Numbers, name: str, cells: list[Index], answer: np.ndarray, wrong: dict[str, np.ndarray]
+    step: Step,
+    numbers: Numbers,
+    name: str,
+    cells: list[Index],
+    answer: np.ndarray,
+    wrong: dict[str, np.ndarray],
 ) -> Question:
     def filled(text: str) -> str:
         return re.sub(r"\{\{(\w+)\}\}", lambda word: str(numbers.words.get(word[1], word[0])), text)

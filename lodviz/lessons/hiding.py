@@ -53,7 +53,9 @@ def values_at(tensor: Any, cells: Sequence[Index]) -> np.ndarray:
     try:
         return dense(tensor)[tuple(np.transpose(cells))].astype(float)
     except IndexError as error:
-        raise K.InputError("With that change, the result does not have the cells that are asked for.") from error
+        raise K.InputError(
+            "With that change, the result does not have the cells that are asked for."
+        ) from error
 
 
 def _states(scene: Scene, name: str) -> dict[int, tuple[str, int]]:

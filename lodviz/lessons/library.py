@@ -54,7 +54,9 @@ def load_own(file: Path) -> Lesson:
     if file.stem in LESSONS:
         raise K.InputError(f"{file.name}: lodviz has a lesson of this name already. Rename the file.")
     if not re.fullmatch(ID, file.stem):
-        raise K.InputError(f"{file.name}: the name goes into links, so use up to 60 of A-Z, a-z, 0-9, _ and -.")
+        raise K.InputError(
+            f"{file.name}: the name goes into links, so use up to 60 of A-Z, a-z, 0-9, _ and -."
+        )
     return _read(file)
 
 

@@ -138,7 +138,9 @@ def read(file: str, text: str) -> Lesson:
         raise Line(f"{file}, line 1", "").error("A lesson needs '# Its title', and at least one '## Step'.")
     top, *steps = sections
     if (version := top.keywords.pop("format", None)) and version.text != VERSION:
-        raise version.error(f"This lodviz reads format {VERSION}, not {quoted(version.text)}. Try a newer one.")
+        raise version.error(
+            f"This lodviz reads format {VERSION}, not {quoted(version.text)}. Try a newer one."
+        )
     for line in (*top.links, *top.keywords.values()):
         raise line.error("This line belongs in a step. Start one with '## Its title'.")
     summary = " ".join(" ".join(top.text).split())

@@ -26,15 +26,20 @@ class Place:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if not 1 <= self.number <= (steps := len(self.lesson.steps)):
-            raise K.InputError(f"The lesson {self.name!r} has no step {self.number}. Its steps are 1 to {steps}.")
+        steps = len(self.lesson.steps)
+        if not 1 <= self.number <= steps:
+            raise K.InputError(
+                f"The lesson {self.name!r} has no step {self.number}. Its steps are 1 to {steps}."
+            )
         if self.seed and not self.step.numbers:  # a seed changes nothing here, so this is the same place
             object.__setattr__(self, "seed", 0)
 
     @classmethod
     def read(cls, text: str) -> "Place":
         if not (match := _PLACE.fullmatch(text)):
-            raise K.InputError(f"lesson is {quoted(text)}, but it must be a lesson and a step, like row-conv.4.")
+            raise K.InputError(
+                f"lesson is {quoted(text)}, but it must be a lesson and a step, like row-conv.4."
+            )
         return cls(match[1], int(match[2] or 1), int(match[3] or 0))
 
     def __str__(self) -> str:
@@ -78,7 +83,9 @@ class Place:
 
     def next_lesson(self) -> "Place | None":
         """After one of ours, the next. A lecturer's lesson stands alone."""
-        later = library.LESSONS[library.LESSONS.index(self.name) + 1 :] if self.name in library.LESSONS else ()
+        later = (
+            library.LESSONS[library.LESSONS.index(self.name) + 1 :] if self.name in library.LESSONS else ()
+        )
         return Place(later[0]) if later else None
 
     def afresh(self, used: Collection[int] = ()) -> "Place":
@@ -108,7 +115,9 @@ def mistakes_in(file: Path) -> list[str]:
         try:
             _check(Place(file.stem, step.number))
         except Exception as error:
-            found.append(wording(error) if isinstance(error, K.Refusal) else f"{step.link.where}: {wording(error)}")
+            found.append(
+                wording(error) if isinstance(error, K.Refusal) else f"{step.link.where}: {wording(error)}"
+            )
     return found
 
 
@@ -119,4 +128,6 @@ def _check(place: Place) -> None:
     point = place.link().point
     with step.link.in_errors():
         if not place.question and not any(each.has_cell(*point) for each in scene.figures if point) and point:
-            raise K.InputError(f"This link points at {point[0]}{list(point[1])}, which is not in the picture.")
+            raise K.InputError(
+                f"This link points at {point[0]}{list(point[1])}, which is not in the picture."
+            )

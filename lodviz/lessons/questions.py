@@ -19,7 +19,7 @@ _FRACTION = re.compile(r"(?<![\w./])([0-9]+\.?[0-9]*) ?/ ?([0-9]+\.?[0-9]*)(?![\
 
 
 class Verdict(NamedTuple):
-    """`message` is the lesson's Markdown, unless the answer was `unreadable`: then it may quote the student."""
+    """`message` is the lesson's Markdown. If the answer was `unreadable`, it may quote the student."""
 
     right: bool
     message: str

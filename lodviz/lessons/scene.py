@@ -28,7 +28,9 @@ class Scene:
         if link.page == "Lessons":
             raise K.InputError("This link opens the lessons. Open the view, and copy its link from Share.")
         if link.tensor_left_out:
-            raise K.InputError("This link holds no tensor: it came from a file, or was too large. Type one in.")
+            raise K.InputError(
+                "This link holds no tensor: it came from a file, or was too large. Type one in."
+            )
         return cls(replace(link, lesson=None, presenter=False))
 
     @cached_property
@@ -42,7 +44,9 @@ class Scene:
     @property
     def link(self) -> Link:
         """The link that sets the whole page up, whatever the visitor had there."""
-        return replace(self.written, source=self.source if catalog.load(self.written.page).uses_tensor else None)
+        return replace(
+            self.written, source=self.source if catalog.load(self.written.page).uses_tensor else None
+        )
 
     def using(self, x: Source | list[Any] | None = None, **settings: Any) -> "Scene":
         """The same page with another tensor, which may be nested lists, or with other settings."""

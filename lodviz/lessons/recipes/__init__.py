@@ -1,4 +1,4 @@
-"""What makes the numbers and the usual mistakes of our exercises. A step calls one with "Numbers: its name"."""
+"""Recipes make the numbers and usual mistakes of our exercises. A step calls one with "Numbers: its name"."""
 
 from lodviz.lessons.recipes import attention, convolution, gpu_threads, gradients, offsets, pooling, recurrent
 from lodviz.lessons.recipes.base import RECIPES, Numbers, RandomNumbers

@@ -45,4 +45,6 @@ def count_the_waste(random: RandomNumbers, scene: Scene) -> Numbers:
     x, packs = scene.x, len(K.pack_documents(scene.x, slots)[0])
     mistakes = {"no_sharing": [len(x), len(x) * slots - x.lod.rows], "all_slots": [packs, packs * slots]}
     answer = [packs, packs * slots - x.lod.rows]
-    return Numbers(scene, mistakes, words={"slots": slots}, answer=answer, picture=Panel("x", x, layout="steps"))
+    return Numbers(
+        scene, mistakes, words={"slots": slots}, answer=answer, picture=Panel("x", x, layout="steps")
+    )

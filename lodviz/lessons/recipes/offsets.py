@@ -37,7 +37,9 @@ def read_a_sequence(random: RandomNumbers, scene: Scene) -> Numbers:
         "end_as_length": rows[start : start + end],
     }
     words = {"offsets": offsets, "start": start, "end": end}
-    return Numbers(scene, mistakes, words=words, answer=rows[start:end], picture=Panel("rows", rows, role="weight"))
+    return Numbers(
+        scene, mistakes, words=words, answer=rows[start:end], picture=Panel("rows", rows, role="weight")
+    )
 
 
 @recipe("Count the padding")

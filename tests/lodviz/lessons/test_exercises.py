@@ -108,7 +108,12 @@ def test_an_exercise_worked_by_hand():
 
 def test_a_fraction_or_two_decimals_are_right_and_one_decimal_is_not():
     question = replace(Place("row-conv", 4).question, answer=np.array([16 / 3]))
-    assert [question.mark(text).right for text in ("16/3", "5.33", "5.3", "-16/3")] == [True, True, False, False]
+    assert [question.mark(text).right for text in ("16/3", "5.33", "5.3", "-16/3")] == [
+        True,
+        True,
+        False,
+        False,
+    ]
     assert question.solution == "5.33" and "Write 2.5" in question.mark("5,33").message
 
 
