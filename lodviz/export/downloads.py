@@ -35,12 +35,12 @@ def as_csv(results: Mapping[str, Any], row_labels: Sequence[str] | None = None) 
         ["result", "sequence", "row", *["label"] * bool(row_labels), *(f"c{i}" for i in range(width))]
     )
     for name, table in tables.items():
-        result, title, blanks = results[name], _inert(name), [""] * (width - table.shape[1])
+        result, title, blanks = results[name], inert(name), [""] * (width - table.shape[1])
         sequences, labels = [""] * len(table), [""] * len(table)
         if isinstance(result, K.LoDTensor):
             sequences = result.lod.row_ids.tolist()
             if row_labels and len(row_labels) == len(table):
-                labels = list(map(_inert, row_labels))
+                labels = list(map(inert, row_labels))
         for row, values in enumerate(table.tolist()):
             writer.writerow([title, sequences[row], row, *[labels[row]] * bool(row_labels), *values, *blanks])
     return text.getvalue().encode("utf-8-sig")  # without the mark, Excel reads UTF-8 as another encoding
@@ -79,7 +79,7 @@ def _as_rows(array: np.ndarray) -> np.ndarray:
     return array.reshape(len(array), int(np.prod(array.shape[1:])))
 
 
-def _inert(cell: str) -> str:
+def inert(cell: str) -> str:
     """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
     # Where the separator is a semicolon or a tab, a spreadsheet starts a new cell after one, too.
     return re.sub(r"(^|[;\t\r\n])(?=[\s\"]{0,200}[-=+@＝＋－＠])", r"\1'", cell)
