@@ -16,11 +16,14 @@ RETIRED = frozenset({"corner"})  # settings of earlier releases, which their lin
 
 
 class SettingError(K.InputError):
-    """An entry was refused. `name` says whose, so that a page can show the message beside that field."""
+    """An entry was refused. `name` says whose, so that a page can show the message beside that field.
 
-    def __init__(self, name: str, message: str) -> None:
+    `fixes` has, by the label of a button, entries that would be accepted.
+    """
+
+    def __init__(self, name: str, message: str, fixes: Mapping[str, Mapping[str, Any]] | None = None) -> None:
         super().__init__(message)
-        self.name = name
+        self.name, self.fixes = name, fixes or {}
 
 
 def quoted(entry: object) -> str:

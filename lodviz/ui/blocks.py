@@ -1,5 +1,6 @@
 """Draw a view's blocks."""
 
+from collections.abc import Mapping
 from html import escape
 from typing import Any
 
@@ -7,10 +8,10 @@ import streamlit as st
 
 from lodviz.figure import Figure
 from lodviz.state import catalog
-from lodviz.ui import visitor
+from lodviz.ui import fields, visitor
 from lodviz.ui.grid import show_figure
 from lodviz.ui.sequence import show_table
-from lodviz.views.blocks import Code, Prose, SequenceTable, Stats, Table, View
+from lodviz.views.blocks import Buttons, Code, Prose, SequenceTable, Stats, Table, View
 
 _LONG_CODE = 3_000  # characters; more than that scrolls in a box
 
@@ -38,6 +39,10 @@ def _block(block: Any, key: str) -> None:
         case Code():
             height: Any = 300 if len(block.text) > _LONG_CODE else "content"
             st.code(block.text, block.language, wrap_lines=True, height=height)
+        case Buttons():
+            with st.container(horizontal=True, gap="xsmall"):
+                for place, (label, changes) in enumerate(block.choices.items()):
+                    st.button(label, f"{key}-{place}", on_click=_change, args=[changes], size="small")
         case Table():
             st.dataframe(dict(block.columns), hide_index=True)
         case SequenceTable():
@@ -47,6 +52,12 @@ def _block(block: Any, key: str) -> None:
             st.html(f'<dl class="lodviz-stats">{"".join(items)}</dl>')
         case _:
             st.plotly_chart(block, key=key, config={"displaylogo": False})
+
+
+def _change(changes: Mapping[str, Any]) -> None:
+    now, entries = visitor.current(), dict(changes)
+    now.seq = entries.pop("seq", now.seq)
+    fields.store().update({f"{now.page}.{name}": entry for name, entry in entries.items()})
 
 
 def _as_presented(figure: Figure) -> Figure:

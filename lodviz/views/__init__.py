@@ -5,10 +5,11 @@ from lodviz.inputs.edited_numbers import EDITS
 from lodviz.inputs.settings import Choice, Choices, Real, SettingError, Switch, Text, Whole
 from lodviz.state.page import Page
 from lodviz.state.scenario import Scenario
-from lodviz.views.blocks import Code, Prose, Stats, Table, View
+from lodviz.views.blocks import Buttons, Code, Prose, Stats, Table, View
 
 __all__ = [
     "EDITS",
+    "Buttons",
     "Choice",
     "Choices",
     "Code",

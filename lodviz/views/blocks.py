@@ -36,6 +36,13 @@ class Stats:
 
 
 @dataclass(frozen=True)
+class Buttons:
+    """A row of buttons, by label. Each changes some settings and keeps the rest. "seq" chooses a sequence."""
+
+    choices: Mapping[str, Mapping[str, Any]]
+
+
+@dataclass(frozen=True)
 class SequenceTable:
     """Columns with a row for each sequence, by heading. A click on a row chooses its "Sequence"."""
 
