@@ -1,14 +1,20 @@
 """The `lodviz` command."""
 
+import argparse
+import os
 import sys
+from pathlib import Path
 
 from lodviz._library import APP
 
 USAGE = """\
 usage: lodviz [STREAMLIT FLAGS]   open the app
        lodviz train [--seed N]    train the speaker model and print its test accuracy
+       lodviz grade FILE...       mark students' hand-ins, as CSV
 
-The app listens on localhost only. Flags go to `streamlit run`, for example:
+--lessons FOLDER adds your own lessons, to the app or to `grade`.
+
+The app listens on localhost only. Other flags go to `streamlit run`, for example:
   --server.port 8600          use another port
   --server.address 0.0.0.0    let other machines connect
   --server.headless true      do not open a browser
@@ -17,11 +23,22 @@ The app listens on localhost only. Flags go to `streamlit run`, for example:
 
 def main(argv: list[str] | None = None) -> int | None:
     """Run the command and return its exit status."""
-    argv = sys.argv[1:] if argv is None else argv
+    parser = argparse.ArgumentParser(prog="lodviz", add_help=False, allow_abbrev=False)
+    parser.add_argument("--lessons", type=Path, metavar="FOLDER")
+    options, argv = parser.parse_known_args(argv)
+    if options.lessons:
+        if not options.lessons.is_dir():
+            parser.error(f"--lessons needs a folder of .md files, but {options.lessons} is not a folder.")
+        os.environ["LODVIZ_LESSONS"] = str(options.lessons.resolve())
+
     if argv[:1] == ["train"]:
         from lodviz.training import command
 
         return command.main(argv[1:])
+    if argv[:1] == ["grade"]:
+        from lodviz.lessons import grade
+
+        return grade.main(argv[1:])
     if argv[:1] in (["-h"], ["--help"]):
         print(USAGE, end="")
         return 0

@@ -107,4 +107,5 @@ def _hide_in_panels(figure: Figure, name: str, cells: Sequence[Index], given: Se
     blank = result.with_data(zeros) if isinstance(result, K.LoDTensor) else zeros
     hidden = replace(panels[name], tensor=blank, unknown=..., marked=cells, about=None, note=None)
     row = [*(panels[each] for each in given), Sign("→"), hidden]
-    return Figure([row], seq=figure.seq, columns=figure.columns).facing(name, cells[0]).replace(point=None)
+    seq = figure.seq if (other := figure.sequence_at(name, cells[0])) is None else other
+    return Figure([row], seq=seq, columns=figure.columns).facing(name, cells[0]).replace(point=None)

@@ -79,7 +79,7 @@ class _Section:
             if self._last in self.keywords or not keyword[2]:
                 raise line.error(f"Write {quoted(keyword[1])} once in a step, with something after it.")
             self.keywords[self._last] = line._replace(text=keyword[2])
-        elif self.links and (typo := re.match(r"\w+(?: \w+)*:", text)) and (last or self.text[-1:] != [""]):
+        elif self.links and (typo := re.match(r"\w+(?: \w+)*:", text)):
             raise line.error(
                 f"{quoted(typo[0])} is no keyword. After the link come Ask, Given, Numbers, Hint and Why, "
                 "each with a colon and a space. Other text goes before the link."

@@ -92,10 +92,10 @@ class Place:
         """The same exercise with a seed that is not `used`, and if possible with another answer."""
         seeds = ((self.seed + ahead) % SEEDS for ahead in range(1, len(used) + 21))
         others = [replace(self, seed=seed) for seed in seeds if seed not in used]
-        return next((other for other in others if other._solution != self._solution), others[0])
+        return next((other for other in others if other.solution != self.solution), others[0])
 
     @property
-    def _solution(self) -> str:
+    def solution(self) -> str:
         return self.question.solution if self.question else ""
 
 
@@ -123,7 +123,7 @@ def mistakes_in(file: Path) -> list[str]:
 
 def _check(place: Place) -> None:
     step, scene = place.step, exercise.scene_of(place.step)
-    if step.numbers and place.afresh()._solution == place._solution:
+    if step.numbers and place.afresh().solution == place.solution:
         raise step.numbers.error("Other values of x give the same answer, so this line does nothing.")
     point = place.link().point
     with step.link.in_errors():

@@ -29,11 +29,11 @@ def test_a_lesson_from_the_list_to_a_right_answer_and_out_again_by_keyboard(page
     expect(mine).to_be_visible(timeout=SLOW)
     page.get_by_test_id("stSidebar").get_by_role("link", name="Guided lessons").click()
     page.get_by_role("button", name="Start lesson 2").press("Enter", timeout=SLOW)
-    settles_on("1 of 6")
+    settles_on("1 of 7")
     expect(banner.locator(".katex")).to_have_count(1)
 
     page.keyboard.press("Alt+n")
-    settles_on("2 of 6")
+    settles_on("2 of 7")
     expect(page.locator('[data-cell="x[2,0]"]')).to_have_class(re.compile("blocked"), timeout=SLOW)
     expect(page.locator(".inspector")).to_contain_text("[next sequence]")
     last, arithmetic = (
@@ -43,7 +43,7 @@ def test_a_lesson_from_the_list_to_a_right_answer_and_out_again_by_keyboard(page
 
     for step in (3, 4):
         page.keyboard.press("Alt+n")
-        settles_on(f"{step} of 6")
+        settles_on(f"{step} of 7")
     question, first = Place("row-conv", 4).question, page.locator('[data-cell="out[0,0]"]')
     expect(first).to_have_text("?", timeout=SLOW)
     predict(" ".join(map(str, next(iter(question.mistakes.values())).ravel())))

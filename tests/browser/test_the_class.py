@@ -107,5 +107,5 @@ def test_every_other_question_fits_the_screen_with_its_picture(shared_page, app_
 
 
 def test_every_link_of_the_class_is_in_presenter_mode():
-    addresses = re.findall(r"\]\((http://localhost[^)]*)\)", PLAN.split("## The lessons")[0])
+    addresses = re.findall(r"\]\((http://localhost[^)]*)\)", PLAN.split("## A 50-minute class")[1])
     assert len(ASKED) == 7 and all("present=1" in address for address in addresses)

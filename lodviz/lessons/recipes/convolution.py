@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from lodviz import kernels as K
+from lodviz.figure import Panel
 from lodviz.lessons.recipes.base import Numbers, RandomNumbers, about, recipe
 from lodviz.lessons.scene import Scene
 from lodviz.mistakes.computations import as_one_sequence, conv, conv_backwards, conv_gradients
@@ -36,6 +37,20 @@ def two_taps(random: RandomNumbers, scene: Scene) -> Numbers:
 def three_taps(random: RandomNumbers, scene: Scene) -> Numbers:
     taps = random.whole(1, 3), 10, 100
     return _forward(scene, random.sequences(1, 3, 2), taps, 1)
+
+
+@recipe("Streaming")
+def streaming(random: RandomNumbers, scene: Scene) -> Numbers:
+    taps, length = (1, 10, 100, 1000)[: random.whole(2, 4)], random.whole(5, 6)
+    scene = scene.using(random.sequences(length), filter=_typed(taps))
+    tail, new_rows = None, []
+    for row in scene.x.data:
+        out, tail = K.row_conv_stream([row], scene.tensor("filter"), tail)
+        new_rows.append(len(out))
+    ready, delay = np.cumsum(new_rows), len(taps) - 1
+    mistakes = {"no_delay": np.arange(1, length + 1), "one_late": [0, *ready[:-1]], "new_rows": new_rows}
+    words = {"taps": len(taps), "rows": length, "delay": delay}
+    return Numbers(scene, mistakes, words=words, answer=ready, picture=Panel("x", scene.x, layout="steps"))
 
 
 @recipe("The input's gradient")

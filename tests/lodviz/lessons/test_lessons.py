@@ -123,7 +123,7 @@ def test_next_into_a_step_that_fails_gives_a_message(visit, monkeypatch):
 
 
 def test_the_plan_takes_fifty_minutes():
-    spans = [(int(start), int(end)) for start, end in re.findall(r"^## (\d+)–(\d+) min", PLAN, re.MULTILINE)]
+    spans = [(int(start), int(end)) for start, end in re.findall(r"^### (\d+)–(\d+) min", PLAN, re.MULTILINE)]
     assert [start for start, _ in spans] + [50] == [0] + [end for _, end in spans]
 
 
