@@ -71,7 +71,7 @@ from .tracing.launches import plan_launches
 from .tracing.teams import Teams
 
 if typing.TYPE_CHECKING:
-    from . import timing
+    from . import nn, timing
 
 __all__ = sorted(
     name for name, value in globals().items() if name[0] != "_" and not isinstance(value, types.ModuleType)
@@ -79,7 +79,7 @@ __all__ = sorted(
 
 
 def __getattr__(name: str) -> types.ModuleType:
-    """`K.timing` is imported on first use."""
-    if name != "timing":
+    """`K.timing`, and `K.nn`, which needs PyTorch, are imported on first use."""
+    if name not in ("nn", "timing"):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return importlib.import_module(f".{name}", __name__)

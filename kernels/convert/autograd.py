@@ -1,4 +1,4 @@
-"""`torch_op`. It can be made and unpickled without PyTorch, which bridge.py imports at the first call."""
+"""`torch_op`. It can be made and unpickled without PyTorch, which the first call imports."""
 
 import functools
 import operator
@@ -15,15 +15,20 @@ def torch_op(f: Callable[..., Any]) -> Callable[..., Any]:
     """f, which is any function of our ops, as a differentiable function of torch tensors.
 
     Nested tensors and PackedSequences reach f as LoDTensors, and a ragged result comes back in
-    the type of the first of them. Or pass plain rows first, with their offsets as `lod=`: then
-    results are plain rows too, and the LoD may have several levels.
+    the type of the first of them. Or pass plain rows, with their offsets as `lod=`: then results are
+    plain rows too, and the LoD may have several levels. The offsets go to each parameter of f that is
+    annotated as a LoDTensor, or else to the first. A dict gives them to parameters by name.
 
         torch_op(row_conv)(jagged, filter)
         torch_op(row_conv)(rows, filter, lod=cu_seqlens)
+        torch_op(sequence_attention)(q, k, v, lod={"q": cu_seqlens_q, "k": cu_seqlens_k, "v": cu_seqlens_k})
 
     f returns a tensor or a tuple of them. Every tensor that needs a gradient must be an argument,
     and gradients are first-order only: breaking either rule raises. Half precision is computed in
     float32 and rounded once.
+
+    If f is one of our sequence ops, the call can be part of a graph of `torch.compile(fullgraph=True)`,
+    `torch.export` or `torch.jit.trace`. For any other f those raise, and plain `torch.compile` works.
     """
     if not callable(f):
         raise InputTypeError(f"torch_op: f must be a function, got {type(f).__name__}.")
@@ -40,7 +45,7 @@ class TorchOp:
     def __call__(self, /, *args: Any, lod: Any = None, **kwargs: Any) -> Any:
         if "torch" not in sys.modules:
             library("torch_op", "torch")
-        from .bridge import call
+        from .torch_call import call
 
         return call(self.f, args, kwargs, lod)
 

@@ -105,10 +105,12 @@ class Declaration:
 
 
 DECLARED: dict[str, Declaration] = {}
+DECLARED_OPS: list[Callable[..., Any]] = []
 
 
 def declare(op: Any, declaration: Declaration) -> None:
     op.declaration = DECLARED[op.__name__] = declaration
+    DECLARED_OPS.append(op)
 
 
 def declaration_of(f: Callable[..., Any]) -> Declaration:

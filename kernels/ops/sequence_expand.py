@@ -74,5 +74,11 @@ _TIMED = Timed(
 )
 declare(
     sequence_expand,
-    Declaration(boundaries=("y",), isolated=False, cases=_cases, timed={"sequence_expand": _TIMED}),
+    Declaration(
+        boundaries=("y",),
+        per_sequence=("x",),
+        isolated=False,
+        cases=_cases,
+        timed={"sequence_expand": _TIMED},
+    ),
 )

@@ -1,11 +1,13 @@
 import copy
 import io
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
 
 import kernels as K
+from tests import FIXTURES
 
 torch = pytest.importorskip("torch")
 rnn = torch.nn.utils.rnn
@@ -222,7 +224,35 @@ def test_it_runs_inside_torch_compile_with_offsets_that_change():
         assert out.ravel().tolist() == values and layer.filter.grad.ravel().tolist() == grad
 
 
-def test_jit_trace_warns_that_it_bakes_the_offsets_in():
-    with pytest.warns(Warning) as caught:
-        torch.jit.trace(Layer(), (rows_and_filter()[0], OFFSETS))
-    assert any("bakes this batch's offsets in" in str(warning.message) for warning in caught)
+def test_lod_goes_to_every_argument_that_must_be_a_sequence():
+    attend, (q, k, v) = K.torch_op(K.sequence_attention), leaf(3, 5, 2)
+    wanted = K.sequence_attention(*(K.LoDTensor(x.detach(), [0, 3, 5]) for x in (q, k, v)), causal=True).data
+
+    def annotated(scale, q: K.LoDTensor, k: "K.LoDTensor", v: K.LoDTensor):
+        return K.sequence_attention(q, k, v, causal=True) * scale
+
+    for out in (
+        attend(q, k, v, True, lod=OFFSETS),
+        attend(v=v, k=k, q=q, causal=True, lod=OFFSETS),
+        K.torch_op(partial(K.sequence_attention, causal=True))(q, k, v, lod=OFFSETS),
+        K.torch_op(annotated)(torch.ones(5, 1), q, k, v, lod=OFFSETS),
+    ):
+        assert out.tolist() == wanted.tolist()
+    assert K.torch_op(K.sequence_expand)(torch.tensor([7, 8]), q, lod=OFFSETS).tolist() == [7, 7, 7, 8, 8]
+
+
+def test_a_dict_gives_each_argument_its_own_offsets():
+    lods, attend = {"q": [0, 1, 2], "k": OFFSETS, "v": OFFSETS}, K.torch_op(K.sequence_attention)
+    assert attend(torch.zeros(2), torch.zeros(5), torch.arange(5.0), lod=lods).tolist() == [1, 3.5]
+    assert torch.autograd.gradcheck(partial(attend, lod=lods), (leaf(2, 2), leaf(5, 2), leaf(5, 3)))
+    with pytest.raises(TypeError, match="the argument keys must be a plain tensor"):
+        attend(leaf(2), leaf(5), leaf(5), lod={"keys": OFFSETS})
+    with pytest.raises(TypeError, match="For several arguments, name them"):
+        K.torch_op(lambda q, k: K.sequence_attention(q, k, k))(leaf(5), leaf(5), lod=OFFSETS)
+
+
+def test_ops_pickled_by_the_release_9af0083_still_run():
+    stored = pickle.loads((FIXTURES / "torch_op_v1.pickle").read_bytes())
+    assert stored["row_conv"](*rows_and_filter(), lod=OFFSETS).ravel().tolist() == [21, 32, 3, 54, 5]
+    assert stored["attention"](*torch.ones(3, 5, 1), lod=OFFSETS).ravel().tolist() == [1] * 5
+    assert all(op.f is getattr(K, op.__name__) for op in stored["all"])
