@@ -1,10 +1,11 @@
 """Keep a tab in step with its address: follow a link as a run starts, and write one as it ends."""
 
+import dataclasses
 import secrets
-from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from urllib.parse import urlencode
 
 import streamlit as st
 
@@ -15,37 +16,22 @@ from lodviz.state import catalog, links
 from lodviz.state.links import Link
 from lodviz.state.page import Page
 from lodviz.state.scenario import Scenario
-from lodviz.ui import browser, fields, internals, progress, registry, visitor
+from lodviz.ui import browser, fields, progress, registry, visitor
 from lodviz.ui.visitor import VisitorState, Work
 
 _LESSON_LIST = "Lessons"
 
 
-@dataclass
-class _Connection:
-    """What one websocket has seen. A reload starts another."""
-
-    started: bool = False
-    runs: int = 0  # that got as far as writing the address
-    returns: int = 0  # presses of Back and Forward
-    queries: deque[Mapping[str, str]] = field(default_factory=lambda: deque(maxlen=16))
-
-
 def arrive(page: Page) -> VisitorState:
-    """Start a run: follow a `go`, or else an address that we did not put there."""
-    seen, query = _connection(), links.ours(st.query_params.to_dict())
-    reloaded = not seen.started and visitor.resume(page.name, query)
-    returned = internals.came_through_history()
-    # Each run brings the address as the browser last saw it, which after quick edits is out of date.
-    # Following that would undo the edits. The Back button brings such an address too, and must be followed.
-    is_news = bool(query) and not reloaded and (returned or query not in seen.queries)
-    seen.started, seen.returns = True, seen.returns + returned
-    seen.queries.append(query)
-
+    """Start a run: follow a `go`, or else the address that a link, Back or a new connection brought."""
+    browser.connect()
+    query = _new_query(page)
+    reloaded = "visitor" not in st.session_state and visitor.resume(page.name, query)
+    is_news = bool(query) and not reloaded
     now = visitor.current()
     link, notice = (now.pending, "") if now.pending or not is_news else _read(page, query)
     if link and link.page != page.name:
-        _move_on(link)
+        _move_on(link, replace=not now.pending)
     if now.page != page.name:
         now.page, now.point, now.window, now.notice = page.name, None, None, ""
         fields.turn_page()
@@ -74,21 +60,21 @@ def link_to(page: Page, scenario: Scenario) -> tuple[Link | None, str]:
     return None, shortfall
 
 
-def write(link: Link | None) -> None:
-    """Write the address, or with no link leave it as it is, and save the tab for a reload."""
-    now, seen = visitor.current(), _connection()
+def write(link: Link | None, replace: bool = False) -> None:
+    """End a run or a fragment: write the address, or with no link leave it as it is, and save the tab.
+
+    A changed address is a new entry in the history, unless it is to `replace` the present one.
+    """
+    now = visitor.current()
     if link and link.tensor_left_out:
-        link = replace(link, kept=_keep(now))
+        link = dataclasses.replace(link, kept=_keep(now))
     query = link.parameters() if link else now.addresses.get(now.page, {})
     now.addresses = {**now.addresses, now.page: query}
-    seen.queries.append(query)
-    # browser.js writes the address. Streamlit is told too, since it reopens that one if the server restarts.
-    # On a first run it is not: the script is not there yet to stop it from adding to the history.
-    if (seen.runs or not browser.is_real()) and query != links.ours(st.query_params.to_dict()):
-        st.query_params.from_dict(query)
-    seen.runs += 1
     visitor.save()
-    browser.tell(now.page, query, _cookies(), runs=seen.runs, returns=seen.returns)
+    browser.send("address", page=now.page, query=urlencode(query), replace=replace)
+    if not browser.is_real():
+        st.query_params.from_dict(query)
+        st.session_state["written"] = now.page, query
 
 
 def reopen(name: str) -> None:
@@ -99,12 +85,14 @@ def reopen(name: str) -> None:
         visitor.current().kept = name, kept.source
 
 
-def _connection() -> _Connection:
-    return st.session_state.setdefault("address", _Connection())
-
-
-def _cookies() -> dict[str, tuple[str, bool]]:
-    return {visitor.COOKIE: (visitor.everywhere().token, False), progress.COOKIE: (progress.as_text(), True)}
+def _new_query(page: Page) -> dict[str, str]:
+    """The query that is still to be followed. Streamlit's own copy of it is out of date after an edit."""
+    line = browser.connection()
+    if not browser.is_real():
+        query = links.ours(st.query_params.to_dict())
+        return {} if st.session_state.get("written") == (page.name, query) else query
+    (name, query), line.address = line.address or ("", {}), None
+    return links.ours(query) if name == page.name else {}
 
 
 def _read(page: Page, query: Mapping[str, str]) -> tuple[Link, str]:
@@ -124,15 +112,14 @@ def _read(page: Page, query: Mapping[str, str]) -> tuple[Link, str]:
     return replace(link, settings={**hidden, **link.settings}), ""
 
 
-def _move_on(link: Link) -> None:
+def _move_on(link: Link, replace: bool) -> None:
     """Leave this run for one on the link's page."""
-    seen = _connection()
-    if seen.runs or not browser.is_real():
-        visitor.current().pending = link
+    now = visitor.current()
+    now.pending = link
+    if not browser.is_real():
         st.switch_page(catalog.PAGES[link.page].script)
-    # The first address is replaced, or Back would return to it and be sent on again.
-    browser.tell(link.page, link.parameters(), _cookies(), runs=0, returns=seen.returns, redirect=True)
-    st.stop()
+    # st.switch_page would add two entries to the history. An address that only redirects gets none.
+    browser.ask(open=link.page, query="", replace=replace)
 
 
 def _follow(now: VisitorState, page: Page, link: Link, unchanged: bool) -> None:

@@ -1,104 +1,172 @@
-// What Streamlit's own script does not do for us: a true history, cookies, and clicks that wait for typing.
-// This module is loaded once for a tab, and its default export is called once in every run.
+// The browser's side of browser.py: the address, the history and the storage.
+// This module is loaded once for a tab. Its default export is called at the start and the end of every run.
+
+const PREFIX = "lodviz/";
+const PART = 8_000_000; // characters of an attachment in one report; Streamlit takes 25 MB in a message
+const RETRY = 200; // milliseconds before a report that was not heard is sent again
+
+/** @type {(name: string, value: unknown) => void} */
+let trigger = () => {};
+/** @type {string[]} */
+let pages = [];
+let heard = 0; // the number of the last report that Python has
+let lastRequest = "";
+let written = ""; // the address as we last wrote it
+const state = {
+  connection: "",
+  reconnected: false,
+  number: 0, // of the latest report
+  visits: 1,
+  saved: 0, // the number of the last change that was saved
+  failed: false,
+  /** @type {string[]} */ attached: [],
+  /** @type {{id: string, part?: string, more?: boolean} | null} */ answer: null,
+};
+
+/** Tell Python everything that it needs, which starts a run. */
+function report(again = false) {
+  if (!again) state.number += 1;
+  trigger("report", { ...state, page: pageName(), query: location.search.slice(1), values: storedValues() });
+}
 
 // ---- The address ----
-// Streamlit writes a page's path and its query in two steps and in either order, each a history entry.
-// So it may only start the entry for a new page, and the query is written here.
 
-const push = history.pushState.bind(history);
-const replace = history.replaceState.bind(history);
-let unwritten = true; // this entry has not been given its query yet
-let returning = false; // Back or Forward was pressed, and runs from before that may still arrive
-let returns = 0;
+const pageName = () => pages.find((name) => location.pathname.endsWith(`/${name}`)) ?? "Start";
 
-history.replaceState = () => {};
-history.pushState = (state, title, url) => {
-  const { pathname } = new URL(url, location.href);
-  if (pathname === location.pathname) return;
-  push(state, title, addressOf(pathname, ""));
-  unwritten = true;
-};
-addEventListener("popstate", () => (returning = true));
-for (const kind of ["pointerdown", "keydown"]) addEventListener(kind, () => (returning = false), true);
-
-function addressOf(path, query) {
+/** @param {string} page @param {string} query */
+function addressOf(page, query) {
+  const root = location.pathname.replace(new RegExp(`/${pageName()}$`), "/");
+  const path = page === pageName() ? location.pathname : root.replace(/\/?$/, "/") + (page === "Start" ? "" : page);
   const embedding = [...new URLSearchParams(location.search)].filter(([name]) => name.startsWith("embed"));
   const search = [String(new URLSearchParams(embedding)), query].filter(Boolean).join("&");
-  return search ? `${path}?${search}` : path;
+  return location.origin + (search ? `${path}?${search}` : path);
 }
 
-function writeAddress(data) {
-  const here = data.pages.find((name) => location.pathname.endsWith(`/${name}`)) ?? "";
-  if (data.redirect) {
-    const root = location.pathname.slice(0, location.pathname.length - here.length).replace(/\/?$/, "/");
-    replace({}, "", addressOf(root + data.page, data.query));
-    dispatchEvent(new PopStateEvent("popstate")); // which has Streamlit open it
-    return;
+/** An entry that we did not write is completed in place. Any other change adds an entry.
+ * @param {{page: string, query: string, replace: boolean}} address */
+function writeAddress({ page, query, replace }) {
+  if (page !== pageName()) return;
+  const address = addressOf(page, query);
+  const adds = location.href === written && address !== written && !replace;
+  if (address !== location.href) history[adds ? "pushState" : "replaceState"]({}, "", address);
+  written = location.href;
+}
+
+addEventListener("popstate", () => {
+  written = "";
+  state.visits += 1;
+  report();
+});
+
+// ---- The storage ----
+
+/** @param {string} name */
+const storeOf = (name) => (name.startsWith("tab/") ? sessionStorage : localStorage);
+/** @type {Map<string, string>} Values that the browser would not save. They last until a reload. */
+const unsaved = new Map();
+
+function storedValues() {
+  const values = Object.fromEntries(unsaved);
+  try {
+    carryOverCookie();
+    for (const [key, text] of [...Object.entries(localStorage), ...Object.entries(sessionStorage)])
+      if (key.startsWith(PREFIX)) values[key.slice(PREFIX.length)] ??= text;
+  } catch {
+    state.failed = true;
   }
-  const answersReturn = data.returns !== returns;
-  returns = data.returns;
-  if (answersReturn) returning = false;
-  if (returning || here !== data.page) return;
-  const address = addressOf(location.pathname, data.query);
-  if (address !== location.pathname + location.search) (unwritten || answersReturn ? replace : push)({}, "", address);
-  unwritten = false;
+  return values;
 }
 
-// ---- Cookies ----
-
-const LONGEST_AGE = 400 * 24 * 3600; // seconds; browsers allow no more
-
-function writeCookies(cookies) {
-  const secure = location.protocol === "https:" ? "; Secure" : "";
-  for (const [name, [text, lasting]] of Object.entries(cookies)) {
-    document.cookie = `${name}=${text}; Path=/; SameSite=Strict${secure}${lasting ? `; Max-Age=${LONGEST_AGE}` : ""}`;
+/** @param {string} name @param {string | null} text */
+function save(name, text) {
+  unsaved.delete(name);
+  try {
+    if (text !== null) return storeOf(name).setItem(PREFIX + name, text);
+    storeOf(name).removeItem(PREFIX + name);
+    attachments("readwrite", (store) => store.delete(name));
+  } catch {
+    if (text !== null) unsaved.set(name, text);
+    if (state.failed) return;
+    state.failed = true;
+    setTimeout(() => report());
   }
 }
+
+/** Lesson progress 1 is a cookie such as "offsets.1.2_row-conv.4". It stays, for the host's other ports. */
+function carryOverCookie() {
+  const text = document.cookie.match(/(?:^|; )lodviz_progress=([^;]*)/)?.[1];
+  if (!text || localStorage.getItem("lodviz-cookie") === text) return;
+  for (const [, lesson, steps] of text.matchAll(/([a-z-]+)\.([0-9.]+)/g))
+    for (const step of steps.split(".")) localStorage[`${PREFIX}progress/${lesson}.${step}`] ??= "true";
+  localStorage.setItem("lodviz-cookie", text);
+}
+
+/** Do one thing to the attachments, which are too large for localStorage. Gives undefined if it fails.
+ * @param {IDBTransactionMode} mode @param {(store: IDBObjectStore) => IDBRequest} action */
+function attachments(mode, action) {
+  return new Promise((done, fail) => {
+    const opening = indexedDB.open("lodviz");
+    opening.onupgradeneeded = () => opening.result.createObjectStore("attachments");
+    opening.onerror = fail;
+    opening.onsuccess = () => {
+      const transaction = opening.result.transaction("attachments", mode);
+      const request = action(transaction.objectStore("attachments"));
+      transaction.oncomplete = () => done(request.result);
+      transaction.onabort = fail;
+      opening.result.close();
+    };
+  }).catch(() => void (state.failed = true));
+}
+
+addEventListener("storage", ({ key }) => (key ?? PREFIX).startsWith(PREFIX) && report()); // from another tab
 
 // ---- A click acts on what is on screen ----
 // A field sends its text as it loses the focus, which the click itself causes. So the click waits for the
 // run that takes the text in, and is then made again.
 
-const FIELDS = ".stTextInput input, .stTextArea textarea, .stNumberInput input";
-const CLICKABLE = ".stButton button, .stPageLink a";
+const FIELDS = "[class*=st-key-field-] :is(textarea, input[type=text], input[type=number]):not([role=combobox])";
+const CLICKABLE = "[class*=st-key-] :is(button, a):not([class*=st-key-field-] *)";
 const PATIENCE = 3000; // milliseconds; a field whose text means what it meant before starts no run
+/** @type {HTMLInputElement | null} */
 let typing = null; // the field with text that it has not sent
 let lastSent = ""; // what the field with the focus held before that
-let awaited = null; // the timer, while that text is on its way
+let awaited = 0; // the timer, while that text is on its way
+/** @type {HTMLElement | null} */
 let held = null; // the click that waits
 
 function release() {
   clearTimeout(awaited);
   const target = held;
-  awaited = held = null;
+  [awaited, held] = [0, null];
   if (!target) return;
-  const twin = () => [...document.querySelectorAll(CLICKABLE)].find((each) => each.textContent === target.textContent);
-  (target.isConnected ? target : twin())?.click();
+  const others = /** @type {HTMLElement[]} */ ([...document.querySelectorAll(CLICKABLE)]);
+  (target.isConnected ? target : others.find((each) => each.textContent === target.textContent))?.click();
 }
 
-function sent() {
-  if (typing.validity.rangeOverflow || typing.validity.rangeUnderflow) return;
-  const changed = typing.value !== lastSent;
-  [lastSent, typing] = [typing.value, null];
+/** @param {HTMLInputElement} field */
+function sent(field) {
+  if (field.validity.rangeOverflow || field.validity.rangeUnderflow) return;
+  const changed = field.value !== lastSent;
+  [lastSent, typing] = [field.value, null];
   if (!changed) return;
   clearTimeout(awaited);
   awaited = setTimeout(release, PATIENCE);
 }
 
+/** @param {string} kind @param {(event: any) => unknown} listener */
 const on = (kind, listener) => addEventListener(kind, listener, true);
-on("input", ({ target }) => {
-  if (target.matches(FIELDS) && !target.closest(".stForm")) typing = target;
-});
+on("input", ({ target }) => target.matches(FIELDS) && (typing = target));
 on("focusin", ({ target }) => target !== typing && (lastSent = target.value));
-on("focusout", ({ target }) => target === typing && sent());
+on("focusout", ({ target }) => target === typing && sent(target));
 on("keydown", ({ target, key, ctrlKey, metaKey }) => {
-  if (target === typing && key === "Enter" && (ctrlKey || metaKey || target.tagName === "INPUT")) sent();
+  if (target === typing && key === "Enter" && (ctrlKey || metaKey || target.tagName === "INPUT")) sent(target);
 });
 on("click", (event) => {
   const target = event.target.closest?.(CLICKABLE);
   if (!target || event.ctrlKey || event.metaKey) return;
   // Streamlit never sends a number that is out of range, so a job would run on the one before it.
-  const refused = target.closest('[class*="st-key-job-"][class*="-start"]') && document.querySelector("input:out-of-range");
+  const startsJob = target.closest('[class*="st-key-job-"][class*="-start"]');
+  const refused = startsJob && document.querySelector("input:out-of-range");
   if (!refused && !awaited) return;
   event.preventDefault();
   event.stopPropagation();
@@ -106,9 +174,59 @@ on("click", (event) => {
   else held = target;
 });
 
-export default ({ data: [data] }) => {
-  writeCookies(data.cookies);
-  writeAddress(data);
+// ---- What Python says ----
+
+/** @param {any} data */
+async function startRun(data) {
+  [pages, heard] = [data.pages, data.heard];
+  if (data.connection !== state.connection) {
+    Object.assign(state, { reconnected: !!state.connection, connection: data.connection, saved: 0, attached: [] });
+    report();
+  } else if (data.request && data.request.id !== lastRequest) {
+    const { id, open, query, replace, fetch, start } = data.request;
+    lastRequest = id;
+    if (open) {
+      state.answer = { id };
+      history[replace ? "replaceState" : "pushState"]({}, "", addressOf(open, query));
+      return dispatchEvent(new PopStateEvent("popstate")); // the app follows it, as it follows Back
+    }
+    const text = (await attachments("readonly", (store) => store.get(fetch))) ?? "";
+    state.answer = { id, part: text.slice(start, start + PART), more: start + PART < text.length };
+    report();
+  } else if (heard < state.number) {
+    setTimeout(() => heard < state.number && report(true), RETRY);
+  } else {
+    [state.answer, state.attached] = [null, []];
+  }
+}
+
+/** @param {any} data */
+function endRun(data) {
+  if (data.connection !== state.connection) return;
+  const saved = state.saved;
+  for (const [name, [number, text]] of Object.entries(data.changes)) {
+    if (number > saved) save(name, text);
+    state.saved = Math.max(state.saved, number);
+  }
+  // An answer from before Back was pressed must not write over the address that Back brought.
+  if (data.address && data.visits === state.visits) writeAddress(data.address);
   release();
-  document.documentElement.dataset.lodviz = "ready"; // until then, the history is Streamlit's own
+  document.documentElement.dataset.lodviz = "ready";
+}
+
+/** @param {Record<string, string>} texts */
+async function attach(texts) {
+  for (const [name, text] of Object.entries(texts)) await attachments("readwrite", (store) => store.put(text, name));
+  state.attached.push(...Object.keys(texts));
+  report();
+}
+
+/** @param {{data: any[], setTriggerValue: typeof trigger}} component */
+export default ({ data: [data], setTriggerValue }) => {
+  if (data.attachments) attach(data.attachments);
+  else if (data.changes) endRun(data);
+  else {
+    trigger = setTriggerValue;
+    startRun(data);
+  }
 };

@@ -1,16 +1,113 @@
-"""The app's own script in the browser, browser.js, and what each run tells it."""
+"""Talk to browser.js, which holds what outlives a connection: the address and the browser's storage.
 
-from collections.abc import Mapping
+Every run starts with `connect`. On a new connection it waits for the browser's first report, so the rest of
+the app can read `storage` like a dict. Every run ends with `send`, which takes the changes to the browser.
+"""
+
+import json
+import secrets
+import time
+from collections.abc import Iterator, MutableMapping
+from contextlib import suppress
+from dataclasses import dataclass, field
 from importlib import resources
-from urllib.parse import urlencode
+from typing import Any, NoReturn
+from urllib.parse import parse_qsl
 
 import streamlit as st
 
 from lodviz.state import catalog
 
+_WAIT_SECONDS = 300  # for one answer from the browser
 _script = st.components.v2.component(
     "lodviz_browser", js=(resources.files(__package__) / "browser.js").read_text(encoding="utf-8")
 )
+
+
+@dataclass
+class Connection:
+    """What one websocket knows of its browser. A reload, a long sleep or a restart makes a new one."""
+
+    id: str = field(default_factory=lambda: secrets.token_hex(8))
+    runs: int = 0
+    reports: int = 0  # the number of the browser's latest report
+    reconnected: bool = False  # the tab showed the app before this connection; lasts until a page is drawn
+    storage_failed: bool = False
+    request: dict[str, Any] | None = None  # what we wait for the browser to do
+    address: tuple[str, dict[str, str]] | None = None  # a page and a query that are still to be followed
+    visits: int = 0  # how often the browser has brought an address: once, and then with Back and Forward
+    values: dict[str, str] = field(default_factory=dict)  # JSON, by "group/key"
+    changes: dict[str, tuple[int, str | None]] = field(default_factory=dict)  # numbered; None deletes
+    changed: int = 0  # the number of the latest change
+    sent: int = 0  # the number of the latest change that was sent
+    uploading: dict[str, str] = field(default_factory=dict)  # attachments, on their way from the browser
+    downloading: dict[str, str] = field(default_factory=dict)  # and to it
+
+
+class Storage(MutableMapping[str, Any]):
+    """One group of the JSON values that the browser keeps. Get one from `storage`."""
+
+    def __init__(self, group: str) -> None:
+        self._prefix, self._connection = f"{group}/", connection()
+
+    def __iter__(self) -> Iterator[str]:
+        names = sorted(name for name in self._connection.values if name.startswith(self._prefix))
+        return (name.removeprefix(self._prefix) for name in names)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __getitem__(self, key: str) -> Any:
+        return json.loads(self._connection.values[self._prefix + key])
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        if (text := json.dumps(value)) != self._connection.values.get(self._prefix + key):
+            self._connection.values[self._prefix + key] = text
+            self._note(key, text)
+
+    def __delitem__(self, key: str) -> None:
+        del self._connection.values[self._prefix + key]
+        self._connection.downloading.pop(self._prefix + key, None)
+        self._note(key, None)
+
+    def attach(self, key: str, text: str) -> None:
+        """Keep ASCII text of any size beside a value. It is deleted with the value."""
+        self._connection.downloading[self._prefix + key] = text
+
+    def attachment(self, key: str) -> str:
+        """Fetch the attachment, or "" if it is gone. This restarts the run: change nothing before it."""
+        name = self._prefix + key
+        if name not in self._connection.uploading:
+            ask(fetch=name, start=0)
+        return self._connection.uploading[name]
+
+    def _note(self, key: str, text: str | None) -> None:
+        self._connection.changed += 1
+        self._connection.changes[self._prefix + key] = self._connection.changed, text
+
+
+def storage(group: str) -> Storage:
+    """Keep values in the visitor's browser: `storage("progress")["offsets.1"] = True`.
+
+    All of the browser's tabs share a group, except "tab", of which each has its own. Each key is saved by
+    itself, so give each item a key, and two tabs will not overwrite each other. Only an assignment saves.
+    """
+    return Storage(group)
+
+
+def connection() -> Connection:
+    if "connection" not in st.session_state:
+        st.session_state["connection"] = Connection()
+    return st.session_state["connection"]
+
+
+def connection_id() -> str:
+    return connection().id
+
+
+def reconnected() -> bool:
+    """Whether this run takes over a page that an earlier connection drew, whose widgets may hold an edit."""
+    return connection().reconnected
 
 
 def is_real() -> bool:
@@ -18,23 +115,72 @@ def is_real() -> bool:
     return st.context.url is not None
 
 
-def tell(
-    page: str,
-    query: Mapping[str, str],
-    cookies: Mapping[str, tuple[str, bool]],
-    *,
-    runs: int,
-    returns: int,
-    redirect: bool = False,
-) -> None:
-    """Send the address, and each cookie's text with whether it outlasts the browser's closing."""
-    data = {
-        "page": "" if page == "Start" else page,
-        "pages": list(catalog.PAGES),
-        "query": urlencode(query),
-        "cookies": cookies,
-        "runs": runs,
-        "returns": returns,
-        "redirect": redirect,
-    }
-    _script(key="browser-script", data=[data])  # a list, as in grid.py
+def connect() -> None:
+    """Start a run. If the browser owes us an answer, this does not return: the answer starts another run."""
+    if not is_real():
+        return
+    line = connection()
+    line.runs += 1
+    state = {"connection": line.id, "run": line.runs, "heard": line.reports, "request": line.request}
+    # A list, because Streamlit would import pandas to see whether a dict holds a data frame.
+    _script(key="browser-connect", data=[{**state, "pages": list(catalog.PAGES)}], on_report_change=_hear)
+    if line.request or not line.reports:
+        # While this run lasts the page stays as it is. Ending the run would clear it, typed text and all.
+        for _ in range(_WAIT_SECONDS * 10):
+            time.sleep(0.1)
+            connection()  # Streamlit ends an outdated run when it reads the session's state
+        st.stop()
+    _rerun_after_reconnecting()
+
+
+def ask(**request: Any) -> NoReturn:
+    """Have the browser `open` a page or `fetch` an attachment, and run again when it has."""
+    connection().request = {**request, "id": secrets.token_hex(4)}
+    st.rerun()
+
+
+def send(key: str, **address: Any) -> None:
+    """Save the changes to `storage`, and write the address if one is given. `key` is unique in its run."""
+    line = connection()
+    if address or line.sent < line.changed:
+        # An interrupted run may never reach the browser, so a change is repeated until it is reported back.
+        state = {"connection": line.id, "visits": line.visits, "changes": line.changes}
+        _script(key=f"browser-{key}", data=[{**state, "address": address or None}])
+        line.sent, line.reconnected = line.changed, False
+    if address and line.downloading and is_real():
+        _script(key="browser-attachments", data=[{"attachments": line.downloading}])
+
+
+@st.fragment(run_every=24 * 3600)
+def _rerun_after_reconnecting() -> None:
+    """Streamlit reruns a page that has a timer when it reconnects. Any other page only looks alive."""
+
+
+def _hear() -> None:
+    """Take in a report. Each tells everything, so it does no harm if one is lost or comes twice."""
+    line, report = connection(), st.session_state.get("browser-connect", {}).get("report")
+    if not report or report["connection"] != line.id or report["number"] <= line.reports:
+        return
+    if not line.reports:
+        line.reconnected = report["reconnected"]
+    line.reports, line.storage_failed = report["number"], report["failed"]
+    if report["visits"] != line.visits:
+        query = dict(parse_qsl(report["query"], keep_blank_values=True))
+        line.visits, line.address = report["visits"], (report["page"], query)
+
+    line.changes = {name: change for name, change in line.changes.items() if change[0] > report["saved"]}
+    texts = report["values"] | {name: text for name, (_, text) in line.changes.items()}
+    line.values = {}
+    for name, text in texts.items():
+        with suppress(TypeError, ValueError):  # it was deleted, or is damaged
+            json.loads(text)
+            line.values[name] = text
+    for name in report["attached"]:
+        line.downloading.pop(name, None)
+
+    if line.request and (answer := report["answer"]) and answer["id"] == line.request["id"]:
+        request, line.request = line.request, None
+        if name := request.get("fetch"):
+            text = line.uploading[name] = line.uploading.get(name, "") + answer["part"]
+            if answer["more"]:
+                line.request = {"fetch": name, "start": len(text), "id": secrets.token_hex(4)}

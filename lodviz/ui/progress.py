@@ -1,10 +1,8 @@
 """One visitor's way through the lessons: what they have done, and the work that they put aside."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import groupby
 
 import streamlit as st
 
@@ -12,27 +10,28 @@ from lodviz.inputs.sources import Source
 from lodviz.lessons import Place
 from lodviz.lessons.questions import Verdict
 from lodviz.state.links import Link
-from lodviz.ui import visitor
+from lodviz.ui import browser, visitor
 from lodviz.views.blocks import View
-
-COOKIE = "lodviz_progress"
 
 
 @dataclass
 class Progress:
-    done: set[tuple[str, int]]  # steps read, and exercises got right; every tab of the browser shares it
     # The exercise last tried, its verdict, and whether its answer is showing.
     tried: Place | None = None
     verdict: Verdict | None = None
     revealed: bool = False
-    own: visitor.Work | None = None  # from before the lesson
     lent: Source | None = None  # the tensor last seen during the lesson
 
+    @property
+    def done(self) -> browser.Storage:
+        """The steps read and the exercises got right, with keys like "offsets.1"."""
+        return browser.storage("progress")
+
     def is_done(self, place: Place) -> bool:
-        return (place.name, place.number) in self.done
+        return f"{place.name}.{place.number}" in self.done
 
     def finish(self, place: Place) -> None:
-        self.done.add((place.name, place.number))
+        self.done[f"{place.name}.{place.number}"] = True
 
     def is_asking(self, place: Place) -> bool:
         return place.question is not None and not (self.tried == place and self.revealed)
@@ -40,26 +39,8 @@ class Progress:
 
 def current() -> Progress:
     if "progress" not in st.session_state:
-        done = visitor.everywhere().steps_done
-        done.update(from_text(str(st.context.cookies.get(COOKIE, ""))))
-        st.session_state["progress"] = Progress(done)
+        st.session_state["progress"] = Progress()
     return st.session_state["progress"]
-
-
-def as_text() -> str:
-    """The steps done, as the browser keeps them: "offsets.1.2_row-conv.4"."""
-    lessons = groupby(sorted(current().done), key=lambda step: step[0])
-    return "_".join(name + "".join(f".{number}" for _, number in steps) for name, steps in lessons)
-
-
-def from_text(text: str) -> set[tuple[str, int]]:
-    """Undo `as_text`.
-
-    >>> sorted(from_text("offsets.1.2_row-conv.4"))
-    [('offsets', 1), ('offsets', 2), ('row-conv', 4)]
-    """
-    lessons = re.findall(r"([a-z-]+)((?:\.[0-9]{1,3})+)", text)
-    return {(name, int(number)) for name, numbers in lessons for number in numbers[1:].split(".")}
 
 
 @contextmanager
@@ -67,7 +48,7 @@ def moving_to(step: str | None) -> Iterator[None]:
     """Around the following of a link: set the visitor's work aside as a lesson starts, until it ends."""
     now, progress = visitor.current(), current()
     if step and not now.lesson:
-        progress.own, now.undo = visitor.work(), None
+        now.set_aside, now.undo = visitor.work(), None
     elif now.lesson and not step:
         leave()
     if step != now.lesson:
@@ -82,7 +63,7 @@ def attend(place: Place, here: bool) -> None:
     if here and not place.question:
         progress.finish(place)
     if not here and source != progress.lent:  # a tensor built meanwhile is the visitor's own too
-        progress.own = visitor.work()
+        visitor.current().set_aside = visitor.work()
     progress.lent = source
 
 
@@ -126,10 +107,10 @@ def give_up(place: Place) -> None:
 
 def leave(to: str | None = None) -> None:
     """End the lesson and give the visitor's work back. Stay here, or go `to` another page."""
-    now, progress = visitor.current(), current()
+    now = visitor.current()
     now.lesson, now.point, now.shown, now.undo = None, None, None, None
-    if progress.own:
-        visitor.restore(progress.own)
-    progress.own = None
+    if now.set_aside:
+        visitor.restore(now.set_aside)
+    now.set_aside = None
     if to:
         visitor.go(Link(to))

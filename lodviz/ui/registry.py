@@ -35,7 +35,6 @@ class Visitor:
     tensors: dict[str, Any] = field(default_factory=dict)  # those that no address can hold
     records: dict[str, "K.timing.Record"] = field(default_factory=dict)
     jobs: dict[str, Job] = field(default_factory=dict)  # the latest of each kind
-    steps_done: set[tuple[str, int]] = field(default_factory=set)
     connections: set[Callable[[], bool]] = field(default_factory=set)  # each says if its tab is open
     last_seen: float = 0
     size: int | None = None  # in bytes; None until the next sweep, once something may have changed

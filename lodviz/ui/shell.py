@@ -13,7 +13,7 @@ from lodviz.state import catalog
 from lodviz.state.links import Link
 from lodviz.state.page import Page
 from lodviz.state.scenario import Scenario
-from lodviz.ui import address, blocks, chrome, fields, lesson, progress, sequence, visitor, warmup
+from lodviz.ui import address, blocks, browser, chrome, fields, lesson, progress, sequence, visitor, warmup
 from lodviz.ui.kernel_source import kernel_source
 from lodviz.ui.messages import guard, problem, wording
 from lodviz.ui.share import share
@@ -75,8 +75,7 @@ def show(
             if now.lesson:
                 lesson.banner(now.lesson, page)
         link, shortfall = address.link_to(page, scenario) if scenario else (None, "")
-        with st.container(key="browser"):
-            address.write(link)
+        address.write(link)
         with tools:
             _tools(now, page, link, shortfall)
         if not new_page:
@@ -84,7 +83,8 @@ def show(
         if below and shown and not asked:  # last, since it may be slow
             with main, guard():
                 below(shown.scenario)
-            visitor.save()
+        visitor.save()
+        browser.send("end")
         warmup.start()
 
 

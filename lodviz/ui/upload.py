@@ -11,7 +11,7 @@ import streamlit as st
 from lodviz.inputs import limits
 from lodviz.inputs.readers import is_recording
 from lodviz.inputs.uploads import CONTROLS, Outcome, Upload
-from lodviz.ui import fields, internals, visitor
+from lodviz.ui import fields, visitor
 from lodviz.ui.messages import problem
 
 _UPLOAD, _COUNT = "upload", "uploads"
@@ -122,7 +122,6 @@ def _take(key: str) -> None:
         return
     arrived, before = [(file.name, file.getvalue()) for file in files], fields.store().get(_UPLOAD)
     _replace(before.followed_by(arrived) if before else Upload(arrived))
-    internals.release_uploads(files)
 
 
 def _replace(upload: Upload | None) -> None:

@@ -1,6 +1,7 @@
 """What one tab carries from page to page, and through a reload."""
 
 import secrets
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from copy import copy
@@ -11,13 +12,13 @@ import streamlit as st
 
 from lodviz.inputs import sources
 from lodviz.inputs.sources import Source
+from lodviz.jobs.queue import Job
 from lodviz.state.links import Link
 from lodviz.state.scenario import Scenario
-from lodviz.ui import fields, internals, registry
+from lodviz.ui import browser, fields, registry
 from lodviz.ui.registry import REGISTRY, Visitor
 from lodviz.views.blocks import View
 
-COOKIE = "lodviz_visitor"
 PRESENTER = "presenting"  # its key in `st.session_state`
 SOURCE_KIND = "x"  # the key of Build's list of sources; a source's own widgets are owned by "x.<kind>"
 _LASTING = ("visitor", "entries", "progress", PRESENTER)  # what a reload keeps of `st.session_state`
@@ -76,6 +77,7 @@ class VisitorState:
     notice: str = ""
     pending: Link | None = None
     undo: Undo | None = None
+    set_aside: Work | None = None  # the visitor's own work, during a lesson
     addresses: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # each page's latest query
     kept: tuple[str, Source] | None = None  # the latest tensor that no address could hold, and its name
 
@@ -93,21 +95,29 @@ def current() -> VisitorState:
 def everywhere() -> Visitor:
     """What this tab shares with the browser's other tabs, and with those to come."""
     if "browser" not in st.session_state:
-        st.session_state["browser"] = REGISTRY.find(st.context.cookies.get(COOKIE))
-        st.session_state["connection"], st.session_state["tab"] = internals.connection(), secrets.token_hex(4)
-        REGISTRY.attend(st.session_state["browser"], st.session_state["connection"])
+        token = browser.storage("visitor").setdefault("id", secrets.token_hex(32))
+        st.session_state["browser"], st.session_state["tab"] = REGISTRY.find(token), secrets.token_hex(4)
         REGISTRY.start()
     return st.session_state["browser"]
+
+
+def jobs() -> dict[str, Job]:
+    """The visitor's latest job of each kind. It outlives a reload, and stops after the last tab closes."""
+    return everywhere().jobs
+
+
+@st.cache_resource(scope="session", on_release=threading.Event.clear, show_spinner=False)
+def _connected() -> threading.Event:
+    (event := threading.Event()).set()
+    return event
 
 
 def save() -> None:
     """Leave a snapshot of this tab where a reload will find it."""
     snapshot = {key: copy(st.session_state[key]) for key in _LASTING if key in st.session_state}
-    snapshot["visitor"] = replace(
-        current(), shown=None, pending=None
-    )  # a picture is large, and can be redrawn
+    snapshot["visitor"] = replace(current(), shown=None, pending=None)
     registry.keep(everywhere().tabs, st.session_state["tab"], snapshot, registry.TABS)
-    REGISTRY.attend(everywhere(), st.session_state["connection"])
+    REGISTRY.attend(everywhere(), _connected().is_set)
 
 
 def resume(page: str, query: Mapping[str, str]) -> bool:

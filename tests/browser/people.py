@@ -11,7 +11,7 @@ _WORDS = """[document.body.innerText,
   ...[...document.querySelectorAll(".st-key-picture *")].map((each) => each.shadowRoot?.textContent ?? "")
 ].join("\\n")"""
 _IDLE = """document.documentElement.dataset.lodviz === "ready" &&
-  !!document.querySelector('[data-test-script-state="notRunning"] .st-key-browser')"""
+  !!document.querySelector('[data-test-script-state="notRunning"] .st-key-browser-address')"""
 
 
 def _field(label):
@@ -84,13 +84,17 @@ class InChromium(Person):
 
 @contextmanager
 def newcomer(context):
-    """A visitor with no cookies and no history. Only the browser's cache is shared, which saves seconds."""
-    context.clear_cookies()
+    """A visitor with nothing stored and no history. The browser's cache is shared, which saves seconds."""
     tab, errors = context.new_page(), []
     tab.on("pageerror", lambda error: errors.append(str(error)))
     yield InChromium(tab)
     for each in context.pages[1:]:
-        each.close()
+        if each is not tab:
+            each.close()
+    context.new_cdp_session(tab).send(
+        "Storage.clearDataForOrigin", {"origin": tab.evaluate("origin"), "storageTypes": "all"}
+    )
+    tab.close()
     assert not errors
 
 

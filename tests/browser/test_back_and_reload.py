@@ -40,7 +40,7 @@ def person(request):
     first = driver.current_window_handle
     driver.switch_to_window(driver.open("tab", focus=True)["handle"])
     yield InFirefox(driver)
-    driver.delete_all_cookies()
+    driver.execute_script("localStorage.clear()")
     driver.close()
     driver.switch_to_window(first)
 
@@ -117,12 +117,12 @@ def test_a_lesson_reloaded_still_gives_the_tensor_back_and_stays_done(person, ap
     person.open(MINE.url(app_url))
     person.sees(MY_SHAPE).click("Guided lessons")
     person.sees(at="/Lessons?").click("Start lesson 2")
-    person.sees("1 of 6", DEFAULT_SHAPE, at="lesson=row-conv.1").reload()
-    person.sees("1 of 6").click("Leave")
+    person.sees("1 of 7", DEFAULT_SHAPE, at="lesson=row-conv.1").reload()
+    person.sees("1 of 7").click("Leave")
     person.sees(MY_SHAPE, at="41").back()
-    person.sees("1 of 6", DEFAULT_SHAPE).click("Guided lessons")
+    person.sees("1 of 7", DEFAULT_SHAPE).click("Guided lessons")
     person.sees("Continue lesson 2", at="/Lessons?v=1").reload()
-    person.sees("Continue lesson 2", "1 of 6 steps done", at="/Lessons?v=1").click("Build a tensor")
+    person.sees("Continue lesson 2", "1 of 7 steps done", at="/Lessons?v=1").click("Build a tensor")
     person.sees("Build from", MY_SHAPE)
 
 
@@ -130,7 +130,7 @@ def test_back_leads_out_of_a_link_that_names_only_a_step(person, app_url):
     person.open(MINE.url(app_url))
     entries = person.sees(MY_SHAPE, at="innermost").entries
     person.open(f"{app_url}/Lessons?lesson=row-conv.2&v=1")
-    assert person.sees("2 of 6", at="/Row_convolution?x=").entries == entries + 1
+    assert person.sees("2 of 7", at="/Row_convolution?x=").entries == entries + 1
     person.click("Leave")
     person.sees(MY_SHAPE)
 

@@ -10,7 +10,6 @@ from kernels.timing import Record
 from lodviz.inputs.sources import Source
 from lodviz.lessons import Place, places
 from lodviz.state.links import Link
-from lodviz.ui.visitor import COOKIE
 from tests import FIXTURES
 from tests.browser.people import InChromium, newcomer
 
@@ -35,7 +34,7 @@ def test_progress_outlives_the_server_and_can_be_downloaded_and_cleared(person, 
     with serving([sys.executable, "-m", "lodviz"], PYTHONPATH=str(ROOT)) as first:
         person.open(Place("offsets").link().url(first.url))
         person.sees(f"1 of {len(places('offsets'))}")
-        person.until(lambda: "offsets.1" in person.value("document.cookie"))
+        person.until(lambda: "lodviz/progress/offsets.1" in person.value("Object.keys(localStorage)"))
     person.open(f"{app_url}/Lessons")
     person.sees("Continue lesson 1")
     report = download(person, "Download progress")
@@ -43,7 +42,9 @@ def test_progress_outlives_the_server_and_can_be_downloaded_and_cleared(person, 
     assert done == [("offsets", "1")]
     person.click("Clear progress")
     person.click("Clear it")
-    person.sees("Start lesson 1").until(lambda: "offsets" not in person.value("document.cookie"))
+    person.sees("Start lesson 1").until(
+        lambda: "offsets" not in person.value("Object.keys(localStorage).join()")
+    )
     person.reload()
     person.sees("Start lesson 1")
 
@@ -54,7 +55,7 @@ def test_an_uploads_address_gives_it_to_no_one_else(person, browser, app_url, tm
     person.sees(DEFAULT_SHAPE).choose("Build from", "A file of your own")
     person.sees("WAV files").upload(tmp_path / "mine.json")
     address = person.sees("2 sequences, 3 × 1", at="x=omitted").url
-    [token] = [cookie["value"] for cookie in person.page.context.cookies() if cookie["name"] == COOKIE]
+    token = person.value('JSON.parse(localStorage["lodviz/visitor/id"])')
     person.click("Share")
     assert token not in address + person.page.content() + download(person, "Python script")
     with browser.new_context() as context:

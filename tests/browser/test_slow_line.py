@@ -33,7 +33,7 @@ class OnASlowLine(InChromium):
         """The server has answered `action`, but the tab hears of it only after the block's request."""
         self._held = []
         action()
-        self.until(lambda: self.value("1") and any(b"browser-script" in message for message in self._held))
+        self.until(lambda: self.value("1") and any(b"browser-address" in message for message in self._held))
         requests, answer = self._requests, len(self._held)
         yield
         self.until(lambda: self.value("1") and self._requests > requests)

@@ -83,14 +83,6 @@ def test_a_links_cell_lasts_until_the_picture_changes_and_its_lesson_across_page
     assert tab.open("Start").query["lesson"] == "offsets.2"
 
 
-def test_a_stale_address_does_not_undo_an_edit(visit):
-    tab = visit("Build")
-    stale = tab.query
-    tab.set("x.lists.lists", "7 8")
-    tab.app.query_params = stale
-    assert tab.run().results["lengths"].tolist() == [2]
-
-
 def test_a_links_edited_values_are_kept_by_build(visit):
     source = example("text").edited([(0, 0, 42.0)])
     assert visit(Link("Build", source)).run().results["flat"].data[0, 0] == 42
