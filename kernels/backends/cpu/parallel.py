@@ -1,15 +1,16 @@
 """How a CPU kernel's work is shared between cores.
 
-A kernel is a serial function over a range of rows or sequences that releases the GIL, and one
-pool of ordinary threads runs the ranges. Numba's own `prange` is avoided: depending on the
-threading layer it finds, it aborts when two threads call it or kills a forked child.
+A kernel is a serial function over a range of rows or sequences that releases the GIL. The calling thread
+starts on the first range at once, and puts the others in a queue on which the worker threads sleep.
+Numba's own `prange` is avoided: depending on the threading layer it finds, it aborts when two threads
+call it or kills a forked child.
 """
 
 import os
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
+from queue import SimpleQueue
 from typing import Any
 
 import numba
@@ -22,19 +23,6 @@ THREADS = max(1, numba.config.NUMBA_NUM_THREADS)
 
 # Waking a thread takes about as long as this many simple operations, so less is not shared.
 MIN_SHARE = 400_000
-
-
-def _start_pool() -> None:
-    global _pool
-    _pool = ThreadPoolExecutor(max(1, THREADS - 1), thread_name_prefix="kernels")
-
-
-_pool: ThreadPoolExecutor
-_start_pool()
-if hasattr(os, "register_at_fork"):
-    # A child inherits the pool but not its threads, and would wait for them for ever.
-    os.register_at_fork(after_in_child=_start_pool)
-
 
 # glibc hands free memory back to the system when it exceeds twice the largest block ever freed. An output
 # and its gradient are just that much, so each training step would fault all its pages in again, which takes
@@ -50,8 +38,10 @@ def share_count(work: int) -> int:
 
 def split_rows(rows: int, work: int) -> list[int]:
     """Bounds that cut `rows` into equal shares."""
+    if work < 2 * MIN_SHARE:
+        return [0, rows]
     shares = share_count(work)
-    return [0, rows] if shares == 1 else [rows * share // shares for share in range(shares + 1)]
+    return [rows * share // shares for share in range(shares + 1)]
 
 
 def split_sequences(offsets: np.ndarray, work: int) -> tuple[list[list[int]], dict[int, list[int]]]:
@@ -99,31 +89,59 @@ def sequence_at(offsets: np.ndarray, row: int) -> int:
 class _Share:
     """One call of a kernel, made by whichever thread comes to it first. The other waits until it is over."""
 
+    __slots__ = ("args", "error", "kernel", "lock", "result")
+
     def __init__(self, kernel: Callable[..., Any], args: tuple[Any, ...]) -> None:
-        self.kernel, self.args, self.lock = kernel, args, threading.RLock()
-        self.wanted = True
+        self.kernel, self.lock = kernel, threading.RLock()
+        self.args: tuple[Any, ...] | None = args  # None once the call is taken or cancelled
         self.result: Any = None
         self.error: Exception | None = None
 
     def run(self) -> None:
         with self.lock:
-            if self.wanted:
-                self.wanted = False
+            args, self.args = self.args, None
+            if args is not None:
                 try:
-                    self.result = self.kernel(*self.args)
+                    self.result = self.kernel(*args)
                 except Exception as error:
                     self.error = error
+
+
+class _Workers:
+    """The threads that take shares from the queue. They start when they are first needed."""
+
+    def __init__(self) -> None:
+        self.queue: SimpleQueue[_Share] = SimpleQueue()
+        self.count = 0
+
+    def offer(self, shares: list[_Share]) -> None:
+        while self.count < THREADS - 1:
+            try:
+                threading.Thread(target=self._work, name="kernels", daemon=True).start()
+            except RuntimeError:  # Python is ending, or the system has no thread left: callers do the work
+                break
+            self.count += 1
+        for share in shares if self.count else ():
+            self.queue.put(share)
+
+    def _work(self) -> None:
+        while True:
+            self.queue.get().run()
+
+
+_workers = _Workers()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: _Workers.__init__(_workers))  # a child inherits no threads
 
 
 def run_shares(kernel: Callable[..., Any], bounds: Sequence[int], *args: Any) -> list[Any]:
     """Call `kernel(*args, start, end)` for each neighbouring pair of bounds; results in order."""
     if len(bounds) == 2:
         return [kernel(*args, *bounds)]
-    shares = [_Share(kernel, (*args, *pair)) for pair in pairwise(bounds)]
+    shares = [_Share(kernel, args + pair) for pair in pairwise(bounds)]
     try:
-        for share in shares[1:]:
-            _offer(share)
-        for share in shares:  # One that no thread has started, as when the pool is busy, is done here.
+        _workers.offer(shares[1:])
+        for share in shares:  # One that no worker has started, as on a busy machine, is done here.
             share.run()
             if share.error:
                 raise share.error
@@ -131,20 +149,11 @@ def run_shares(kernel: Callable[..., Any], bounds: Sequence[int], *args: Any) ->
         # After Ctrl+C too, no thread may go on writing into memory that the caller has back.
         with uninterrupted():
             for share in shares:
-                share.wanted = False
+                share.args = None
             for share in shares:
                 share.run()
         raise
     return [share.result for share in shares]
-
-
-def _offer(share: _Share) -> None:
-    try:
-        _pool.submit(share.run)
-    except RuntimeError as error:
-        # Python closes every pool when the main thread ends, though other threads may still be working.
-        if "shutdown" not in str(error):
-            raise
 
 
 def combine(shares: list[np.ndarray], out: np.ndarray, add: bool) -> None:

@@ -8,6 +8,7 @@
 """
 
 from ...backends.cpu import simd
+from ...backends.cpu.jit import Input
 from ...backends.cpu.parallel import combine, run_shares, sequence_at, split_rows
 from ...tensor.device import Array
 from .op import padding_rows
@@ -24,8 +25,8 @@ def forward(
 
 def source_of(x: Array, padding: Array, offsets: Array, context_length: int, context_start: int) -> tuple:
     """What `project` makes windows from."""
-    flat = (simd.read_only(array.ravel()) for array in (x, x[:0] if padding is None else padding))
-    return *flat, offsets, (context_length, context_start, x.shape[1])
+    cells, window = x.ravel(), (context_length, context_start, x.shape[1])
+    return cells, cells[:0] if padding is None else padding.ravel(), offsets, window
 
 
 def backward(
@@ -33,7 +34,7 @@ def backward(
     grad_x: Array, grad_padding: Array, add_grad_x: bool, add_grad_padding: bool,
 ) -> None:  # fmt: skip
     window = context_length, context_start, grad_out.shape[1] // context_length
-    bounds, grad_out = split_rows(len(grad_out), grad_out.size), simd.read_only(grad_out)
+    bounds = split_rows(len(grad_out), grad_out.size)
     if grad_x is not None:
         run_shares(collect, bounds, grad_out, offsets, window, grad_x, add_grad_x)
     if grad_padding is not None:
@@ -68,7 +69,7 @@ def _copy(source: Array, run: tuple, out: Array, row: int, add: bool) -> None:
 
 @simd.kernel
 def project(
-    x: Array, padding: Array, offsets: Array, window: tuple, out: Array, top: int, add: bool,
+    x: Input, padding: Input, offsets: Array, window: tuple, out: Array, top: int, add: bool,
     first: int, last: int,
 ) -> None:  # fmt: skip
     """The windows of the rows first to last. `out` begins with that of row `top`."""
@@ -84,7 +85,7 @@ def project(
 
 @simd.kernel
 def collect(
-    grad_out: Array, offsets: Array, window: tuple, grad_x: Array, add: bool, first: int, last: int
+    grad_out: Input, offsets: Array, window: tuple, grad_x: Array, add: bool, first: int, last: int
 ) -> None:
     context_length, context_start, width = window
     seq = sequence_at(offsets, first)
@@ -104,7 +105,7 @@ def collect(
 
 @simd.kernel
 def collect_padding(
-    grad_out: Array, offsets: Array, window: tuple, rows: int, first: int, last: int
+    grad_out: Input, offsets: Array, window: tuple, rows: int, first: int, last: int
 ) -> Array:
     totals = simd.aligned_zeros(simd.FLOAT64, rows * window[2])
     seq = sequence_at(offsets, first)

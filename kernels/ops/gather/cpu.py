@@ -1,6 +1,6 @@
 """gather for the CPU. What changed from the reference, and why:
 
-- Rows are copied as raw words, so one compiled kernel moves every dtype.
+- Rows of any dtype but the two floats are copied as raw words, so few kernels are compiled.
 - The gradient goes by the inverse map: each row of x pools the gradients of its copies. So each row
   is written once, by one thread, and always summed in the same order.
 - Padding walks the rows of x and fills the gaps between them, so it needs no index as large as `out`.
@@ -9,6 +9,7 @@
 import numpy as np
 
 from ...backends.cpu import simd
+from ...backends.cpu.jit import Input
 from ...backends.cpu.parallel import run_shares, split_rows
 from ...tensor.device import Array
 from ..sequence_pool.cpu import pool
@@ -21,16 +22,16 @@ LEAD_ROWS = 8
 def forward(x: Array, row_map: RowMap, fill: float, out: Array) -> None:
     if not out.size:
         return
-    filler = x[:0]
+    filler = x  # not read, unless a row is FILL
     if row_map.fills:
         with np.errstate(all="ignore"):
             filler = np.full((1, x.shape[1]), x.dtype.type(fill))
-    word = np.uint32 if x.itemsize % 4 == 0 else np.uint8
-    rows = simd.read_only(x.view(word)), simd.read_only(filler.view(word))
+    if x.dtype.char not in "fd":
+        x, filler, out = (rows.view(np.uint8 if x.itemsize % 4 else np.uint32) for rows in (x, filler, out))
     if type(row_map) is Spread:
-        run_shares(spread_rows, split_rows(len(x) + 1, out.size), *rows, row_map.places, out.view(word))
+        run_shares(spread_rows, split_rows(len(x) + 1, out.size), x, filler, row_map.places, out)
     else:
-        run_shares(copy_rows, split_rows(len(out), out.size), *rows, row_map.index, out.view(word))
+        run_shares(copy_rows, split_rows(len(out), out.size), x, filler, row_map.index, out)
 
 
 def backward(grad_out: Array, row_map: RowMap, grad_x: Array, add_grad_x: bool) -> None:
@@ -40,11 +41,7 @@ def backward(grad_out: Array, row_map: RowMap, grad_x: Array, add_grad_x: bool) 
         else:
             copies, offsets = invert(row_map.index, len(grad_x))
         once_each = len(copies) == len(grad_x) and not np.count_nonzero(offsets[1:] == offsets[:-1])
-        return (
-            simd.read_only(copies),
-            simd.read_only(offsets),
-            RowMap(copies, len(grad_out)) if once_each else None,
-        )
+        return copies, offsets, RowMap(copies, len(grad_out)) if once_each else None
 
     copies, copy_offsets, way_back = row_map.cached("inverse", build)
     if way_back and not add_grad_x:  # as in packing, padding and reversing: there is nothing to add
@@ -54,7 +51,7 @@ def backward(grad_out: Array, row_map: RowMap, grad_x: Array, add_grad_x: bool) 
 
 
 @simd.kernel
-def copy_rows(x: Array, filler: Array, index: Array, out: Array, first: int, last: int) -> None:
+def copy_rows(x: Input, filler: Input, index: Array, out: Array, first: int, last: int) -> None:
     width = x.shape[1]
     for row in range(first, last):
         source = index[row]
@@ -68,7 +65,7 @@ def copy_rows(x: Array, filler: Array, index: Array, out: Array, first: int, las
 
 
 @simd.kernel
-def spread_rows(x: Array, filler: Array, places: Array, out: Array, first: int, last: int) -> None:
+def spread_rows(x: Input, filler: Input, places: Array, out: Array, first: int, last: int) -> None:
     """Each row of x, after the gap before it. A row one past the last stands for the end of `out`."""
     width = x.shape[1]
     for source in range(first, last):

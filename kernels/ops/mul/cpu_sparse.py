@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from ...backends.cpu import simd
+from ...backends.cpu.jit import Input
 from ...backends.cpu.parallel import run_shares, sequence_at, split_rows
 from ...tensor.device import Array
 from ...tensor.sparse import SparseMatrix
@@ -25,9 +26,9 @@ PANELS, NARROWEST_PANEL, SMALLEST_PANEL = 16, 16, 2**16  # a count, columns, and
 
 def sparse_times_dense(a: SparseMatrix, b: Array, scale_ab: float, scale_t: float, out: Array) -> None:
     """out = scale_t * out + scale_ab * (a @ b)"""
-    entries = a.indptr, a.indices, simd.read_only(a.data)
+    entries = a.indptr, a.indices, a.data
     for cols in _panels(b, out):
-        panel, result = simd.read_only(np.ascontiguousarray(b[:, cols])), out[:, cols]
+        panel, result = np.ascontiguousarray(b[:, cols]), out[:, cols]
         target = result
         if not result.flags.c_contiguous:
             target = result.copy() if scale_t else np.empty(result.shape, out.dtype)
@@ -46,7 +47,7 @@ def sparse_times_dense(a: SparseMatrix, b: Array, scale_ab: float, scale_t: floa
 def sampled_product(major: Array, minor: Array, scale_ab: float, scale_t: float, out: SparseMatrix) -> None:
     """Entry `index` of out's sequence `seq` gets the dot product of major[seq] and minor[index]."""
     for cols in _panels(major, minor):
-        panels = [simd.read_only(np.ascontiguousarray(matrix[:, cols])) for matrix in (major, minor)]
+        panels = [np.ascontiguousarray(matrix[:, cols]) for matrix in (major, minor)]
         bounds = split_rows(len(out.data), len(out.data) * (panels[0].shape[1] + ENTRY_WORK))
         run_shares(dot_rows, bounds, out.indptr, out.indices, *panels, scale_ab, scale_t, out.data)
         scale_t = 1.0  # later panels add to what the first one wrote
@@ -86,7 +87,7 @@ def _soon(indices: Array, entry: int) -> int:
 def _gather_rows_in(span: int) -> Callable[..., None]:
     @simd.kernel
     def gather_rows(
-        indptr: Array, indices: Array, values: Array, b: Array, scale_ab: float, scale_t: float, out: Array,
+        indptr: Input, indices: Input, values: Input, b: Input, scale_ab: float, scale_t: float, out: Array,
         first: int, last: int,
     ) -> None:  # fmt: skip
         """CSR: a row of the result sums the rows of b that its entries name, in registers."""
@@ -111,7 +112,7 @@ def _gather_rows_in(span: int) -> Callable[..., None]:
 
 @simd.kernel
 def gather_numbers(
-    indptr: Array, indices: Array, values: Array, b: Array, scale_ab: float, scale_t: float, out: Array,
+    indptr: Input, indices: Input, values: Input, b: Input, scale_ab: float, scale_t: float, out: Array,
     first: int, last: int,
 ) -> None:  # fmt: skip
     """CSR, where b is a vector and a register would hold one number."""
@@ -134,7 +135,7 @@ def _fetch(matrix: Array, row: int) -> None:
 
 @simd.kernel
 def scatter_rows(
-    indptr: Array, indices: Array, values: Array, b: Array, scale_ab: float, scale_t: float, out: Array,
+    indptr: Input, indices: Input, values: Input, b: Input, scale_ab: float, scale_t: float, out: Array,
     first: int, last: int,
 ) -> None:  # fmt: skip
     """CSC: a row of b is added to the rows that its entries name. Other threads' rows are skipped."""
@@ -162,7 +163,7 @@ def scatter_rows(
 
 @simd.kernel
 def dot_rows(
-    indptr: Array, indices: Array, major: Array, minor: Array, scale_ab: float, scale_t: float, out: Array,
+    indptr: Input, indices: Input, major: Input, minor: Input, scale_ab: float, scale_t: float, out: Array,
     first: int, last: int,
 ) -> None:  # fmt: skip
     width, seq = major.shape[1], sequence_at(indptr, first)

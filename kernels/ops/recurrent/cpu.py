@@ -16,6 +16,7 @@
 import numpy as np
 
 from ...backends.cpu import simd
+from ...backends.cpu.jit import Input
 from ...backends.cpu.parallel import run_shares
 from ...backends.cpu.simd.products import pack, pack_transposed, product, scratch, transpose
 from ...tensor.device import Array
@@ -23,8 +24,7 @@ from ...tensor.lod import LoD
 from .cpu_cells import CELLS, GRU, LSTM, row_backward, row_forward
 from .cpu_schedule import BATCH_SEQUENCES, CHUNK_ROWS, gather, scatter, share_bounds, time_major
 
-ABSENT_OUTPUT: dict[int, Array] = {4: np.empty((0, 0), np.float32), 8: np.empty((0, 0), np.float64)}
-ABSENT_INPUT = {size: simd.read_only(array) for size, array in ABSENT_OUTPUT.items()}
+ABSENT: dict[int, Array] = {4: np.empty((0, 0), np.float32), 8: np.empty((0, 0), np.float64)}
 
 
 def forward(
@@ -32,19 +32,20 @@ def forward(
     x: Array, w_ih: Array, w_hh: Array, b_ih: Array, b_hh: Array, h0: Array, c0: Array,
     out: Array, h_n: Array, c_n: Array, gates: Array,
 ) -> None:  # fmt: skip
-    x, w_ih, w_hh, b_ih, b_hh, h0, c0 = _inputs(x, w_ih, w_hh, b_ih, b_hh, h0, c0)
-    arrays = x, h0, c0, *_outputs(x, out, h_n, c_n, gates)
+    given, results = _filled_in(x, x, h0, c0), _filled_in(x, out, h_n, c_n, gates)
     layer = CELLS[cell], reverse, len(w_hh), pack_transposed(w_ih, b_ih), pack_transposed(w_hh, b_hh)
     bounds = share_bounds(lod, w_ih.size + w_hh.size)
-    run_shares(forward_share, bounds, layer, lod.offsets, lod.order, arrays)
+    run_shares(forward_share, bounds, layer, lod.offsets, lod.order, given, results)
 
 
 @simd.kernel
-def forward_share(layer: tuple, offsets: Array, order: Array, arrays: tuple, first: int, last: int) -> None:
+def forward_share(
+    layer: tuple, offsets: Array, order: Array, given: Input, results: tuple, first: int, last: int
+) -> None:
     """Take the sequences order[first:last] through all their steps."""
     simd.never_inline()
     cell, reverse, height, w_ih, w_hh = layer
-    x, h0, c0, out, h_n, c_n, gates = arrays
+    (x, h0, c0), (out, h_n, c_n, gates) = given, results
     width, hidden = x.shape[1], out.shape[1]
     slots, room = min(last - first, BATCH_SEQUENCES), min(len(x), CHUNK_ROWS)
     inputs, a = scratch(room, width + 1, x), scratch(room, height, x)
@@ -81,13 +82,13 @@ def backward(
     grad_x: Array, grad_w_ih: Array, grad_w_hh: Array, grad_b_ih: Array, grad_b_hh: Array,
     grad_h0: Array, grad_c0: Array,
 ) -> None:  # fmt: skip
-    x, w_ih, w_hh, *others = _inputs(x, w_ih, w_hh, h0, c0, out, gates, grad_out, grad_h_n, grad_c_n)
-    arrays = x, *others, *_outputs(x, grad_x, grad_h0, grad_c0)
+    given = _filled_in(x, x, h0, c0, out, gates, grad_out, grad_h_n, grad_c_n)
+    results = _filled_in(x, grad_x, grad_h0, grad_c0)
     height = len(w_hh)
     learns = not (grad_w_ih is grad_w_hh is grad_b_ih is grad_b_hh is None)
     layer = CELLS[cell], reverse, learns, height, pack(w_ih), pack(w_hh)
     bounds = share_bounds(lod, (2 if learns else 1) * (w_ih.size + w_hh.size))
-    shares = run_shares(backward_share, bounds, layer, lod.offsets, lod.order, arrays)
+    shares = run_shares(backward_share, bounds, layer, lod.offsets, lod.order, given, results)
     for (total, *others), grad_w, grad_b in zip(zip(*shares), (grad_w_ih, grad_w_hh), (grad_b_ih, grad_b_hh)):
         for other in others:
             with np.errstate(all="ignore"):  # overflow and NaN are as quiet as in the compiled code
@@ -99,14 +100,17 @@ def backward(
 
 
 @simd.kernel
-def backward_share(layer: tuple, offsets: Array, order: Array, arrays: tuple, first: int, last: int) -> tuple:
+def backward_share(
+    layer: tuple, offsets: Array, order: Array, given: Input, results: tuple, first: int, last: int
+) -> tuple:
     """Take order[first:last] back through their steps. Returns their share of the weights' gradients.
 
     Each of the two is transposed, with its bias's gradient as the last row.
     """
     simd.never_inline()
     cell, reverse, learns, height, w_ih, w_hh = layer
-    x, h0, c0, out, gates, grad_out, grad_h_n, grad_c_n, grad_x, grad_h0, grad_c0 = arrays
+    x, h0, c0, out, gates, grad_out, grad_h_n, grad_c_n = given
+    grad_x, grad_h0, grad_c0 = results
     width, hidden = x.shape[1], out.shape[1]
     slots, room = min(last - first, BATCH_SEQUENCES), min(len(x), CHUNK_ROWS)
     inputs, h_prev, c_prev = scratch(room, width, x), scratch(room, hidden, x), scratch(room, hidden, x)
@@ -157,15 +161,7 @@ def backward_share(layer: tuple, offsets: Array, order: Array, arrays: tuple, fi
     return grad_ih, grad_hh
 
 
-def _inputs(x: Array, *others: Array) -> list[Array]:
-    """Numba would compile a kernel afresh for each mix of None, read-only and writable arrays.
-
-    So every input is read-only, and an array that was left out becomes a 0 by 0 one.
-    """
-    absent = ABSENT_INPUT[x.itemsize]
-    return [absent if array is None else simd.read_only(array) for array in (x, *others)]
-
-
-def _outputs(x: Array, *arrays: Array) -> list[Array]:
-    absent = ABSENT_OUTPUT[x.itemsize]
-    return [absent if array is None else array for array in arrays]
+def _filled_in(like: Array, *arrays: Array) -> tuple[Array, ...]:
+    """Numba would compile a kernel again for each mix of None and arrays. So None becomes a 0 by 0 array."""
+    absent = ABSENT[like.itemsize]
+    return tuple([absent if array is None else array for array in arrays])

@@ -12,6 +12,7 @@
 import numpy as np
 
 from ...backends.cpu import simd
+from ...backends.cpu.jit import Input
 from ...backends.cpu.parallel import combine, run_shares, sequence_at, split_rows
 from ...tensor.device import Array
 from . import cpu_short
@@ -25,27 +26,25 @@ LEAD_ROWS = 12  # how far ahead rows are asked for
 
 
 def forward(x: Array, filter: Array, offsets: Array, out: Array, add_out: bool) -> None:
-    inputs = simd.read_only(x), simd.read_only(filter), offsets
     kernel = cpu_short.convolve if cpu_short.suits(filter) else convolve
-    run_shares(kernel, _shares(x, filter), *inputs, out, add_out, AHEAD)
+    run_shares(kernel, _shares(x, filter), x, filter, offsets, out, add_out, AHEAD)
 
 
 def backward(
     x: Array, filter: Array, grad_out: Array, offsets: Array,
     grad_x: Array, grad_filter: Array, add_grad_x: bool, add_grad_filter: bool,
 ) -> None:  # fmt: skip
-    inputs = simd.read_only(x), simd.read_only(filter), simd.read_only(grad_out), offsets
     # A gradient that nobody wants gets no rows.
     grad_x = np.empty_like(x[:0]) if grad_x is None else grad_x
     taps = 0 if grad_filter is None else len(filter)
     kernel = cpu_short.backward_share if cpu_short.suits(filter) else backward_share
-    totals = run_shares(kernel, _shares(x, filter), *inputs, grad_x, add_grad_x, taps)
+    totals = run_shares(kernel, _shares(x, filter), x, filter, grad_out, offsets, grad_x, add_grad_x, taps)
     if grad_filter is not None:
         combine(totals, grad_filter, add_grad_filter)
 
 
 def _shares(x: Array, filter: Array) -> list[int]:
-    return split_rows(len(x), work=x.size * (1 + len(filter) // 4))
+    return split_rows(len(x), x.size * (1 + len(filter) // 4))
 
 
 @simd.inline
@@ -123,7 +122,7 @@ def _fetch(x: Array, top: int, rows: int, col: int) -> None:
 
 @simd.kernel
 def convolve(
-    x: Array, filter: Array, offsets: Array, out: Array, add: bool, direction: int, first: int, last: int
+    x: Input, filter: Input, offsets: Array, out: Array, add: bool, direction: int, first: int, last: int
 ) -> None:
     """out[row] = sum over tap of filter[tap] * x[row + direction * tap], for the rows first to last."""
     future_context = len(filter)
@@ -167,7 +166,7 @@ def _correlate(x: Array, grad_out: Array, offsets: Array, totals: Array, first: 
 
 @simd.kernel
 def backward_share(
-    x: Array, filter: Array, grad_out: Array, offsets: Array, grad_x: Array, add: bool, taps: int,
+    x: Input, filter: Input, grad_out: Input, offsets: Array, grad_x: Array, add: bool, taps: int,
     first: int, last: int,
 ) -> Array:  # fmt: skip
     """Both gradients, a chunk at a time, so that grad_out comes from memory once. Returns the filter's."""

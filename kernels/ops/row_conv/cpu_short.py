@@ -6,6 +6,7 @@ several registers at a time. Their arguments are those of cpu.py's.
 """
 
 from ...backends.cpu import simd
+from ...backends.cpu.jit import Input
 from ...backends.cpu.parallel import sequence_at
 from ...tensor.device import Array
 
@@ -17,7 +18,7 @@ LEAD_ROWS = 8  # how far ahead rows are asked for
 
 
 def suits(filter: Array) -> bool:
-    return len(filter) <= MOST_TAPS and filter[0].nbytes >= SPAN * simd.REGISTER_BYTES
+    return len(filter) <= MOST_TAPS and filter.shape[1] * filter.itemsize >= SPAN * simd.REGISTER_BYTES
 
 
 @simd.inline
@@ -44,7 +45,7 @@ def _convolve_row(
 
 @simd.kernel
 def convolve(
-    x: Array, filter: Array, offsets: Array, out: Array, add: bool, direction: int, first: int, last: int
+    x: Input, filter: Input, offsets: Array, out: Array, add: bool, direction: int, first: int, last: int
 ) -> None:
     seq = sequence_at(offsets, first)
     for row in range(first, last):
@@ -56,7 +57,7 @@ def convolve(
 
 @simd.kernel
 def backward_share(
-    x: Array, filter: Array, grad_out: Array, offsets: Array, grad_x: Array, add: bool, taps: int,
+    x: Input, filter: Input, grad_out: Input, offsets: Array, grad_x: Array, add: bool, taps: int,
     first: int, last: int,
 ) -> Array:  # fmt: skip
     width, seq = x.shape[1], sequence_at(offsets, first)

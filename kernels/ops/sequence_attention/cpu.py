@@ -23,6 +23,7 @@ from typing import Any
 import numpy as np
 
 from ...backends.cpu import simd
+from ...backends.cpu.jit import Input
 from ...backends.cpu.parallel import run_shares, share_count
 from ...backends.cpu.simd.products import panel_width, scratch, small_product
 from ...tensor.device import Array
@@ -54,7 +55,7 @@ def backward(
     key_lod: LoD, causal: bool, window: Window, scale: float, grad_q: Array, grad_k: Array, grad_v: Array,
 ) -> None:  # fmt: skip
     mask, unwanted = mask_for(lod, key_lod, causal, window), np.empty((0, 0, 0), q.dtype)
-    saved = tuple(map(simd.read_only, (out, largest, total, grad_out)))
+    saved = out, largest, total, grad_out
     grads = tuple(unwanted if grad is None else grad for grad in (grad_q, grad_k, grad_v))
     _run(attend_backward, q, k, v, mask, scale, lod.offsets, key_lod.offsets, saved, grads)
     if grad_q is not None:
@@ -66,7 +67,7 @@ def _run(
 ) -> None:
     """Do a task for each sequence and key head, then do the flawed ones again."""
     (_, heads, width), (_, key_heads, value_width) = q.shape, v.shape
-    args = (*map(simd.read_only, (q, k, v)), mask.first, mask.stop, scale), offsets, *others
+    args = (q, k, v, mask.first, mask.stop, scale), offsets, *others
     pairs = np.diff(running_total(mask.counts + ROW_WORK)[offsets]) * (heads // key_heads)
     work = np.repeat(pairs * (1 + (width + value_width) // 16), key_heads)
     tasks = np.arange(len(work))
@@ -89,7 +90,7 @@ def _split(work: Array) -> list[int]:
 
 @simd.kernel
 def attend(
-    inputs: tuple, offsets: Array, outputs: tuple,
+    inputs: Input, offsets: Array, outputs: tuple,
     one_by_one: bool, tasks: Array, flawed: Array, first_task: int, last_task: int,
 ) -> None:  # fmt: skip
     q, k, v, first, stop, scale = inputs
@@ -151,7 +152,7 @@ def attend(
 
 @simd.kernel
 def attend_backward(
-    inputs: tuple, offsets: Array, key_offsets: Array, saved: tuple, grads: tuple,
+    inputs: Input, offsets: Array, key_offsets: Array, saved: Input, grads: tuple,
     one_by_one: bool, tasks: Array, flawed: Array, first_task: int, last_task: int,
 ) -> None:  # fmt: skip
     q, k, v, first, stop, scale = inputs

@@ -12,6 +12,7 @@
 import numpy as np
 
 from ...backends.cpu import simd
+from ...backends.cpu.jit import Input
 from ...backends.cpu.parallel import combine, run_shares, split_rows
 from ...backends.cpu.simd.products import pack, product, scratch, small_product
 from ...tensor.device import Array
@@ -25,7 +26,7 @@ def forward(
     out: Array, add_out: bool,
 ) -> None:  # fmt: skip
     source = source_of(x, padding, offsets, context_length, context_start)
-    run_shares(convolve, _shares(x, filter), source, pack(simd.read_only(filter)), out, add_out)
+    run_shares(convolve, _shares(x, filter), source, pack(filter), out, add_out)
 
 
 def backward(
@@ -33,7 +34,7 @@ def backward(
     context_start: int, grad_x: Array, grad_filter: Array, grad_padding: Array,
     add_grad_x: bool, add_grad_filter: bool, add_grad_padding: bool,
 ) -> None:  # fmt: skip
-    width, outputs, grad_out = x.shape[1], filter.shape[1], simd.read_only(grad_out)
+    width, outputs = x.shape[1], filter.shape[1]
     taps = filter.reshape(context_length, width, outputs)
     if grad_x is not None:
         turned = np.ascontiguousarray(taps[::-1].transpose(0, 2, 1)).reshape(context_length * outputs, width)
@@ -62,7 +63,7 @@ def _shares(x: Array, filter: Array) -> list[int]:
 
 
 @simd.kernel
-def convolve(source: tuple, filter: Array, out: Array, add: bool, first: int, last: int) -> None:
+def convolve(source: Input, filter: Array, out: Array, add: bool, first: int, last: int) -> None:
     """`filter` comes from `pack`."""
     x, padding, offsets, window = source
     height, depth, outputs = min(CHUNK_ROWS, last - first), window[0] * window[2], out.shape[1]
@@ -75,7 +76,7 @@ def convolve(source: tuple, filter: Array, out: Array, add: bool, first: int, la
 
 
 @simd.kernel
-def correlate(source: tuple, grad_out: Array, first: int, last: int) -> Array:
+def correlate(source: Input, grad_out: Input, first: int, last: int) -> Array:
     """windows.T @ grad_out for the rows first to last, with some spare columns."""
     x, padding, offsets, window = source
     height, depth, outputs = min(CHUNK_ROWS, last - first), window[0] * window[2], grad_out.shape[1]
@@ -101,7 +102,7 @@ def _copy_rows(source: Array, at: int, target: Array, to: int, rows: int, cols: 
 
 
 @simd.kernel
-def sum_at_the_ends(grad_out: Array, offsets: Array, context_start: int, sums: Array) -> None:
+def sum_at_the_ends(grad_out: Input, offsets: Array, context_start: int, sums: Array) -> None:
     """sums[pad, tap] += grad_out[row], wherever that tap of the row's window is that row of the padding."""
     before, outputs = max(0, -context_start), grad_out.shape[1]
     for seq in range(len(offsets) - 1):

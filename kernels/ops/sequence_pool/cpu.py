@@ -14,6 +14,7 @@ import math
 import numpy as np
 
 from ...backends.cpu import simd
+from ...backends.cpu.jit import Input
 from ...backends.cpu.parallel import combine, run_shares, split_sequences
 from ...tensor.device import Array
 from .op import MODES
@@ -22,7 +23,7 @@ from .reference import divisor
 SUM, MEAN, SQRT, MAX, FIRST, LAST = map(MODES.index, ("sum", "mean", "sqrt", "max", "first", "last"))
 SPAN, SWEPT = 2, 8  # registers
 BLOCK_ROWS, LEAD_ROWS, LEAD_CELLS = 64, 16, 2048
-IN_ORDER = simd.read_only(np.empty(0, np.int64))
+IN_ORDER = np.empty(0, np.int64)
 
 
 def forward(x: Array, offsets: Array, mode: str, out: Array, add_out: bool) -> None:
@@ -31,7 +32,7 @@ def forward(x: Array, offsets: Array, mode: str, out: Array, add_out: bool) -> N
 
 def pool(x: Array, order: Array, offsets: Array, mode: str, out: Array, add: bool) -> None:
     """Pool the sequences of x[order], without making that copy. gather's gradient is such a sum."""
-    x, code = simd.read_only(x), MODES.index(mode)
+    code = MODES.index(mode)
     runs, long = split_sequences(offsets, work=out.size + (0 if code in (FIRST, LAST) else x.size))
     for bounds in runs:
         run_shares(pool_share, bounds, x, order, offsets, code, out, add)
@@ -42,23 +43,23 @@ def pool(x: Array, order: Array, offsets: Array, mode: str, out: Array, add: boo
 
 
 def backward(x: Array, grad_out: Array, offsets: Array, mode: str, grad_x: Array, add_grad_x: bool) -> None:
-    x, grad_out, code = simd.read_only(x), simd.read_only(grad_out), MODES.index(mode)
+    code = MODES.index(mode)
     runs, long = split_sequences(offsets, work=x.size)
     for bounds in runs:
         run_shares(spread_share, bounds, x, grad_out, offsets, code, grad_x, add_grad_x)
     for seq, bounds in long.items():
-        grad = simd.read_only(grad_out[seq : seq + 1] / divisor(bounds[-1] - bounds[0], mode))
+        grad = grad_out[seq : seq + 1] / divisor(bounds[-1] - bounds[0], mode)
         count, inner = len(bounds) - 1, _undivided(code)
         # Only max looks at the values.
         pieces = _pool_pieces(x, IN_ORDER, bounds, MAX) if code == MAX else x[:count]
         grads = np.empty_like(pieces)
         spread_share(pieces, grad, _offsets([0, count]), inner, grads, False, 0, 1)
-        given = x, simd.read_only(grads), _offsets(bounds)
+        given = x, grads, _offsets(bounds)
         run_shares(spread_share, range(count + 1), *given, inner, grad_x, add_grad_x)
 
 
 def _offsets(bounds: list[int]) -> Array:
-    return simd.read_only(np.array(bounds, np.int64))
+    return np.array(bounds, np.int64)
 
 
 def _undivided(mode: int) -> int:
@@ -69,7 +70,7 @@ def _undivided(mode: int) -> int:
 def _pool_pieces(x: Array, order: Array, bounds: list[int], mode: int) -> Array:
     pieces = np.empty((len(bounds) - 1, x.shape[1]), x.dtype)
     run_shares(pool_share, range(len(bounds)), x, order, _offsets(bounds), _undivided(mode), pieces, False)
-    return simd.read_only(pieces)
+    return pieces
 
 
 @simd.inline
@@ -127,7 +128,7 @@ def _sweep(x: Array, mode: int, top: int, bottom: int, target: Array, to: int) -
 
 @simd.kernel
 def pool_share(
-    x: Array, order: Array, offsets: Array, mode: int, out: Array, add: bool, first: int, last: int
+    x: Input, order: Input, offsets: Input, mode: int, out: Array, add: bool, first: int, last: int
 ) -> None:
     width, step = x.shape[1], SPAN * simd.lanes(x)
     totals = simd.aligned_zeros(simd.FLOAT64, width + step)
@@ -167,7 +168,7 @@ def pool_share(
 
 @simd.kernel
 def spread_share(
-    x: Array, grad_out: Array, offsets: Array, mode: int, grad_x: Array, add: bool, first: int, last: int
+    x: Input, grad_out: Input, offsets: Input, mode: int, grad_x: Array, add: bool, first: int, last: int
 ) -> None:
     """Hand each sequence's gradient to the rows that reached its result, and zero to the others."""
     width, lanes = x.shape[1], simd.lanes(x)

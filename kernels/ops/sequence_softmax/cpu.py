@@ -19,6 +19,7 @@ from typing import Any
 import numpy as np
 
 from ...backends.cpu import simd
+from ...backends.cpu.jit import Input
 from ...backends.cpu.parallel import run_shares, split_sequences
 from ...tensor.device import Array
 
@@ -27,7 +28,7 @@ FORWARD_WORK, BACKWARD_WORK = 4, 2
 
 
 def forward(x: Array, offsets: Array, out: Array) -> None:
-    width, x, out = x.shape[1], simd.read_only(x.ravel()), out.ravel()
+    width, x, out = x.shape[1], x.ravel(), out.ravel()
     runs, long = split_sequences(offsets, FORWARD_WORK * x.size)
     for bounds in runs:
         run_shares(forward_share, bounds, x, offsets, out, width)
@@ -39,7 +40,7 @@ def forward(x: Array, offsets: Array, out: Array) -> None:
 
 def backward(out: Array, grad_out: Array, offsets: Array, grad_x: Array, add_grad_x: bool) -> None:
     width, grad_x = out.shape[1], grad_x.ravel()
-    out, grad_out = simd.read_only(out.ravel()), simd.read_only(grad_out.ravel())
+    out, grad_out = out.ravel(), grad_out.ravel()
     runs, long = split_sequences(offsets, BACKWARD_WORK * out.size)
     for bounds in runs:
         run_shares(backward_share, bounds, out, grad_out, offsets, grad_x, add_grad_x, width)
@@ -64,7 +65,7 @@ def _shared(
 
 
 @simd.kernel
-def forward_share(x: Array, offsets: Array, out: Array, width: int, first: int, last: int) -> None:
+def forward_share(x: Input, offsets: Array, out: Array, width: int, first: int, last: int) -> None:
     largest = simd.aligned_zeros(x, width + simd.lanes(x))
     totals = simd.aligned_zeros(simd.FLOAT64, width + simd.lanes(x))
     for seq in range(first, last):
@@ -76,7 +77,7 @@ def forward_share(x: Array, offsets: Array, out: Array, width: int, first: int, 
 
 @simd.kernel
 def backward_share(
-    out: Array, grad_out: Array, offsets: Array, grad_x: Array, add: bool, width: int, first: int, last: int
+    out: Input, grad_out: Input, offsets: Array, grad_x: Array, add: bool, width: int, first: int, last: int
 ) -> None:
     average = simd.aligned_zeros(simd.FLOAT64, width + simd.lanes(out))
     for seq in range(first, last):
@@ -92,7 +93,7 @@ def _cells(like: Array, width: int, start: int, end: int) -> tuple[int, int, int
 
 
 @simd.kernel
-def find_largest(x: Array, width: int, largest: Array, start: int, end: int) -> None:
+def find_largest(x: Input, width: int, largest: Array, start: int, end: int) -> None:
     first, stop, pitch = _cells(x, width, start, end)
     for at in range(first, stop, pitch):
         for col in range(0, pitch, simd.lanes(x)):
@@ -105,7 +106,7 @@ def find_largest(x: Array, width: int, largest: Array, start: int, end: int) -> 
 
 @simd.kernel
 def exponentiate(
-    x: Array, largest: Array, out: Array, width: int, totals: Array, start: int, end: int
+    x: Input, largest: Array, out: Array, width: int, totals: Array, start: int, end: int
 ) -> None:
     first, stop, pitch = _cells(x, width, start, end)
     for at in range(first, stop, pitch):
@@ -128,7 +129,7 @@ def divide(out: Array, width: int, totals: Array, start: int, end: int) -> None:
 
 
 @simd.kernel
-def find_average(out: Array, grad_out: Array, width: int, average: Array, start: int, end: int) -> None:
+def find_average(out: Input, grad_out: Input, width: int, average: Array, start: int, end: int) -> None:
     first, stop, pitch = _cells(out, width, start, end)
     for at in range(first, stop, pitch):
         for col in range(0, pitch, simd.lanes(out)):
@@ -141,7 +142,7 @@ def find_average(out: Array, grad_out: Array, width: int, average: Array, start:
 
 @simd.kernel
 def above_average(
-    out: Array, grad_out: Array, grad_x: Array, add: bool, width: int, average: Array, start: int, end: int
+    out: Input, grad_out: Input, grad_x: Array, add: bool, width: int, average: Array, start: int, end: int
 ) -> None:
     first, stop, pitch = _cells(out, width, start, end)
     for at in range(first, stop, pitch):

@@ -38,13 +38,13 @@ values within `REGISTERS`. The same source compiles to AVX-512, AVX2, SSE or NEO
 products.py has matrix products made of these.
 
 Decorate a kernel with `kernel` rather than `jit`, so that its disk cache notices edits to this package,
-and the functions it calls with `inline` or `helper`. Pass its inputs through `read_only`.
+and the functions it calls with `inline` or `helper`. Annotate the arrays that it only reads as `Input`.
 
 With NUMBA_BOUNDSCHECK=1 every lane that is read or written is checked against the array's shape, and
 raises IndexError like Numba's own indexing. Only `prefetch` is not: it cannot fault.
 """
 
-from .compiling import helper, inline, item, kernel, never_inline, never_unroll, read_only
+from .compiling import helper, inline, item, kernel, never_inline, never_unroll
 from .maths import clip, exp, exp_of_negative, maximum, sigmoid, tanh
 from .memory import (
     CACHE_LINE,
@@ -101,7 +101,6 @@ __all__ = [
     "never_unroll",
     "prefetch",
     "put",
-    "read_only",
     "sigmoid",
     "store",
     "sum_across",

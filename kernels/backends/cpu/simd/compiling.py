@@ -40,13 +40,6 @@ def kernel(function: Callable[..., Any]) -> Any:
     return compiled
 
 
-def read_only(array: np.ndarray) -> np.ndarray:
-    """How to pass a kernel its inputs. Numba would compile it again for each mix of writable and not."""
-    view = array.view()
-    view.setflags(write=False)
-    return view
-
-
 @inline
 def item(array: np.ndarray, index: int) -> Any:
     """array[index], for an index that is never negative. Numba's test for one can double a short loop."""

@@ -13,6 +13,7 @@ import numpy as np
 
 from ....tensor.device import Array
 from .. import simd
+from ..jit import Input
 
 TILE_ROWS = 6
 # Six rows of sums and one of weights must fit in the registers.
@@ -39,7 +40,7 @@ def scratch(rows: int, cols: int, like: Array) -> Array:
 
 
 @simd.kernel
-def pack(w: Array) -> Array:
+def pack(w: Input) -> Array:
     """`w` cut into panels of columns, stacked so that each one is read straight through."""
     depth, cols = w.shape
     panel, panels = _panels(cols, w)
@@ -52,7 +53,7 @@ def pack(w: Array) -> Array:
 
 
 @simd.kernel
-def pack_transposed(w: Array, bias: Array) -> Array:
+def pack_transposed(w: Input, bias: Input) -> Array:
     """As `pack`, for w.T with `bias` as one more row. An input that ends in 1 then picks it up."""
     cols, depth = w.shape
     panel, panels = _panels(cols, w)

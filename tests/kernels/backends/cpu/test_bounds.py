@@ -34,9 +34,9 @@ def test_the_kernels_stay_in_bounds_and_are_right_with_narrow_registers(tmp_path
 
 if __name__ == "__main__":
     # First, that the checking is really on inside an inlined helper: these offsets promise one row too many.
-    x, filter = simd.read_only(np.ones((2, 1), np.float32)), simd.read_only(np.ones((3, 1), np.float32))
+    x, filter = np.ones((2, 1), np.float32), np.ones((3, 1), np.float32)
     with pytest.raises(IndexError):
-        convolve(x, filter, simd.read_only(np.array([0, 3])), x.copy(), False, 1, 0, 2)
+        convolve(x, filter, np.array([0, 3]), x.copy(), False, 1, 0, 2)
     for cell in recurrent.CELLS:
         for index, shape in enumerate(recurrent.SHAPES):
             recurrent.check_against_reference(cell, shape, np.float32, reverse=index % 2 == 0)

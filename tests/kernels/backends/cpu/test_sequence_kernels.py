@@ -136,7 +136,7 @@ def test_rows_of_any_dtype_are_moved_exactly(dtype, three_threads):
     x = np.random.default_rng(0).integers(0, 100, (5, 3)).astype(dtype)
     expected = np.r_[x, np.ones((1, 3), dtype)][[4, -1, 0, 0, 2, -1]]
     np.testing.assert_array_equal(gather(x, RowMap([4, FILL, 0, 0, 2, FILL], 5), 1), expected, strict=True)
-    assert len(gather_cpu.copy_rows.signatures) <= 2
+    assert len(gather_cpu.copy_rows.signatures) <= 4  # two floats and two kinds of word
 
 
 def test_the_counting_sort_inverts_a_map_as_the_stable_sort_does():

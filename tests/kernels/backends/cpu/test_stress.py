@@ -7,10 +7,12 @@ import sys
 import threading
 import time
 
+import numba
+import numpy as np
 import pytest
 
 from kernels.backends.cpu import parallel
-from kernels.backends.cpu.jit import jit
+from kernels.backends.cpu.jit import Input, jit
 from tests import ROOT
 
 
@@ -28,7 +30,7 @@ def test_no_share_is_still_running_or_starts_once_an_interrupt_reaches_the_calle
     with pytest.raises(KeyboardInterrupt):
         parallel.run_shares(kernel, range(parallel.THREADS + 3))
     before = list(written)
-    parallel._pool.submit(time.sleep, 0.2).result()
+    time.sleep(0.2)
     assert 1 in before and written == before
 
 
@@ -63,6 +65,23 @@ def test_an_interrupt_during_the_first_call_leaves_numba_whole(module):
 def default_interrupt():
     """A shell starts a background job with Ctrl+C ignored."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+def test_an_input_is_compiled_once_for_writable_and_read_only_arrays_and_cannot_be_written():
+    @jit
+    def copy(source: Input, pair: Input, target):
+        target[0] = source[0] + pair[0][0]
+
+    @jit
+    def overwrite(source: Input):
+        source[0] = 0
+
+    writable, frozen, target = np.ones(1), np.frombuffer(np.ones(1).tobytes()), np.zeros(1)
+    for source, other in [(writable, writable), (frozen, writable), (frozen, frozen)] * 2:
+        copy(source, (other, 1), target)
+    assert target[0] == 2 and len(copy.signatures) == 1
+    with pytest.raises(numba.TypingError, match="readonly"):
+        overwrite(writable)
 
 
 @pytest.fixture

@@ -1,6 +1,8 @@
 import os
 import subprocess
 import sys
+import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -33,6 +35,25 @@ def test_an_error_in_another_threads_share_reaches_the_caller():
         parallel.run_shares(lambda start, end: 1 / (start - 1), [0, 1, 2])
 
 
+def test_the_caller_does_every_share_when_no_thread_can_start(three_threads, monkeypatch):
+    def refuse(thread):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr(parallel, "_workers", workers := parallel._Workers())
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    assert parallel.run_shares(lambda start, end: end, [0, 1, 2, 3]) == [1, 2, 3]
+    assert workers.queue.empty()
+
+
+def test_a_caller_never_waits_for_workers_that_are_busy_and_they_keep_none_of_its_arrays(monkeypatch):
+    monkeypatch.setattr(parallel, "_workers", workers := parallel._Workers())
+    workers.count, array = 100, np.ones(3)  # as if they had started, and never came back
+    memory = weakref.ref(array)
+    assert parallel.run_shares(lambda array, start, end: end, [0, 1, 2], array) == [1, 2]
+    del array
+    assert memory() is None
+
+
 LIFE_OF_A_PROCESS = """
 import atexit, os, signal, threading, time
 import numba, numpy as np, kernels as K
@@ -56,7 +77,8 @@ threading.Thread(target=compile_slowly).start()
 compiling.wait()
 if not (child := os.fork()):
     signal.alarm(60)
-    assert numba.njit(lambda: 1)() == parallel._pool.submit(lambda: 1).result()
+    meeting = threading.Barrier(3)  # which only threads of the child's own can fill
+    assert numba.njit(lambda: 1)() and parallel.run_shares(lambda *pair: meeting.wait(), range(4))
     report("child")
     os._exit(0)
 os.waitpid(child, 0)
