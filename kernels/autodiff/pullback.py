@@ -1,75 +1,19 @@
-"""Reverse-mode gradients: `vjp` for callers, and `apply`, which puts a Function on the tape."""
+"""Reverse-mode gradients: `vjp`, and the pullback that it returns."""
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ..dispatch.buffer import ADD_TO, ASSIGN_TO, BufferArg
-from ..dispatch.function import Function, chosen_backend
-from ..dispatch.registry import REGISTRY
 from ..tensor.arrays import as_array
 from ..tensor.device import Array, common_device, is_gpu, memory_of, module_of, reports_gpu_errors, to_device
 from ..tensor.errors import InputError, InputTypeError
-from ..tensor.lod import LoDTensor, wrap
-from ..tensor.operands import Tensor, data_of, floats, like
+from ..tensor.lod import LoDTensor
+from ..tensor.operands import Tensor, data_of, floats, like, untraced
 from ..tensor.sparse import SparseMatrix, as_sparse, is_sparse
 from ..tensor.traced import Slot, Tape, Traced, is_traced, value_of
-from .tape import Gradient, record, walk_back
+from .tape import Gradient, walk_back
 from .watch import Watched
-
-
-def untraced(tensor: Tensor) -> Tensor:
-    data = data_of(tensor)
-    return like(tensor, data.value) if type(data) is Traced else tensor
-
-
-def output_for(gradient: Gradient | None, tensor: Tensor) -> BufferArg | None:
-    """Where a kernel writes `tensor`'s gradient: the first contribution assigns, later ones add."""
-    if gradient is None:
-        return None
-    buffer, add = gradient.buffer()
-    return BufferArg(like(tensor, buffer), ADD_TO if add else ASSIGN_TO)
-
-
-def apply(function: Function, *inputs: Tensor) -> Any:
-    """Run `function` into new arrays. Its backward rule is the Function "<name>_grad"."""
-    for tensor in inputs:
-        if type(tensor) is not np.ndarray and tensor is not None and type(data_of(tensor)) is Traced:
-            break
-    else:
-        return function.allocate_and_calc(inputs)
-
-    signature, plain = function.signature, [untraced(tensor) for tensor in inputs]
-    # Optional outputs are what the forward pass saves for the backward one.
-    outputs = function.allocate_and_calc(plain, optional=True)
-    needed = {arg.name for arg in REGISTRY[f"{function.name}_grad"].inputs}
-    kept = {
-        arg.name: data_of(tensor)
-        for arg, tensor in zip(signature.arguments, plain + outputs)
-        if arg.name in needed
-    }
-    lod = next((t.lod for arg, t in zip(signature.inputs, plain) if arg.kind == "sequence"), None)
-    # Elsewhere the arrays say which device the backward pass belongs on. NumPy arrays cannot say "webgpu".
-    same_device = "webgpu" if chosen_backend() == "webgpu" else None
-
-    def backward(*gradients: Any) -> None:
-        rule = Function(f"{function.name}_grad", chosen_backend() or same_device, **function.settings)
-        values = kept | {f"grad_{arg.name}": grad for arg, grad in zip(signature.outputs, gradients)}
-
-        def input_for(name: str, kind: str) -> BufferArg | None:
-            value = values[name]
-            return None if value is None else BufferArg(wrap(value, lod if kind == "sequence" else None))
-
-        rule.calc(
-            [input_for(arg.name, arg.kind) for arg in rule.signature.inputs],
-            [
-                output_for(gradient, tensor)
-                for gradient, tensor in zip(gradients[len(signature.outputs) :], plain)
-            ],
-        )
-
-    return record([data_of(tensor) for tensor in inputs], outputs, backward, list(kept.values()))
 
 
 def export(tensor: Tensor) -> Tensor:

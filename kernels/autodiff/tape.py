@@ -31,13 +31,14 @@ class Gradient:
         self.value, self.owned = self.slot.xp.empty(self.slot.shape, self.slot.dtype), True
         return self.value, False
 
-    def add(self, contribution: Array) -> None:
+    def add(self, contribution: Array, is_new: bool = False) -> None:
+        """`is_new` promises that nothing else holds the contribution, which can then become the sum."""
         if self.owned:
             self.value += contribution
             return
         if self.value is not None:
-            contribution, self.owned = self.value + contribution, True
-        self.value = self.slot.xp.asarray(contribution, self.slot.dtype)
+            contribution, is_new = self.value + contribution, True
+        self.value, self.owned = self.slot.xp.asarray(contribution, self.slot.dtype), is_new
 
     def total(self) -> Array:
         """The sum so far, in memory of its own; zeros if nothing has arrived."""

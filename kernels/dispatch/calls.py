@@ -1,13 +1,17 @@
 """The call log: an opt-in record of every Function that runs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any
 
-from ..tensor.operands import like
-from .buffer import BufferArg
+from ..tensor.lod import LoD, wrap
+from ..tensor.operands import data_of, like, untraced
+from .buffer import ADD_TO, ASSIGN_TO, UNSPECIFIED, ArgType, BufferArg
+from .plan import Plan
+from .registry import Arg
 
 
 @dataclass(frozen=True)
@@ -50,13 +54,19 @@ def call_log() -> Iterator[list[Call]]:
         LOGS.reset(token)
 
 
-def log_call(
-    name: str,
-    backend: str,
-    settings: dict[str, Any],
-    inputs: dict[str, BufferArg],
-    outputs: dict[str, BufferArg],
-) -> None:
+def log_call(plan: Plan, arguments: Sequence[Any], lod: LoD | None, adds: Sequence[bool]) -> None:
+    signature, named = plan.signature, dict(zip(plan.signature.keywords, map(untraced, arguments)))
+
+    def buffers(args: tuple[Arg, ...], modes: Iterable[ArgType]) -> dict[str, BufferArg]:
+        return {
+            arg.name: BufferArg(wrap(data_of(tensor), lod) if arg.kind == "sequence" else tensor, mode)
+            for arg, mode in zip(args, modes)
+            if (tensor := named[arg.name]) is not None
+        }
+
+    inputs = buffers(signature.inputs, repeat(UNSPECIFIED))
+    outputs = buffers(signature.outputs, [ADD_TO if add else ASSIGN_TO for add in adds])
     results = {key: like(arg.tensor, arg.data.copy()) for key, arg in outputs.items()}
+    settings = {key: named[key] for key in signature.settings}
     for calls in LOGS.get():
-        calls.append(Call(name, backend, settings, inputs, outputs, results))
+        calls.append(Call(signature.name, plan.backend, settings, inputs, outputs, results))

@@ -1,61 +1,134 @@
 """Checking a call's kinds, dtypes and shapes, and choosing its kernel.
 
-None of that depends on the values, so it is worked out once for each combination and reused.
-This keeps a call on a small tensor cheap without skipping a check.
+Compiled kernels check no bounds, so a kernel must only ever see arguments that it can trust. None of
+the checks depends on an array's values. They are made once for each combination of layouts and settings,
+and a repeat costs one lookup.
 """
 
-import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ..tensor.arrays import FLOAT32, FLOAT64, SYMBOLIC
+from ..tensor.device import is_gpu
 from ..tensor.errors import InputError, InputTypeError
+from ..tensor.lod import Immutable, LoD, LoDTensor
+from ..tensor.operands import data_of, like
 from ..tensor.sparse import SparseMatrix
+from ..tensor.traced import Traced
 from .registry import Arg, Signature, kernel_for
 
 Shape = tuple[int, ...]
-# One argument without its values: the tensor's type, its array's type, its shape and its dtype.
-Layout = tuple[type, type, Shape, np.dtype]
+
+BACKEND: ContextVar[str | None] = ContextVar("backend", default=None)  # what `with backend(...)` asked for
+MOST_PLANS = 4096
+_PLAIN_SETTINGS = {type(None), bool, int, float, str}
 
 
-class Plan(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Plan:
+    signature: Signature
     backend: str
     kernel: Callable[..., Any]
-    parameters: tuple[str, ...]
     pick: Callable[[list[Any]], tuple[Any, ...]]  # the kernel's arguments, out of `Signature.keywords`
-    output_shapes: tuple[Shape, ...]
+    constants: tuple[Any, ...]  # the last of those keywords
     dtype: np.dtype
+    output_shapes: tuple[Shape | None, ...]  # None for an optional output, unless the call is traced
+    can_add: tuple[bool, ...]  # for each output: whether the kernel itself can add to it
+    assign_all: tuple[bool, ...]  # False for each output
+    must_copy: bool  # some array is not contiguous or not aligned
+    traced: bool
 
 
-@functools.lru_cache(maxsize=4096)
+_PLANS: dict[tuple[Any, ...], Plan] = {}
+
+
 def plan_call(
-    signature: Signature,
-    layouts: tuple[Layout | None, ...],
-    sizes: tuple[tuple[str, int], ...],
-    backend: str | None,
-) -> Plan:
-    """`layouts` are the inputs', then the outputs' if the caller brings them."""
-    name = signature.name
-    for arg, layout in zip(signature.arguments, layouts):
-        if layout is None and not arg.optional:
-            raise InputError(f"{name}: {arg.name} is missing.")
-    present = {arg: layout for arg, layout in zip(signature.arguments, layouts) if layout is not None}
+    signature: Signature, arguments: Sequence[Any], backend: str | None, make: bool = True
+) -> tuple[Any, list[Any], LoD | None]:
+    """The plan for a call, its arguments without their LoD or tape, and the first LoD among them.
 
-    sparse = [arg for arg, (kind, *_) in present.items() if kind is SparseMatrix]
+    `arguments` are the inputs, the checked settings, and the outputs if the caller brings them.
+    Without `make` they may be anything, and the plan is None unless one was made for just such arguments.
+    """
+    key: list[Any] = [signature, backend]  # all that the checks depend on
+    values, lod = [], None
+    for value in arguments:
+        kind = type(value)
+        if kind is LoDTensor:
+            if lod is None:
+                lod = value._lod
+                key.append(lod._sizes)
+            kind = type(value := value._data)
+        if kind is Traced:
+            key.append(Traced)
+            kind = type(value := value.value)
+        if kind is np.ndarray:
+            key.append((value.shape, value.dtype, value.flags.num))
+        else:
+            key.append((kind, value if kind in _PLAIN_SETTINGS else _layout(value)))
+        values.append(value)
+    plan = _PLANS.get(tuple(key))
+    if plan is None and make:
+        plan = _checked_plan(signature, values, lod, backend, Traced in key)
+        if len(_PLANS) >= MOST_PLANS:
+            _PLANS.clear()
+        if not plan.dtype.hasobject:  # only `explain` may pass objects, and that must be checked each time
+            _PLANS[tuple(key)] = plan
+    return plan, values, lod
+
+
+def _layout(value: Any) -> Any:
+    """What a plan depends on in any other argument."""
+    if isinstance(value, Immutable):
+        return value.sizes
+    if type(value) is SparseMatrix or is_gpu(value):
+        return type(data_of(value)), value.shape, value.dtype, _must_copy(value)
+    if type(value) is tuple and all(type(item) is int for item in value):
+        return value
+    return object()  # equal to nothing
+
+
+def _must_copy(value: Any) -> bool:
+    if type(data := data_of(value)) is np.ndarray:
+        return not (data.flags.c_contiguous and data.flags.aligned)
+    return is_gpu(data) and not data.flags.c_contiguous
+
+
+def as_kernels_need(value: Any) -> Any:
+    """`value`, or a copy of it if it is an array that is not contiguous or not aligned."""
+    return like(value, data_of(value).copy(order="C")) if _must_copy(value) else value
+
+
+def _checked_plan(
+    signature: Signature, values: list[Any], lod: LoD | None, backend: str | None, traced: bool
+) -> Plan:
+    name, named = signature.name, dict(zip(signature.keywords, values))
+    given = {arg: named[arg.name] for arg in signature.arguments if arg.name in named}
+    for arg, tensor in given.items():
+        if tensor is None and not arg.optional:
+            raise InputError(f"{name}: {arg.name} is missing.")
+    present = {arg: tensor for arg, tensor in given.items() if tensor is not None}
+
+    sparse = [arg for arg, tensor in present.items() if type(tensor) is SparseMatrix]
     for arg in sparse:
         if arg.kind != "dense or sparse":
             raise InputTypeError(f"{name}: {arg.name} cannot be sparse. Use its .toarray().")
     if len(sparse) > 1:
         raise InputTypeError(f"{name}: only one matrix may be sparse. Use .toarray() on the others.")
 
-    dtype = _shared_dtype(signature, {arg.name: layout[3] for arg, layout in present.items()})
-    shapes = _solve_shapes(signature, {arg: layout[2] for arg, layout in present.items()}, dict(sizes))
+    dtype = _shared_dtype(signature, {arg.name: tensor.dtype for arg, tensor in present.items()})
+    sizes = dict(lod.sizes) if signature.sequences and lod is not None else {}
+    if signature.sizes:
+        sizes |= signature.sizes(**{key: named[key] for key in signature.settings})
+    shapes = _solve_shapes(signature, {arg: tensor.shape for arg, tensor in present.items()}, sizes)
 
-    device = "cpu" if all(layout[1] is np.ndarray for layout in present.values()) else "gpu"
+    device = "cpu" if all(type(data_of(tensor)) is np.ndarray for tensor in present.values()) else "gpu"
     backend = "reference" if dtype == SYMBOLIC else backend or device
     if (backend == "gpu") != (device == "gpu"):
         raise InputError(
@@ -71,7 +144,21 @@ def plan_call(
         )
     # A kernel that serves several Functions may name something that this one lacks: that is None.
     places = [signature.keywords.index(key if key in signature.keywords else "") for key in parameters]
-    return Plan(backend, kernel, parameters, itemgetter(*places), shapes, dtype)
+    outputs = signature.outputs
+    return Plan(
+        signature,
+        backend,
+        kernel,
+        pick=itemgetter(*places),
+        constants=(*signature.constants.values(), None),
+        dtype=dtype,
+        # Optional outputs are what the forward pass saves for the backward one.
+        output_shapes=tuple([None if a.optional and not traced else s for a, s in zip(outputs, shapes)]),
+        can_add=tuple([backend == "reference" or f"add_{arg.name}" in parameters for arg in outputs]),
+        assign_all=(False,) * len(outputs),
+        must_copy=any(map(_must_copy, present.values())),
+        traced=traced,
+    )
 
 
 def _shared_dtype(signature: Signature, dtypes: dict[str, np.dtype]) -> np.dtype:

@@ -19,7 +19,7 @@ import importlib
 import inspect
 import re
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -38,8 +38,13 @@ class Arg(NamedTuple):
 
     name: str
     shape: str
-    kind: str = "dense"  # or "sequence", or "dense or sparse"
+    kind: str = "dense"  # or "sequence", "dense or sparse", or "rows": dense, with rows like a sequence's
     optional: bool = False
+
+    @property
+    def flattens(self) -> bool:
+        """Whether an op takes rows of any shape here, and gives the kernel each as one flat row."""
+        return self.kind in ("sequence", "rows") and len(self.dims) == 2
 
     @property
     def dims(self) -> list[str]:
@@ -71,9 +76,10 @@ class Signature:
     sources: Mapping[str, str] = field(default_factory=lambda: {"reference": "reference.py", "cpu": "cpu.py"})
     settings: Mapping[str, Setting] = field(default_factory=dict)
     constants: Mapping[str, Any] = field(default_factory=dict)  # settings that callers cannot change
-    sizes: Callable[..., dict[str, int]] | None = None  # sizes that the settings decide
+    sizes: Callable[..., dict[str, int]] | None = None  # what the settings, or their own `sizes`, decide
     derive: Callable[..., dict[str, int]] | None = None  # sizes that follow from others; may refuse them
     any_dtype: bool = False  # it only moves values, so integers pass too
+    uses_values: Callable[..., bool] = lambda *settings: True  # False if a gradient needs only the shapes
 
     @functools.cached_property
     def arguments(self) -> tuple[Arg, ...]:
@@ -95,15 +101,28 @@ class Signature:
 
     @functools.cached_property
     def sequences(self) -> tuple[int, ...]:
-        """The positions of the arguments that share one LoD."""
+        """The positions of the arguments that share one LoD. If there are any, the first is 0."""
         return tuple(position for position, arg in enumerate(self.arguments) if arg.kind == "sequence")
 
     @functools.cached_property
     def keywords(self) -> tuple[str, ...]:
-        """All that a kernel may name, in the order that `Function` lists the values."""
-        names = (arg.name for arg in self.arguments)
-        modes = (f"add_{arg.name}" for arg in self.outputs)
-        return (*names, *modes, *self.settings, *self.constants, "lod", "offsets", "")
+        """All that a kernel may name, in the order in which a call lists the values."""
+        inputs, outputs = ([arg.name for arg in args] for args in (self.inputs, self.outputs))
+        modes = (f"add_{name}" for name in outputs)
+        return (*inputs, *self.settings, *outputs, *modes, "lod", "offsets", *self.constants, "")
+
+    @functools.cached_property
+    def gradient(self) -> "Signature":
+        return REGISTRY[f"{self.name}_grad"]
+
+    @functools.cached_property
+    def kept(self) -> list[int]:
+        """The positions, among the keywords, of what the gradient reads."""
+        return [self.keywords.index(arg.name) for arg in self.gradient.inputs if arg.name in self.keywords]
+
+    def checked_settings(self, values: Sequence[Any]) -> list[Any]:
+        pairs = zip(self.settings.items(), values, strict=True)
+        return [setting.check(self.name, key, value) for (key, setting), value in pairs]
 
 
 REGISTRY: dict[str, Signature] = {}

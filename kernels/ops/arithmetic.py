@@ -13,11 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from ..autodiff.pullback import output_for
 from ..autodiff.tape import Gradient, record
-from ..dispatch.buffer import BufferArg
 from ..dispatch.declaration import Cases, Declaration, Draw, declare
-from ..dispatch.function import Function, left_to_numpy
 from ..tensor import operators, scalars
 from ..tensor.arrays import FLOAT32, FLOAT64, as_array, as_real
 from ..tensor.device import Array, common_device, module_of, reports_gpu_errors
@@ -25,7 +22,7 @@ from ..tensor.errors import InputError, InputTypeError
 from ..tensor.lod import LoDTensor, wrap
 from ..tensor.operands import Tensor, data_of, floats, like
 from ..tensor.traced import Slot, Traced, value_of
-from .mul.op import mul
+from .mul.op import mul, plain_product
 
 _NUMBERS = (int, float)
 
@@ -238,47 +235,16 @@ maximum = _choice("maximum", "The larger of a and b", operator.gt)
 minimum = _choice("minimum", "The smaller of a and b", operator.lt)
 
 
-def _product(a: Array, b: Array) -> Array:
-    # dot has half the overhead of @, but it takes a 1 × 1 matrix for a scale, and then 0 × NaN is 0.
-    return a.dot(b) if a.size > 1 and b.size > 1 else a @ b
-
-
-_quiet_product = np.errstate(all="ignore")(_product)  # as quiet about NaN and infinity as a kernel
-
-
 def matmul(a: Tensor, b: Tensor) -> Tensor:
-    """The @ operator: `mul`, with a vector standing for one row on the left or one column on the right.
-
-    A step's matrices are so small that a Function's checks would outweigh the product, so NumPy takes them.
-    """
-    left = a.value if type(a) is Traced else a
-    right = b.value if type(b) is Traced else b
-    if _host_floats(left, right) and left.ndim == right.ndim == 2 and left.shape[1] == len(right):
-        out = _quiet_product(left, right) if left_to_numpy() else mul(left, right)
-        if left is a and right is b:
-            return out
-        left = left.copy() if left is a else left  # as in _as_it_is_now. The weights are too large for that.
-        return record([a, b], [out], partial(_product_backward, left, right), [left, right])[0]
+    """The @ operator: `mul`, with a vector standing for one row on the left or one column on the right."""
+    if (out := plain_product(a, b)) is not None:
+        return out
     if len(getattr(b, "shape", ())) == 1:
         out = matmul(a, data_of(b).reshape(len(data_of(b)), 1))
         return like(out, data_of(out).reshape(out.shape[:-1]))
     if len(getattr(a, "shape", ())) == 1:
         return mul(data_of(a).reshape(1, len(data_of(a))), b)[0]
     return mul(a, b)
-
-
-def _product_backward(
-    a: Array, b: Array, grad: Array, grad_a: Gradient | None, grad_b: Gradient | None
-) -> None:
-    direct = left_to_numpy()
-    if grad_a is not None and direct:
-        grad_a.add(_product(grad, b.T))
-    elif grad_a is not None:
-        Function("mul", trans_b=True).calc([BufferArg(grad), BufferArg(b)], [output_for(grad_a, None)])
-    if grad_b is not None and direct:
-        grad_b.add(_product(a.T, grad))
-    elif grad_b is not None:
-        Function("mul", trans_a=True).calc([BufferArg(a), BufferArg(grad)], [output_for(grad_b, None)])
 
 
 def split(x: Array, bounds: Sequence[int]) -> Sequence[Array]:

@@ -29,6 +29,7 @@ class Immutable:
 
     __slots__ = ("_cache",)
     _cache: dict[Hashable, Any]
+    sizes: Any = ()  # the sizes that it fixes when it is a setting of a Function
 
     def cached(self, key: Hashable, build: Callable[[], T]) -> T:
         if key not in self._cache:
@@ -53,7 +54,7 @@ class LoD(Immutable):
     [0, 0, 2, 2, 2]
     """
 
-    __slots__ = ("_levels", "_offsets")
+    __slots__ = ("_levels", "_offsets", "_sizes")
 
     def __init__(self, offsets: Any) -> None:
         self._set(as_lod("LoD", "offsets", offsets, None)._levels)
@@ -67,6 +68,7 @@ class LoD(Immutable):
     def _set(self, levels: tuple[bytes, ...]) -> None:
         self._levels, self._cache = levels, {}
         self._offsets = np.frombuffer(levels[-1], np.int64)
+        self._sizes = ("rows", self._offsets.item(-1)), ("sequences", len(self._offsets) - 1)
 
     @classmethod
     def from_lengths(cls, lengths: Any) -> LoD:
@@ -115,10 +117,7 @@ class LoD(Immutable):
         """The number of innermost sequences."""
         return len(self._offsets) - 1
 
-    @property
-    def sizes(self) -> tuple[tuple[str, int], ...]:
-        """The two sizes that a LoD fixes, under the names that a Function's shapes use."""
-        return ("rows", self._offsets.item(-1)), ("sequences", len(self._offsets) - 1)
+    sizes = property(attrgetter("_sizes"), doc="The two sizes, under the names that a Function's shapes use.")
 
     @property
     def lengths(self) -> np.ndarray:

@@ -28,6 +28,11 @@ def like(tensor: Tensor, data: Array) -> Tensor:
     return tensor.with_data(data) if type(tensor) is SparseMatrix else data
 
 
+def untraced(tensor: Tensor) -> Tensor:
+    data = data_of(tensor)
+    return like(tensor, data.value) if type(data) is Traced else tensor
+
+
 def is_tensor(value: Any) -> bool:
     """Whether an argument is a tensor, as opposed to a setting."""
     return isinstance(value, LoDTensor) or is_sparse(value) or getattr(value, "ndim", 0) > 0

@@ -3,15 +3,13 @@
 from functools import partial
 from typing import Any
 
-from ...autodiff.pullback import apply
+from ...autodiff.apply import apply
 from ...dispatch.declaration import Cases, Declaration, Draw, Piece, Run, Sizes, Timed, declare
-from ...dispatch.function import Function
 from ...dispatch.registry import Arg, Setting, Signature, register, register_gradient
 from ...tensor.arrays import as_integer
 from ...tensor.device import Array
 from ...tensor.errors import InputError
 from ...tensor.lod import LoDTensor, wrap
-from ...tensor.operands import as_matrix, floats, require_lod
 
 # Far beyond any real window, and small enough that row + context_start cannot overflow.
 MAX_REACH = 2**31 - 1
@@ -36,7 +34,10 @@ CONTEXT_PROJECTION = register(
         "context_projection",
         __package__,
         "forward",
-        inputs=(Arg("x", "rows width", "sequence"), Arg("padding", "padding_rows width", optional=True)),
+        inputs=(
+            Arg("x", "rows width", "sequence"),
+            Arg("padding", "padding_rows width", "rows", optional=True),
+        ),
         outputs=(Arg("out", "rows context_length*width", "sequence"),),
         sources={
             "reference": "reference.py",
@@ -68,9 +69,7 @@ def context_projection(
     >>> context_projection(x, 3, -1, padding=[[-7.0], [-9.0]]).data.tolist()
     [[-7.0, 1.0, 2.0], [1.0, 2.0, -9.0], [-7.0, 3.0, -9.0]]
     """
-    function = Function("context_projection", context_length=context_length, context_start=context_start)
-    x, padding = floats(function.name, x=require_lod(function.name, "x", x), padding=padding)
-    [out] = apply(function, as_matrix(x), None if padding is None else as_matrix(padding))
+    [out] = apply(CONTEXT_PROJECTION, x, padding, context_length, context_start)
     return wrap(out, x.lod)
 
 

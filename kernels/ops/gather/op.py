@@ -1,18 +1,18 @@
 """Moving rows. Unpacking, reversing, expanding and padding are all one gather with another map."""
 
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
-from ...autodiff.pullback import apply
-from ...dispatch.function import Function
+from ...autodiff.apply import apply
 from ...dispatch.registry import Arg, Setting, Signature, register, register_gradient
 from ...tensor.arrays import as_real
 from ...tensor.device import Array
 from ...tensor.errors import InputError, InputTypeError
 from ...tensor.lod import Immutable, LoD
 from ...tensor.offsets import frozen, whole_numbers
-from ...tensor.operands import as_matrix, shaped_like
+from ...tensor.operands import shaped_like
 
 FILL = -1
 
@@ -20,11 +20,13 @@ FILL = -1
 class RowMap(Immutable):
     """For each row of a result, the one of `sources` rows that it copies, or FILL for none."""
 
-    __slots__ = ("_index", "_sources")
+    __slots__ = ("_fills", "_index", "_sizes")
 
     def __init__(self, index: Any, sources: int) -> None:
-        self._index, self._sources = frozen(whole_numbers("RowMap", "index", index)), sources
-        if np.count_nonzero(self._index < FILL) or np.count_nonzero(self._index >= sources):
+        self._index = frozen(whole_numbers("RowMap", "index", index))
+        negative = self._index[self._index < 0]
+        self._sizes, self._fills = (sources, len(self._index)), len(negative) > 0
+        if (self._fills and negative.min() < FILL) or np.count_nonzero(self._index >= sources):
             raise InputError(f"RowMap: every index must be {FILL} or one of the {sources} source rows.")
         self._cache = {}
 
@@ -35,22 +37,17 @@ class RowMap(Immutable):
         index[places] = rows
         return cls(index, sources)
 
-    @property
-    def index(self) -> np.ndarray:
-        return self._index
+    index: Any = property(attrgetter("_index"))
+    sizes = property(attrgetter("_sizes"), doc="The sources and the targets.")
+    fills = property(attrgetter("_fills"), doc="Whether any row is FILL.")
 
     @property
     def sources(self) -> int:
-        return self._sources
+        return self._sizes[0]
 
     @property
     def targets(self) -> int:
-        return len(self._index)
-
-    @property
-    def fills(self) -> bool:
-        """Whether any row is FILL."""
-        return self.cached("fills", lambda: len(self.index) > 0 and bool(self.index.min() == FILL))
+        return self._sizes[1]
 
     # The inverse map is itself ragged, since a source row may be copied any number of times:
     # source `row` went to the rows in sequence `row` of `copies`, which `copies_lod` cuts.
@@ -80,27 +77,18 @@ class Spread(RowMap):
     A padded batch may be nearly all FILL, so the index is made only for a kernel that asks for it.
     """
 
-    __slots__ = ("places", "size")
+    __slots__ = ("places",)
 
     def __init__(self, places: np.ndarray, size: int) -> None:
-        self.places, self.size, self._sources, self._cache = frozen(places), size, len(places), {}
+        self.places, self._sizes, self._fills = frozen(places), (len(places), size), size > len(places)
+        self._cache = {}
         if np.count_nonzero(np.diff(self.places, prepend=-1, append=size) < 1):
             raise InputError(f"Spread: the places must rise, and lie among the {size} rows.")
 
     @property
     def index(self) -> np.ndarray:
-        rows = self.sources
-        return self.cached(
-            "index", lambda: RowMap.placing(np.arange(rows), self.places, rows, self.size).index
-        )
-
-    @property
-    def targets(self) -> int:
-        return self.size
-
-    @property
-    def fills(self) -> bool:
-        return self.size > self.sources
+        rows, size = self.sizes
+        return self.cached("index", lambda: RowMap.placing(np.arange(rows), self.places, rows, size).index)
 
 
 def _as_row_map(where: str, name: str, value: Any) -> RowMap:
@@ -119,7 +107,7 @@ GATHER = register(
         "gather",
         __package__,
         "forward",
-        inputs=(Arg("x", "sources width"),),
+        inputs=(Arg("x", "sources width", "rows"),),
         outputs=(Arg("out", "targets width"),),
         sources={
             "reference": "reference.py",
@@ -139,5 +127,5 @@ def gather(x: Array, row_map: RowMap, fill: float = 0) -> Array:
     """out[row] = x[row_map.index[row]]. No arithmetic is done, so integers stay integers."""
     if not x.dtype.isnative:
         x = x.astype(x.dtype.newbyteorder("="))
-    [out] = apply(Function("gather", row_map=row_map, fill=fill), as_matrix(x))
+    [out] = apply(GATHER, x, row_map, fill)
     return shaped_like(out, x)

@@ -1,25 +1,27 @@
 """The matrix product, dense or with one sparse matrix."""
 
+import contextvars
 import itertools
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ...autodiff.pullback import export, output_for, untraced
+from ...autodiff.pullback import export
 from ...autodiff.tape import Gradient, record
-from ...dispatch.buffer import ADD_TO, BufferArg
 from ...dispatch.calls import LOGS
 from ...dispatch.declaration import Cases, Declaration, Draw, Piece, Run, Sizes, Timed, always, declare
-from ...dispatch.function import Function
+from ...dispatch.launch import allocate_and_run, run_into
+from ...dispatch.plan import BACKEND, plan_call
 from ...dispatch.registry import Arg, Setting, Signature, register
-from ...tensor.arrays import as_flag, as_real
+from ...tensor.arrays import FLOAT32, FLOAT64, as_flag, as_real
 from ...tensor.device import Array, reports_gpu_errors
 from ...tensor.errors import InputError
 from ...tensor.lod import LoDTensor, wrap
-from ...tensor.operands import Tensor, data_of, floats, like
+from ...tensor.operands import Tensor, data_of, floats, like, untraced
 from ...tensor.sparse import SparseMatrix, as_sparse, is_sparse
-from ...tensor.traced import is_traced
+from ...tensor.traced import Traced, is_traced
 
 
 def _product_size(
@@ -35,7 +37,7 @@ def _product_size(
     return {"product_rows": rows, "product_cols": cols}
 
 
-register(
+MUL = register(
     Signature(
         "mul",
         __package__,
@@ -59,13 +61,19 @@ register(
 )
 
 
-@reports_gpu_errors
+_ONE = 1.0
+_DEFAULTS = _ONE, _ONE, False, False
+# In this context NumPy is as quiet about NaN and infinity as a kernel. It costs a fifth of np.errstate.
+_QUIET = contextvars.Context()
+_QUIET.run(np.seterr, all="ignore")
+
+
 def mul(
     a: Tensor,
     b: Tensor,
     c: Tensor = None,
-    scale_ab: float = 1.0,
-    scale_t: float = 1.0,
+    scale_ab: float = _ONE,
+    scale_t: float = _ONE,
     trans_a: bool = False,
     trans_b: bool = False,
 ) -> Any:
@@ -77,13 +85,65 @@ def mul(
     >>> mul([[1.0, 2.0]], [[3.0], [4.0]], c=[[100.0]], scale_ab=2.0, scale_t=0.5).tolist()
     [[72.0]]
     """
-    function = Function("mul", scale_ab=scale_ab, scale_t=scale_t, trans_a=trans_a, trans_b=trans_b)
+    if c is None and scale_ab is scale_t is _ONE and trans_a is trans_b is False:
+        data, lod = (a.data, a.lod) if type(a) is LoDTensor else (a, None)
+        if (out := plain_product(data, b)) is not None:
+            return wrap(out, lod)
+    return _any_product(a, b, c, MUL.checked_settings((scale_ab, scale_t, trans_a, trans_b)))
+
+
+def plain_product(a: Any, b: Any) -> Array | None:
+    """a @ b for two NumPy matrices of one float dtype whose sizes fit, traced or not. Otherwise None.
+
+    A step's matrices are so small that calling a Function would outweigh the product, so NumPy takes them.
+    """
+    left = a.value if type(a) is Traced else a
+    right = b.value if type(b) is Traced else b
+    if not (
+        type(left) is type(right) is np.ndarray
+        and (left.dtype is right.dtype is FLOAT32 or left.dtype is right.dtype is FLOAT64)
+        and left.ndim == right.ndim == 2
+        and left.shape[1] == len(right)
+    ):
+        return None
+    if BACKEND.get() in (None, "cpu") and not LOGS.get():
+        out = _QUIET.copy().run(_numpy_product, left, right)
+    else:
+        out = _any_product(left, right, None, _DEFAULTS)
+    if left is a and right is b:
+        return out
+    left = left.copy() if left is a else left  # a loop may reuse a plain state. Weights are too large to copy
+    # Each operand's gradient needs only the other operand's values.
+    reads = (left,) if type(a) is not Traced else (right,) if right is b else (left, right)
+    return record((a, b), (out,), partial(_plain_backward, left, right), reads)[0]
+
+
+def _numpy_product(a: Array, b: Array) -> Array:
+    # dot has half the overhead of @. But it first clears its result, and it takes a 1 × 1 matrix for a
+    # scale, so that 0 × NaN is 0.
+    return a.dot(b) if 1 < a.size < 2**14 and b.size > 1 else a @ b
+
+
+def _plain_backward(
+    a: Array, b: Array, grad: Array, grad_a: Gradient | None, grad_b: Gradient | None
+) -> None:
+    if BACKEND.get() not in (None, "cpu") or LOGS.get():
+        return _backward(a, b, None, _DEFAULTS, grad, grad_a, grad_b, None)
+    if grad_a is not None:
+        grad_a.add(_numpy_product(grad, b.T), is_new=True)
+    if grad_b is not None:
+        grad_b.add(_numpy_product(a.T, grad), is_new=True)
+
+
+@reports_gpu_errors
+def _any_product(a: Tensor, b: Tensor, c: Tensor, settings: Sequence[Any]) -> Any:
     # Only a backward pass or a call log would keep a sparse operand's indices beyond this call.
     borrow = not (LOGS.get() or is_traced(data_of(a)) or is_traced(data_of(b)) or is_traced(data_of(c)))
     a = as_sparse("mul", "a", a, borrow) if is_sparse(a) else a
     b = as_sparse("mul", "b", b, borrow) if is_sparse(b) else b
     c = as_sparse("mul", "c", c).without_duplicates() if is_sparse(c) else c
     a, b, c = floats("mul", a=a, b=b, c=c)
+    _, _, trans_a, _ = settings
     lod = a.lod if type(a) is LoDTensor and not trans_a else None
     if type(c) is LoDTensor:
         if lod is not None and lod != c.lod:
@@ -92,36 +152,35 @@ def mul(
 
     left, right, start = untraced(a), untraced(b), untraced(c)
     if c is None:
-        [out] = function.allocate_and_calc([left, right])
+        arguments = left, right, *settings
+        [out] = allocate_and_run(*plan_call(MUL, arguments, BACKEND.get()), arguments)
     else:
-        out = like(start, data_of(start).copy())
-        function.calc([BufferArg(left), BufferArg(right)], [BufferArg(out, ADD_TO)])
-
-    def backward(
-        grad: Array, grad_a: Gradient | None, grad_b: Gradient | None, grad_c: Gradient | None
-    ) -> None:
-        # A product's gradients are products too, so this Function is its own backward rule.
-        def product(target: BufferArg | None, p: Tensor, trans_p: bool, q: Tensor, trans_q: bool) -> None:
-            if target is not None:
-                rule = Function("mul", scale_ab=scale_ab, trans_a=trans_p, trans_b=trans_q)
-                rule.calc([BufferArg(p), BufferArg(q)], [target])
-
-        grad_out = like(start, grad)
-        if trans_a:
-            product(output_for(grad_a, left), right, trans_b, grad_out, True)
-        else:
-            product(output_for(grad_a, left), grad_out, False, right, not trans_b)
-        if trans_b:
-            product(output_for(grad_b, right), grad_out, True, left, trans_a)
-        else:
-            product(output_for(grad_b, right), left, not trans_a, grad_out, False)
-        if grad_c is not None:
-            grad_c.add(grad if scale_t == 1 else grad * float(scale_t))
-
-    # Each operand's gradient needs only the other operand's values.
+        _product_into(out := like(start, data_of(start).copy()), True, left, right, *settings)
     reads = [data_of(value) for value, other in ((left, b), (right, a)) if is_traced(data_of(other))]
-    [result] = record([data_of(a), data_of(b), data_of(c)], [data_of(out)], backward, reads)
+    rule = partial(_backward, left, right, start, settings)
+    [result] = record([data_of(a), data_of(b), data_of(c)], [data_of(out)], rule, reads)
     return export(out.with_data(result)) if type(out) is SparseMatrix else wrap(result, lod)
+
+
+def _product_into(out: Tensor, add: bool, *inputs_and_settings: Any) -> None:
+    arguments = *inputs_and_settings, out
+    run_into(*plan_call(MUL, arguments, BACKEND.get()), arguments, [add])
+
+
+def _backward(
+    a: Tensor, b: Tensor, c: Tensor, settings: Sequence[Any], grad: Array, *targets: Gradient | None
+) -> None:
+    """A product's gradients are products too, so this Function is its own backward rule."""
+    (scale_ab, scale_t, trans_a, trans_b), (grad_a, grad_b, grad_c) = settings, targets
+    grad_out = like(c, grad)
+    for_a = (b, grad_out, trans_b, True) if trans_a else (grad_out, b, False, not trans_b)
+    for_b = (grad_out, a, True, trans_a) if trans_b else (a, grad_out, not trans_a, False)
+    for target, operand, (p, q, trans_p, trans_q) in (grad_a, a, for_a), (grad_b, b, for_b):
+        if target is not None:
+            buffer, add = target.buffer()
+            _product_into(like(operand, buffer), add, p, q, scale_ab, 1.0, trans_p, trans_q)
+    if grad_c is not None:
+        grad_c.add(grad if scale_t == 1 else grad * scale_t)
 
 
 def _cases(draw: Draw) -> Cases:

@@ -6,14 +6,13 @@ Below, a = w_ih @ x[row] + b_ih and b = w_hh @ h + b_hh, each cut into one block
 from functools import partial
 from typing import Any
 
-from ...autodiff.pullback import apply
+from ...autodiff.apply import apply
 from ...dispatch.declaration import Cases, Declaration, Draw, Run, Timed, always, declare
-from ...dispatch.function import Function
-from ...dispatch.registry import Arg, Setting, Signature, register, register_gradient
+from ...dispatch.registry import REGISTRY, Arg, Setting, Signature, register, register_gradient
 from ...tensor.arrays import as_flag
 from ...tensor.device import Array
 from ...tensor.lod import LoDTensor, wrap
-from ...tensor.operands import Tensor, as_matrix, floats, require_lod
+from ...tensor.operands import Tensor
 
 GATES = {"rnn": 1, "gru": 3, "lstm": 4}
 STATES = {"rnn": "h", "gru": "h", "lstm": "hc"}
@@ -57,9 +56,8 @@ def _register(cell: str) -> None:
     register_gradient(register(forward), reads)
 
 
-def _unroll(cell: str, reverse: bool, x: LoDTensor, **others: Tensor) -> Any:
-    x, *tensors = floats(cell, x=require_lod(cell, "x", x), **others)
-    out, *finals = apply(Function(cell, reverse=reverse), as_matrix(x), *tensors)
+def _unroll(cell: str, x: LoDTensor, *others: Any) -> Any:
+    out, *finals = apply(REGISTRY[cell], x, *others)
     outer = x.lod.outer
     return wrap(out, x.lod), *[wrap(final, outer) for final in finals[: len(STATES[cell])]]
 
@@ -78,7 +76,7 @@ def rnn(
     >>> out.data.ravel().round(2).tolist()
     [0.46, 0.43, 0.0]
     """
-    return _unroll("rnn", reverse, x, w_ih=w_ih, w_hh=w_hh, b_ih=b_ih, b_hh=b_hh, h0=h0)
+    return _unroll("rnn", x, w_ih, w_hh, b_ih, b_hh, h0, reverse)
 
 
 def gru(
@@ -94,7 +92,7 @@ def gru(
     >>> gru(x, w, w, b, b, h0=[[8.0]])[0].tolist()
     [[[4.0], [2.0]]]
     """
-    return _unroll("gru", reverse, x, w_ih=w_ih, w_hh=w_hh, b_ih=b_ih, b_hh=b_hh, h0=h0)
+    return _unroll("gru", x, w_ih, w_hh, b_ih, b_hh, h0, reverse)
 
 
 def lstm(
@@ -115,7 +113,7 @@ def lstm(
     >>> lstm(x, w, w, b, b, c0=[[8.0]])[2].tolist()
     [[2.0]]
     """
-    return _unroll("lstm", reverse, x, w_ih=w_ih, w_hh=w_hh, b_ih=b_ih, b_hh=b_hh, h0=h0, c0=c0)
+    return _unroll("lstm", x, w_ih, w_hh, b_ih, b_hh, h0, c0, reverse)
 
 
 def _declare(op: Run) -> None:

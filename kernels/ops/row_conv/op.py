@@ -2,14 +2,13 @@
 
 from functools import partial
 
-from ...autodiff.pullback import apply
+from ...autodiff.apply import apply
 from ...dispatch.declaration import Cases, Declaration, Draw, Timed, always, declare
-from ...dispatch.function import Function
 from ...dispatch.registry import Arg, Signature, register, register_gradient
 from ...tensor.device import Array
 from ...tensor.errors import InputError
 from ...tensor.lod import LoDTensor, wrap
-from ...tensor.operands import as_matrix, floats, require_lod, shaped_like
+from ...tensor.operands import shaped_like
 
 
 def _has_a_tap(future_context: int, **others: int) -> dict[str, int]:
@@ -25,7 +24,7 @@ ROW_CONV = register(
         "row_conv",
         __package__,
         "forward",
-        inputs=(Arg("x", "rows width", "sequence"), Arg("filter", "future_context width")),
+        inputs=(Arg("x", "rows width", "sequence"), Arg("filter", "future_context width", "rows")),
         outputs=(Arg("out", "rows width", "sequence"),),
         sources={
             "reference": "reference.py",
@@ -51,8 +50,7 @@ def row_conv(x: LoDTensor, filter: Array) -> LoDTensor:
     >>> row_conv(x, [[1.0], [10.0]]).data.ravel().tolist()
     [21.0, 32.0, 3.0, 54.0, 5.0]
     """
-    x, filter = floats("row_conv", x=require_lod("row_conv", "x", x), filter=filter)
-    [out] = apply(Function("row_conv"), as_matrix(x), as_matrix(filter))
+    [out] = apply(ROW_CONV, x, filter)
     return wrap(shaped_like(out, x), x.lod)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...autodiff.pullback import apply
+from ...autodiff.apply import apply
 from ...dispatch.declaration import Cases, Declaration, Draw, Timed, always, declare
 from ...dispatch.function import Function
 from ...dispatch.registry import Arg, Setting, Signature, register, register_gradient
@@ -125,7 +125,7 @@ def sequence_attention(
     [6.0, 7.5, 6.0, 100.0]
     """
     function, inputs = prepare(q, k, v, causal, window, scale)
-    out = apply(function, *inputs)[0]
+    out = apply(SEQUENCE_ATTENTION, *inputs, *function.settings.values())[0]
     shape = out_shape(q, v)
     return wrap(out if out.shape == shape else out.reshape(shape), q.lod)
 

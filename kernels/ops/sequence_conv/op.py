@@ -2,13 +2,11 @@
 
 from functools import partial
 
-from ...autodiff.pullback import apply
+from ...autodiff.apply import apply
 from ...dispatch.declaration import Cases, Declaration, Draw, Timed, declare
-from ...dispatch.function import Function
 from ...dispatch.registry import Arg, Signature, register, register_gradient
 from ...tensor.device import Array
 from ...tensor.lod import LoDTensor, wrap
-from ...tensor.operands import as_matrix, floats, require_lod
 from ..context_projection.op import CONTEXT_PROJECTION, centred, draw_window
 
 SEQUENCE_CONV = register(
@@ -19,7 +17,7 @@ SEQUENCE_CONV = register(
         inputs=(
             Arg("x", "rows width", "sequence"),
             Arg("filter", "context_length*width outputs"),
-            Arg("padding", "padding_rows width", optional=True),
+            Arg("padding", "padding_rows width", "rows", optional=True),
         ),
         outputs=(Arg("out", "rows outputs", "sequence"),),
         sources={
@@ -45,11 +43,7 @@ def sequence_conv(
     >>> sequence_conv(x, [[100.0], [10.0], [1.0]], 3, -1).data.ravel().tolist()
     [12.0, 120.0, 30.0]
     """
-    function = Function("sequence_conv", context_length=context_length, context_start=context_start)
-    x, filter, padding = floats(
-        function.name, x=require_lod(function.name, "x", x), filter=filter, padding=padding
-    )
-    [out] = apply(function, as_matrix(x), filter, None if padding is None else as_matrix(padding))
+    [out] = apply(SEQUENCE_CONV, x, filter, padding, context_length, context_start)
     return wrap(out, x.lod)
 
 

@@ -3,13 +3,12 @@
 from functools import partial
 from typing import Any
 
-from ...autodiff.pullback import apply
+from ...autodiff.apply import apply
 from ...dispatch.declaration import Cases, Declaration, Draw, Timed, always, declare
-from ...dispatch.function import Function
 from ...dispatch.registry import Arg, Setting, Signature, register, register_gradient
 from ...tensor.errors import InputError
 from ...tensor.lod import LoDTensor, wrap
-from ...tensor.operands import Tensor, as_matrix, floats, require_lod, shaped_like
+from ...tensor.operands import Tensor, shaped_like
 
 MODES = ("sum", "mean", "sqrt", "max", "first", "last")
 
@@ -36,7 +35,7 @@ SEQUENCE_POOL = register(
         settings={"mode": Setting(_as_mode)},
     )
 )
-register_gradient(SEQUENCE_POOL, reads=("x", "out"))
+register_gradient(SEQUENCE_POOL, reads=("x", "out"), uses_values=lambda mode: mode == "max")
 
 
 def sequence_pool(x: LoDTensor, mode: str) -> Tensor:
@@ -49,8 +48,7 @@ def sequence_pool(x: LoDTensor, mode: str) -> Tensor:
     >>> sequence_pool(LoDTensor([1.0, 2, 3, 4, 5], [[0, 3, 3, 5]]), "mean").tolist()
     [2.0, 0.0, 4.5]
     """
-    [x] = floats("sequence_pool", x=require_lod("sequence_pool", "x", x))
-    [out] = apply(Function("sequence_pool", mode=mode), as_matrix(x))
+    [out] = apply(SEQUENCE_POOL, x, mode)
     return wrap(shaped_like(out, x), x.lod.outer)
 
 

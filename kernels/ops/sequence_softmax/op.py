@@ -2,12 +2,11 @@
 
 from functools import partial
 
-from ...autodiff.pullback import apply
+from ...autodiff.apply import apply
 from ...dispatch.declaration import Cases, Declaration, Draw, Timed, always, declare
-from ...dispatch.function import Function
 from ...dispatch.registry import Arg, Signature, register, register_gradient
 from ...tensor.lod import LoDTensor, wrap
-from ...tensor.operands import as_matrix, floats, require_lod, shaped_like
+from ...tensor.operands import shaped_like
 
 SEQUENCE_SOFTMAX = register(
     Signature(
@@ -36,8 +35,7 @@ def sequence_softmax(x: LoDTensor) -> LoDTensor:
     >>> sequence_softmax(LoDTensor([1000.0, 1000.0, -5.0], [[0, 2, 3]])).tolist()
     [[0.5, 0.5], [1.0]]
     """
-    [x] = floats("sequence_softmax", x=require_lod("sequence_softmax", "x", x))
-    [out] = apply(Function("sequence_softmax"), as_matrix(x))
+    [out] = apply(SEQUENCE_SOFTMAX, x)
     return wrap(shaped_like(out, x), x.lod)
 
 
