@@ -123,7 +123,7 @@ def _checked_plan(
         raise InputTypeError(f"{name}: only one matrix may be sparse. Use .toarray() on the others.")
 
     dtype = _shared_dtype(signature, {arg.name: tensor.dtype for arg, tensor in present.items()})
-    sizes = dict(lod.sizes) if signature.sequences and lod is not None else {}
+    sizes = {"rows": lod.rows, "sequences": lod.sequences} if signature.sequences and lod is not None else {}
     if signature.sizes:
         sizes |= signature.sizes(**{key: named[key] for key in signature.settings})
     shapes = _solve_shapes(signature, {arg: tensor.shape for arg, tensor in present.items()}, sizes)

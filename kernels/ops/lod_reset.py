@@ -7,7 +7,7 @@ import numpy as np
 
 from ..dispatch.declaration import Cases, Declaration, Draw, Piece, Run, Sizes, Timed, declare
 from ..tensor.errors import InputError
-from ..tensor.lod import LoDTensor, as_lod, rows_of, wrap
+from ..tensor.lod import LoD, LoDTensor, as_lod, rows_of, wrap
 from ..tensor.offsets import whole_numbers
 from .gather.op import RowMap, gather
 
@@ -53,7 +53,7 @@ def lod_append(x: Any, level: Any) -> LoDTensor:
             f"lod_append: level has {inner.sequences} sequences, but the level above it ends at {len(data)} "
             f"and would now count them. Give {len(data)} sequences, or state every level with lod_reset."
         )
-    return LoDTensor(data, [*x.lod, inner.offsets])
+    return wrap(data, LoD._trusted([*x.lod, *inner]))
 
 
 def _reset_cases(draw: Draw) -> Cases:

@@ -17,7 +17,7 @@ import numpy as np
 from .arrays import as_array, as_integer
 from .device import Array, common_device, device_of, module_of, require_gpu, to_device
 from .errors import InputError
-from .offsets import brief, check_levels, frozen, lengths_to_levels, levels_of, running_total
+from .offsets import INT64, brief, check_levels, frozen, lengths_to_levels, levels_of, running_total
 from .operators import Operators, arithmetic
 from .traced import is_traced, value_of
 
@@ -62,13 +62,13 @@ class LoD(Immutable):
     @classmethod
     def _trusted(cls, levels: Sequence[np.ndarray]) -> LoD:
         lod = object.__new__(cls)
-        lod._set(tuple(level.astype(np.int64, copy=False).tobytes() for level in levels))
+        lod._set(tuple([np.asarray(level, INT64).tobytes() for level in levels]))
         return lod
 
     def _set(self, levels: tuple[bytes, ...]) -> None:
         self._levels, self._cache = levels, {}
-        self._offsets = np.frombuffer(levels[-1], np.int64)
-        self._sizes = ("rows", self._offsets.item(-1)), ("sequences", len(self._offsets) - 1)
+        self._offsets = offsets = np.frombuffer(levels[-1], INT64)
+        self._sizes = offsets.item(-1) if levels[-1] else 0, len(offsets) - 1  # as_lod refuses an empty level
 
     @classmethod
     def from_lengths(cls, lengths: Any) -> LoD:
@@ -76,14 +76,14 @@ class LoD(Immutable):
 
     def __getitem__(self, level: int) -> np.ndarray:
         """One level's offsets: int64, and read-only for good."""
-        return np.frombuffer(self._levels[level], np.int64)
+        return np.frombuffer(self._levels[level], INT64)
 
     def __len__(self) -> int:
         """The number of levels."""
         return len(self._levels)
 
     def __iter__(self) -> Iterator[np.ndarray]:
-        return iter([np.frombuffer(level, np.int64) for level in self._levels])
+        return iter([np.frombuffer(level, INT64) for level in self._levels])
 
     def __eq__(self, other: object) -> bool:
         return self._levels == other._levels if isinstance(other, LoD) else NotImplemented
@@ -110,14 +110,14 @@ class LoD(Immutable):
 
     @property
     def rows(self) -> int:
-        return self._offsets.item(-1)
+        return self._sizes[0]
 
     @property
     def sequences(self) -> int:
         """The number of innermost sequences."""
-        return len(self._offsets) - 1
+        return self._sizes[1]
 
-    sizes = property(attrgetter("_sizes"), doc="The two sizes, under the names that a Function's shapes use.")
+    sizes = property(attrgetter("_sizes"), doc="The rows and the sequences.")
 
     @property
     def lengths(self) -> np.ndarray:
@@ -186,7 +186,7 @@ def as_lod(where: str, what: str, offsets: Any, rows: int | None) -> LoD:
         return offsets
     # Copied before the check, so the caller cannot change them after it.
     lod = LoD._trusted(levels_of(where, what, offsets))
-    check_levels(where, what, list(lod), rows)
+    check_levels(where, what, list(lod) if len(lod._levels) > 1 else [lod._offsets], rows)
     return lod
 
 

@@ -9,13 +9,15 @@ from .errors import InputError, InputTypeError
 from .scalars import BUDGET
 from .traced import value_of
 
+INT64 = np.dtype(np.int64)
+
 
 def frozen(array: np.ndarray) -> np.ndarray:
     """An int64 copy that nothing can change. Compiled kernels trust these as bounds.
 
     Its memory is a `bytes`, so even the `writeable` flag cannot be turned back on.
     """
-    return np.frombuffer(np.asarray(array, np.int64).tobytes(), np.int64)
+    return np.frombuffer(np.asarray(array, INT64).tobytes(), INT64)
 
 
 def running_total(lengths: np.ndarray) -> np.ndarray:
@@ -34,6 +36,8 @@ def brief(numbers: Any) -> str:
 
 def whole_numbers(where: str, what: str, values: Any) -> np.ndarray:
     """One flat list of integers, as int64 on the host."""
+    if type(values) is np.ndarray and values.ndim == 1 and values.dtype is INT64:
+        return values
     values = value_of(values)  # offsets have no gradient
     try:
         array = values.get() if is_gpu(values) else np.asarray(values)
@@ -60,6 +64,8 @@ def whole_numbers(where: str, what: str, values: Any) -> np.ndarray:
 
 def levels_of(where: str, what: str, levels: Any) -> list[np.ndarray]:
     """A list of levels. One flat list stands for a single level."""
+    if type(levels) is np.ndarray and levels.ndim == 1 and not levels.dtype.hasobject:
+        return [whole_numbers(where, what, levels)]
     if is_gpu(levels := value_of(levels)):
         levels = levels.get()
     if isinstance(levels, (str, bytes, dict, set)) or not np.iterable(levels):
@@ -106,6 +112,10 @@ def check_offsets(where: str, what: str, offsets: np.ndarray, count: int | None,
 
 def check_levels(where: str, what: str, levels: list[np.ndarray], rows: int | None) -> None:
     """The last level counts rows; every other level counts the sequences of the next."""
+    if len(levels) == 1 and 0 < len(levels[0]) <= 64:  # so few are checked sooner without NumPy
+        numbers = levels[0].tolist()
+        if numbers[0] == 0 and numbers == sorted(numbers) and rows in (None, numbers[-1]):
+            return
     count, owner = rows, f"x has {rows} rows. The last offset must equal the row count."
     for depth in reversed(range(len(levels))):
         name = what if len(levels) == 1 else f"level {depth} of {what}"
