@@ -1,5 +1,5 @@
 from lodviz.ui import show
-from lodviz.ui.build import source_controls, value_editor
+from lodviz.ui.build import source_controls
 from lodviz.views.build import PAGE
 
-show(PAGE, controls=source_controls, below=value_editor)
+show(PAGE, controls=source_controls)

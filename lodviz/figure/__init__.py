@@ -17,7 +17,7 @@ Name the tensors of a function, and every number explains itself on hover and cl
 >>> figure.tensors["out"].data.ravel().tolist()
 [21.0, 32.0, 3.0, 54.0, 5.0]
 
-Show it with `lodviz.ui.grid.show_figure(figure, key)`, or `figure.save("conv.html")` (or ".svg").
+Show it with `lodviz.ui.stage.show_figure(figure, key)`, or `figure.save("conv.html")` (or ".svg").
 `Figure([[Panel("x", x)]])` draws without tracing. `figure.replace(point=("out", (2, 0)), large=True)`
 opens on one cell's arithmetic, at presenter size.
 

@@ -11,9 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from lodviz import kernels as K
+from lodviz.inputs.gestures import Editable
 
 from . import page
 from .layouts.drawing import Drawing, align, draw_panel, draw_scale, draw_sign, pair_up
+from .layouts.handles import draw_strip
 from .layouts.maps import draw_batch, draw_heatmaps
 from .panels.cells import Cells, cell_key, largest
 from .panels.chosen import STEPS, Stretch, fits, stretches
@@ -48,6 +50,7 @@ class Figure:
     columns: the most columns drawn of each panel, so that wide tensors can stand side by side.
     aligned: in rows as long as the first, each panel stands under the one above it.
     point: (name, index) of a cell to open on, with its arithmetic showing.
+    editable: what a hand may change, by name, while Python is there to answer.
     large: presenter size.
     hint: what it says while nothing is pointed at.
     """
@@ -67,6 +70,7 @@ class Figure:
     columns: int | None = None
     aligned: bool = False
     point: tuple[str, Index] | None = None
+    editable: Mapping[str, Editable] = field(default_factory=dict)
     large: bool = False
     hint: str = HINT
     run: Run | None = None
@@ -174,6 +178,13 @@ class Figure:
         return self.replace(**changes)
 
     @property
+    def window(self) -> tuple[int, ...]:
+        return self.first_row, self.first_col, self.first_step
+
+    def at(self, window: Sequence[int]) -> "Figure":
+        return self.replace(first_row=window[0], first_col=window[1], first_step=window[2])
+
+    @property
     def window_range(self) -> tuple[int, int]:
         """The largest useful `first_row` and `first_col`; 0 where everything already fits."""
         rows, cols = [0], [0]
@@ -195,6 +206,7 @@ class Figure:
 
     def _matrix(self, panel: Panel) -> Matrix:
         matrix = Matrix(panel, self.columns)
+        matrix.movable_levels = self.editable.get(panel.name, Editable()).levels
         if self._lod is not None and matrix.counts_sequences_of(self._lod):
             matrix.labels = self._labels
         return matrix
@@ -303,14 +315,22 @@ class Figure:
         steps |= described(self._cells)
         steps |= {key: step for row in self._drawings for each in row for key, step in each.steps.items()}
         payload = {
-            "markup": page.markup(self._drawings, self.large),
+            "markup": page.markup(self._drawings, self.large, self._strip()),
             "steps": steps,
             "traced": bool(steps),
             "hint": self.hint if steps else printable(shorten(traces[0].why_not, 300)),
             "frames": self._frames(steps),
-            "point": cell_key(*self.point) if self.point else None,
+            "inputs": list(self.run.inputs if self.run else ()),
+            "editable": {name: each.tools for name, each in self.editable.items()},
         }
-        return payload | {"digest": hashlib.sha256(json.dumps(payload).encode()).hexdigest()}
+        digest = hashlib.sha256(json.dumps(payload).encode()).hexdigest()
+        return payload | {"digest": digest, "point": cell_key(*self.point) if self.point else None}
+
+    def _strip(self) -> Drawing | None:
+        """The boundaries of x, if they can be moved and no panel shows them."""
+        flat = any(panel.name == "x" and panel.layout == "flat" for panel in self.panels)
+        movable = self.editable.get("x", Editable()).levels
+        return draw_strip("x", self.tensors["x"].lod, self.seq) if movable and not flat else None
 
     @property
     def _title(self) -> str:
@@ -322,11 +342,11 @@ class Figure:
 
     def to_html(self) -> str:
         """A whole page that needs no network, in which tracing and the animation work."""
-        return page.document(self._saved.payload, self._title)
+        return page.document(self.replace(editable={})._saved.payload, self._title)
 
     def to_svg(self) -> str:
         """The complete picture, dark on white."""
-        return page.standalone_svg(self._saved._drawings, self._title)
+        return page.standalone_svg(self.replace(editable={})._saved._drawings, self._title, self.point)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the figure as HTML or SVG, according to the file's ending."""

@@ -3,7 +3,7 @@
 import inspect
 import sys
 from collections.abc import Callable, Collection
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 
 import numpy as np
@@ -14,12 +14,13 @@ from . import Figure, Panel, Sign, Sweep
 from .tracing.run import Run
 
 
-def show(subject: Any, /, *args: Any, **kwargs: Any) -> Figure:
+def show(subject: Any, /, *args: Any, edit: bool = False, **kwargs: Any) -> Any:
     """Draw a tensor, or a function's arguments and results with every number traced.
 
     `show(x)` takes any option of `lodviz.figure.Panel`, such as `layout="padded"` or `row_labels=words`.
     `show(f, *args, **kwargs)` runs one of the operators, or your own function built from them.
     The figure displays itself in Jupyter, and `.save("figure.html")` or `.save("figure.svg")` writes it.
+    With `edit=True` its inputs can be changed by hand, and read back from `.arguments`.
 
     >>> x = K.LoDTensor([[1.0], [2.0], [3.0]], [[0, 2, 3]])
     >>> show(K.row_conv, x, [[1.0], [10.0]])
@@ -31,8 +32,25 @@ def show(subject: Any, /, *args: Any, **kwargs: Any) -> Figure:
                 f"show: got a {type(subject).__name__} and {len(args)} more arguments. "
                 "Show one tensor, or put the function first: show(K.row_conv, x, filter)."
             )
-        return Figure([[Panel(**{"name": "x", "tensor": subject, **kwargs})]])
-    run = Run(*_by_name(subject, args, kwargs))
+        options = {"name": "x", **kwargs}
+        arguments = {options["name"]: subject}
+        draw = partial(_tensor, options)
+    else:
+        f, arguments = _by_name(subject, args, kwargs)
+        draw = partial(_call, subject, f)
+    if not edit:
+        return draw(arguments)
+    from .widget import EditableFigure  # here, because only a notebook has anywidget
+
+    return EditableFigure(draw, arguments)
+
+
+def _tensor(options: dict[str, Any], arguments: dict[str, Any]) -> Figure:
+    return Figure([[Panel(tensor=arguments[options["name"]], **options)]])
+
+
+def _call(subject: Any, f: Callable[..., Any], arguments: dict[str, Any]) -> Figure:
+    run = Run(f, arguments)
     lod = next((t.lod for t in run.tensors.values() if isinstance(t, K.LoDTensor | K.Packed)), None)
     declared = K.declaration_of(subject).per_sequence
     inputs = [_panel(name, tensor, lod, declared, given=True) for name, tensor in run.inputs.items()]

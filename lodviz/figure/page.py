@@ -1,16 +1,32 @@
 """Drawings put together: as markup for a web page, as one offline HTML file, or as one SVG."""
 
 import json
+import re
 from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
 from typing import Any
 
 from .layouts.drawing import Drawing
+from .panels.cells import cell_key
+from .panels.panel import Index
 from .style.canvas import INK, element
 from .style.text import escape
 
-_SOURCES = ("dom.js", "graph.js", "stage.js", "lanes.js", "inspector.js", "player.js", "view.js")
+# The modules in static/, each after those that it imports.
+_MODULES = (
+    "dom",
+    "graph",
+    "picture",
+    "lanes",
+    "inspector",
+    "player",
+    "view",
+    "editor",
+    "handles",
+    "chooser",
+    "stage",
+)
 _GAP = 22
 _SVG_WIDTH = 1240
 _COMFORTABLE_HEIGHT = 360
@@ -25,19 +41,23 @@ for (const root of document.querySelectorAll(".lodviz-mount:not([data-live])")) 
 """
 
 
-def _static(name: str) -> str:
+def static(name: str) -> str:
     return (files(__package__) / "static" / name).read_text(encoding="utf-8")
 
 
 @cache
-def script() -> str:
-    """The grid's JavaScript: one module that exports `draw(root, data)`."""
-    return "\n".join(map(_static, _SOURCES))
+def script(entry: str = "") -> str:
+    """The stage's modules as one, which exports `draw`, followed by a module that uses it.
+
+    Streamlit, anywidget and a saved file each take a single text, in which imports are not needed.
+    """
+    joined = "\n".join([*(static(f"{name}.js") for name in _MODULES), entry])
+    return re.sub(r"^import .*;\n", "", joined, flags=re.MULTILINE)
 
 
 @cache
 def stylesheet() -> str:
-    return "\n".join(map(_static, ("grid.css", "player.css", "lanes.css")))
+    return "\n".join(map(static, ("grid.css", "player.css", "lanes.css", "editing.css")))
 
 
 def _svg(drawing: Drawing, **placing: object) -> str:
@@ -48,13 +68,13 @@ def _svg(drawing: Drawing, **placing: object) -> str:
         width=round(drawing.width),
         height=round(drawing.height),
         fill=INK,
-        role="group" if drawing.kind == "panel" else "img",
+        role="group" if drawing.kind in ("panel", "map") else "img",
         aria_label=drawing.description,
         **placing,
     )
 
 
-def markup(rows: list[list[Drawing]], large: bool) -> str:
+def markup(rows: list[list[Drawing]], large: bool, strip: Drawing | None = None) -> str:
     """Each drawing is an SVG of its own, so that a narrow screen can wrap them.
 
     The stylesheet zooms them all alike to fill the page's width, up to a height that fits a laptop.
@@ -70,7 +90,8 @@ def markup(rows: list[list[Drawing]], large: bool) -> str:
 
     stage = "".join(element("div", "".join(map(item, row)), class_="row") for row in rows)
     stage = element("div", stage, class_="stage", style=f"--zoom:{zoom:.2f}")
-    return element("div", stage, class_="lodviz large" if large else "lodviz")
+    stage = element("div", _svg(strip), class_="strip") + stage if strip else stage
+    return element("div", element("div", stage, class_="view"), class_="lodviz large" if large else "lodviz")
 
 
 def fragment(payload: Mapping[str, Any]) -> str:
@@ -81,7 +102,7 @@ def fragment(payload: Mapping[str, Any]) -> str:
     return (
         element("style", stylesheet())
         + element("div", payload["markup"], class_="lodviz-mount", data_figure=data)
-        + element("script", script() + _MOUNT, type="module")
+        + element("script", script(_MOUNT), type="module")
     )
 
 
@@ -104,7 +125,7 @@ body {{ max-width: 1400px; margin: 0 auto; padding: 16px; }}
 """
 
 
-def standalone_svg(rows: list[list[Drawing]], title: str) -> str:
+def standalone_svg(rows: list[list[Drawing]], title: str, point: tuple[str, Index] | None) -> str:
     placed = []
     width = bottom = 0.0
     for row in rows:
@@ -115,6 +136,12 @@ def standalone_svg(rows: list[list[Drawing]], title: str) -> str:
             placed.append(_svg(drawing, x=x, y=y))
             x += drawing.width + _GAP
             width, bottom = max(width, x), max(bottom, y + drawing.height)
+    if point:  # an outline stands for the pin
+        tile = rf'(data-cell="{re.escape(escape(cell_key(*point)))}"[^>]*><rect)'
+        placed = [
+            re.sub(tile, rf'\1 style="stroke:{INK};stroke-opacity:1;stroke-width:3.5"', each)
+            for each in placed
+        ]
     size = {"width": max(round(width), 1), "height": round(bottom + _GAP / 2)}
     return element(
         "svg",

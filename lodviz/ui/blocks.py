@@ -1,16 +1,16 @@
 """Draw a view's blocks."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from html import escape
+from itertools import count
 from typing import Any
 
 import streamlit as st
 
 from lodviz.figure import Figure
-from lodviz.state import catalog
 from lodviz.ui import fields, visitor
-from lodviz.ui.grid import show_figure
-from lodviz.ui.sequence import show_table
+from lodviz.ui.stage import show_figure, show_picture
+from lodviz.ui.table import show_table
 from lodviz.views.blocks import Buttons, Code, Prose, SequenceTable, Stats, Table, View
 
 _LONG_CODE = 3_000  # characters; more than that scrolls in a box
@@ -18,20 +18,27 @@ _LONG_CODE = 3_000  # characters; more than that scrolls in a box
 
 def draw(view: View, key: str) -> None:
     """Draw every block. `key` must differ from that of any other view on the page."""
+    now, figures = visitor.current(), count()
+
+    def show(figure: Figure) -> None:
+        index = next(figures)
+        if now.shown and view is now.shown.view:
+            show_picture(index, f"{key}-stage-{index}")
+        else:
+            show_figure(figure.replace(large=now.presenter and not now.lesson), f"{key}-stage-{index}")
+
     for index, block in enumerate(view.blocks):
-        _block(block, f"{key}-{index}")
+        _block(block, f"{key}-{index}", show)
 
 
-def _block(block: Any, key: str) -> None:
+def _block(block: Any, key: str, show: Callable[[Figure], None]) -> None:
     match block:
         case list():
             for index, (column, each) in enumerate(zip(st.columns(len(block)), block)):
                 with column:
-                    _block(each, f"{key}-{index}")
+                    _block(each, f"{key}-{index}", show)
         case Figure():
-            now = visitor.current()
-            choosing = bool(now.page and not now.lesson and catalog.load(now.page).by_sequence)
-            show_figure(_as_presented(block), key, choosing)
+            show(block)
         case str():
             st.text(block)
         case Prose():
@@ -58,15 +65,3 @@ def _change(changes: Mapping[str, Any]) -> None:
     now, entries = visitor.current(), dict(changes)
     now.seq = entries.pop("seq", now.seq)
     fields.store().update({f"{now.page}.{name}": entry for name, entry in entries.items()})
-
-
-def _as_presented(figure: Figure) -> Figure:
-    """The figure at the presenter's scale, pointing where the link or the lesson does."""
-    now = visitor.current()
-    if now.point:
-        if now.seq is None and (seq := figure.sequence_at(*now.point)) is not None:
-            now.seq, now.shown = seq, None  # a link that names a cell has chosen its sequence
-            st.rerun()
-        figure = figure.facing(*now.point)
-    # Unchanged, a figure keeps its drawing from the last run.
-    return figure.replace(large=True) if now.presenter and not now.lesson else figure

@@ -13,17 +13,21 @@ from lodviz.state import catalog
 from lodviz.state.links import Link
 from lodviz.state.page import Page
 from lodviz.state.scenario import Scenario
-from lodviz.ui import address, blocks, browser, chrome, fields, lesson, progress, sequence, visitor, warmup
+from lodviz.ui import address, blocks, browser, chrome, fields, lesson, picture, progress, visitor, warmup
 from lodviz.ui.kernel_source import kernel_source
 from lodviz.ui.messages import guard, problem, wording
 from lodviz.ui.share import share
 from lodviz.ui.visitor import Shown, VisitorState
+from lodviz.views.blocks import Buttons, View
 
 
 def show(
-    page: Page, *, controls: Callable[[], None] | None = None, below: Callable[[Scenario], None] | None = None
+    page: Page, *, controls: Callable[[], Any] | None = None, below: Callable[[Scenario], None] | None = None
 ) -> None:
-    """Draw a page. `controls` draws widgets ahead of the settings' own; `below` draws under the view."""
+    """Draw a page. `controls` draws widgets ahead of the settings' own; `below` draws under the view.
+
+    `controls` may return a function that draws above the view, where there is more room.
+    """
     with guard():
         now = address.arrive(page)
         asked = progress.question(page.name)
@@ -50,14 +54,14 @@ def show(
         side = side or beside
 
         places: dict[str, DeltaGenerator] = {}
+        above = None
         if side:
             with side, guard():
-                if controls:
-                    controls()
+                above = controls and controls()
                 places = fields.draw(page.name, page.settings)
         with main.container(gap="xsmall"), guard():
-            if page.by_sequence and not asked and page.reads_tensor(fields.entries(page.name, page.settings)):
-                sequence.chooser(now)
+            if above:
+                above()
         messages = main.container(gap="xsmall")
         scenario = _update(now, page, places, messages)
         shown = now.shown
@@ -111,32 +115,22 @@ def _update(
     entries, scenario, now.refused = fields.entries(page.name, page.settings), None, False
     try:
         scenario = replace(page.scenario(now.source, **entries), seq=now.seq if page.by_sequence else None)
-        if before is None or before.scenario != scenario:
-            with warmup.backend_for(scenario.tensor):
-                now.shown = Shown(page.name, scenario, page.render(scenario))
-            if before:
-                now.point, now.notice = None, ""
-        _check_point(now)
-        return scenario
+        picture.update(now, page, before, scenario)
+        return now.shown and now.shown.scenario
     except Exception as error:
         now.refused = True
         # A picture of other settings is worth keeping. A picture of another tensor would mislead.
         now.shown = before if before and before.scenario.source == now.source else None
         with places.get(_at_fault(error, entries, now.shown), messages):
             problem(wording(error))
+            if fixes := getattr(error, "fixes", None):
+                blocks.draw(View(Buttons(fixes)), "fixes")
         with messages, st.container(horizontal=True, vertical_alignment="center"):
             if now.shown:
                 st.caption("This is the last picture that worked.", width="content")
             if page.settings:
                 st.button("Reset the settings", "reset", on_click=_reset, args=[page], size="small")
         return now.shown.scenario if now.shown else scenario
-
-
-def _check_point(now: VisitorState) -> None:
-    if now.point and now.shown and not any(figure.has_cell(*now.point) for figure in now.shown.view.figures):
-        name, cell = now.point
-        now.point = None
-        now.notice = f"This link points at {name}{list(cell)}, but the picture has no such cell."
 
 
 def _reset(page: Page) -> None:

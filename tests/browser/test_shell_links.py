@@ -93,18 +93,10 @@ def test_bad_text_is_quoted_literally_and_the_picture_stays(page, app_url):
     expect(page.locator("[data-cell]").first).to_be_visible(timeout=SLOW)
 
 
-def test_a_value_edited_in_the_table_reaches_the_picture_and_the_link(page, app_url):
+def test_a_value_with_no_text_to_edit_reaches_the_picture_and_the_link(page, app_url):
     page.goto(Link("Build", Source.of("text")).url(app_url))
-    page.get_by_text("Edit the values").click(timeout=SLOW)
-    editor = page.locator("#portal input, .gdg-input")
-    for _ in range(40):  # the table is a canvas, which does not say when it is ready for a click
-        page.get_by_test_id("stDataFrame").dblclick(position={"x": 300, "y": 52}, timeout=SLOW)
-        page.wait_for_timeout(500)
-        if editor.count():
-            break
-    editor.fill("99")
-    page.wait_for_timeout(300)
-    editor.press("Enter")
+    page.locator("[data-cell='x[0,0]']").first.dblclick(timeout=SLOW)
+    page.keyboard.type("99\n")
     expect(page.locator("[data-cell='x[0,0]']").first).to_contain_text("99", timeout=SLOW)
     page.wait_for_url(re.compile("edits=0%3A0%3A99"))
 

@@ -1,6 +1,7 @@
 """Drive the app's pages with Streamlit's AppTest."""
 
 import html
+import json
 import re
 import threading
 
@@ -52,6 +53,18 @@ class Visitor:
     def click(self, key):
         self.app.button(key=key).click()
         return self.run()
+
+    def act(self, **action):
+        """Send an action from the stage of the page's first figure."""
+        sent = {"number": self.stage["answers"] + 1, "connection": self.stage["connection"]} | action
+        self.app.session_state[f"{self.state.page}-view-stage-0"] = {"action": sent}
+        return self.run()
+
+    @property
+    def stage(self):
+        """What the first stage was last sent."""
+        sent = (each.proto for each in self.app.get("bidi_component"))
+        return next(json.loads(each.json)[0] for each in sent if each.component_name == "lodviz_stage")
 
     @property
     def state(self):

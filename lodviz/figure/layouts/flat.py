@@ -14,6 +14,7 @@ from ..panels.cells import Cells
 from ..panels.matrix import group_offsets, locate
 from ..style.canvas import INK, Canvas
 from ..style.text import shorten, text_width
+from .handles import draw_handles, pill_width
 from .outline import MAX_LEVELS, Branch, outline
 
 EMPTY_BAND = 26
@@ -160,13 +161,29 @@ class Flat:
             outer = level < len(self.levels) - 1
             for y in offsets:
                 canvas.stroke(f"M{left:g} {y:g}H{right:g}", 4.5 if outer else 2.5)
-            x = self._offset_column(x, heading, offsets, filled=outer)
+            start, x = x, self._offset_column(x, heading, offsets, filled=outer)
+            if len(self.levels) - level <= self.matrix.movable_levels:
+                self._handles(level, (start + x) / 2, 0 if outer else (start + x) / 2 - left)
         return x + 4
+
+    def _places(self, level: int) -> dict[int, float]:
+        """The height of each boundary in sight, by its index. Past the innermost level, that of each row."""
+        if level == len(self.levels):
+            return self.row_y | {self.rows.stop: self.y}
+        tops = {branch.first: top for branch, top, _ in self._at(level) if branch.opens}
+        return {branch.last + 1: bottom for branch, _, bottom in self._at(level) if branch.closes} | tops
+
+    def _handles(self, level: int, x: float, line: float) -> None:
+        owner = f"{self.matrix.panel.name} {len(self.levels) - 1 - level}"
+        places = self._places(level), self._places(level + 1)
+        self.canvas.handles += draw_handles(
+            owner, self.levels[level], *places, self.cells.height, lambda y: (x, y), line
+        )
 
     def _offset_column(
         self, x: float, heading: str, offsets: dict[float, int], filled: bool = False
     ) -> float:
-        pill = max((text_width(str(offset), 15) for offset in offsets.values()), default=0) + 15
+        pill = max(map(pill_width, offsets.values()), default=15)
         middle = x + 3 + max(pill + 6, text_width(heading, 12)) / 2
         self.canvas.label(middle, self.top - 20, heading, 12)
         for y, offset in offsets.items():

@@ -130,6 +130,10 @@ class Excerpt:
     def labels(self) -> Labels:
         return Labels(self.batch.sequences, self.seqs)
 
+    def in_batch(self, row: int, col: int) -> tuple[int, int]:
+        """Where a cell of the excerpt lies in the whole batch."""
+        return int(self.rows[row]), self.cols[col] if self.cols else col
+
     def place_of(self, seq: int) -> int:
         """The number that a sequence of the whole batch has in the excerpt."""
         return int(self.seqs.searchsorted(seq))

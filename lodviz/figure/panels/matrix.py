@@ -38,6 +38,7 @@ class Matrix:
         self.panel, self.most_cols = panel, panel.columns or most_cols
         self.levels: list[Ints] = []
         self.lengths: Ints | None = None
+        self.movable_levels = 0  # from the innermost; their boundaries get handles
         tensor = panel.tensor
         self.sparse: str | None = getattr(tensor, "format", None) if hasattr(tensor, "indptr") else None
         self.row_groups = panel.row_groups

@@ -1,7 +1,12 @@
-// Small helpers. The files in this folder are joined, in the order page.py lists, into one module.
+// Small helpers for the other modules.
 
-/** A new element. Strings among the children become text nodes, so they are never read as markup. */
-function make(tag, attributes = {}, ...children) {
+export const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+
+/**
+ * A new element. Strings among the children become text nodes, so they are never read as markup.
+ * @returns {any}
+ */
+export function make(tag, attributes = {}, ...children) {
   const drawn = ["svg", "path", "g"].includes(tag);
   const element = document.createElementNS(`http://www.w3.org/${drawn ? "2000/svg" : "1999/xhtml"}`, tag);
   for (const [name, value] of Object.entries(attributes)) {
@@ -12,23 +17,36 @@ function make(tag, attributes = {}, ...children) {
   return element;
 }
 
-function icon(path) {
-  return make("svg", { viewBox: "0 0 16 16", class: "icon", "aria-hidden": "true" }, make("path", { d: path }));
+export function iconButton(label, path, click) {
+  const icon = make("svg", { viewBox: "0 0 16 16", class: "icon", "aria-hidden": "true" }, make("path", { d: path }));
+  return make("button", { type: "button", class: "round", "aria-label": label, title: label, click }, icon);
 }
 
-function iconButton(label, path, click) {
-  return make("button", { type: "button", class: "round", "aria-label": label, title: label, click }, icon(path));
-}
-
-function addTo(map, key, value) {
+export function addTo(map, key, value) {
   if (map.has(key)) map.get(key).push(value);
   else map.set(key, [value]);
 }
 
 /** Where a cell's tile is, measured from the top left of `origin`. */
-function place(cell, origin) {
-  const box = cell.firstElementChild.getBoundingClientRect();
+export function place(cell, origin) {
+  const box = (cell.firstElementChild ?? cell).getBoundingClientRect();
   const base = origin.getBoundingClientRect();
   const [left, top] = [box.left - base.left, box.top - base.top];
   return { left, top, width: box.width, height: box.height, x: left + box.width / 2, y: top + box.height / 2 };
+}
+
+/** The key "x[2,0]" gives ["x", [2, 0]]. A key that names no single cell gives null. */
+export function cellOfKey(key) {
+  const [, name, index] = key?.match(/^([^‖]+)\[(\d+(?:,\d+)*)\]$/) ?? [];
+  return name ? [name, index.split(",").map(Number)] : null;
+}
+
+export function clamp(value, low, high) {
+  return Math.min(Math.max(value, low), high);
+}
+
+/** Keep an event from the page around us, which has its own uses for keys. */
+export function consume(event) {
+  event.preventDefault();
+  event.stopPropagation();
 }

@@ -1,5 +1,7 @@
+import { addTo } from "./dom.js";
+
 /** The arithmetic Python traced, by cell key: what each cell reads and, turned around, what it feeds. */
-class Graph {
+export class Graph {
   constructor(steps) {
     this.steps = new Map(Object.entries(steps));
     this.readers = new Map();

@@ -1,18 +1,54 @@
-const MAX_FEEDS = 12;
+import { cellOfKey, iconButton, make } from "./dom.js";
 
-/** The strip under the picture: a pinned cell's arithmetic, and one line about the cell under the pointer. */
-class Inspector {
+const MAX_FEEDS = 12;
+// The buttons that change a tensor, and whether each needs a pinned cell. inputs/gestures.py carries them out.
+const TOOLS = {
+  edit: ["Edit", true],
+  add_row: ["Add row", false],
+  delete_row: ["Delete row", true],
+  add_sequence: ["Add sequence", false],
+  delete_sequence: ["Delete sequence", true],
+  split: ["Add boundary", true],
+  group: ["Group", false],
+  ungroup: ["Ungroup", false],
+};
+
+/** The strip under the picture: a pinned cell's arithmetic, a line about the cell under the pointer, and buttons. */
+export class Inspector {
   constructor(view) {
     this.view = view;
     this.pinned = make("div", { class: "pinned", tabindex: -1, role: "group", "aria-label": "Arithmetic", "aria-live": "polite" });
     this.line = make("div", { class: "line" });
-    this.element = make("div", { class: "inspector" }, this.pinned, this.line);
+    this.tools = make("div", { class: "edits", role: "group", "aria-label": "Change the tensor" });
+    this.element = make("div", { class: "inspector" }, this.pinned, this.line, this.tools);
+    this.shown = ""; // what the buttons are for
+    // Without a trace there is nothing to say until a cell is chosen.
+    this.element.classList.toggle("quiet", !view.data.hint);
+  }
+
+  /** Buttons for the boundary that has the focus, or else for the pinned cell, or else for the whole batch. */
+  showTools(boundary) {
+    const { stage, path, data, figure } = this.view;
+    const own = stage.tools(path[0]).length > 0;
+    const key = own ? path[0] : `${Object.keys(data.editable)[0]}[0]`;
+    const [name, [row]] = cellOfKey(key);
+    const button = (tool, words, click) => make("button", { type: "button", "data-tool": tool, click }, words);
+    const use = (tool) => () => (tool === "edit" ? stage.editor.open(key) : stage.act({ name, tool, row: own ? row : null }));
+    const offered = stage.tools(key).filter((tool) => own || !TOOLS[tool][1]);
+    const drag = figure.querySelector("[data-boundary]") ? ", or drag a boundary" : "";
+    const shown = [boundary, own && key].join();
+    if (!stage.tools(key).length || shown === this.shown) return;
+    this.shown = shown;
+    const hadFocus = this.tools.matches(":focus-within");
+    if (boundary) this.tools.replaceChildren("Drag it, or use the arrow keys.", button("join", "Remove boundary", () => stage.handles.remove(boundary)));
+    else this.tools.replaceChildren(own ? "" : `Double-click a number to change it${drag}.`, ...offered.map((tool) => button(tool, TOOLS[tool][0], use(tool))));
+    if (hadFocus) figure.focus({ preventScroll: true });
   }
 
   /** What a cell's own label says: its key, value and sequence. */
   #about(key) {
     const step = this.view.graph.step(key);
-    const cell = this.view.stage.first(key);
+    const cell = this.view.picture.first(key);
     return cell?.dataset.cell === key ? cell.getAttribute("aria-label") : `${this.#label(key)} = ${step.value}`;
   }
 
@@ -48,7 +84,7 @@ class Inspector {
       if (this.#overflows()) this.line.classList.add("long");
     } else {
       const feeds = graph.feeds(key).length;
-      const fetched = data.steps.network && !graph.step(key).input;
+      const fetched = data.steps.network && !data.inputs.includes(cellOfKey(key)?.[0]);
       if (fetched) return this.line.replaceChildren(this.#about(key), ". Click for its arithmetic.");
       this.line.replaceChildren(this.#about(key), feeds ? ` feeds ${feeds} ${feeds > 1 ? "cells" : "cell"}` : "");
     }
@@ -69,7 +105,7 @@ class Inspector {
   #operand(key) {
     const { view } = this;
     const value = view.graph.step(key).value;
-    const light = (on) => () => view.stage.all([key]).forEach((cell) => cell.classList.toggle("pulse", on));
+    const light = (on) => () => view.picture.all([key]).forEach((cell) => cell.classList.toggle("pulse", on));
     const follow = () => {
       light(false)();
       view.pin([...view.path, key]);
@@ -82,7 +118,7 @@ class Inspector {
       make("b", {}, value),
       make("small", {}, this.#label(key)),
     );
-    const tile = view.stage.first(key)?.firstElementChild;
+    const tile = view.picture.first(key)?.firstElementChild;
     if (tile) button.style.setProperty("--tile", view.graph.step(key).face?.[1] ?? tile.getAttribute("fill"));
     else button.classList.add("undrawn");
     return button;
@@ -98,8 +134,9 @@ class Inspector {
       // An intermediate is named in the trail, and "tanh = tanh(…)" would only confuse.
       return [...(step.label ? [] : [make("span", { class: "subject" }, `${key} =`)]), ...parts, result];
     }
-    const feeds = graph.feeds(key).filter((fed) => this.view.stage.has(fed));
-    const said = [step.input ? "is given, not computed." : (step.why ?? (data.traced ? "" : data.hint))];
+    const feeds = graph.feeds(key).filter((fed) => this.view.picture.has(fed));
+    const given = step.input || data.inputs.includes(cellOfKey(key)?.[0]);
+    const said = [given ? "is given, not computed." : (step.why ?? (data.traced ? "" : data.hint))];
     if (feeds.length) said.push("It feeds");
     else if (step.input) said.push("It feeds nothing shown here.");
     const more = feeds.length > MAX_FEEDS ? `and ${feeds.length - MAX_FEEDS} more` : "";
@@ -115,6 +152,7 @@ class Inspector {
     const { view } = this;
     const { path } = view;
     this.element.classList.toggle("open", path.length > 0);
+    this.showTools();
     if (!path.length) return this.pinned.replaceChildren();
     const back = () => {
       view.pin(path.slice(0, -1));

@@ -1,13 +1,16 @@
+import { ARROWS, addTo, cellOfKey, make } from "./dom.js";
+import { Picture, STATES } from "./picture.js";
+
 const LEAST_ZOOM = 0.78;
 const MOST_ZOOM = 1.8;
-const UNTRACED = "is not traced here. In the app, a click fetches its arithmetic.";
+const UNTRACED = "is not traced in this picture.";
 
 /**
- * The stage of an unrolled network. Under the lanes is one sheet: the key, the inside of a cell, or the
+ * The picture of an unrolled network. Under the lanes is one sheet: the key, the inside of a cell, or the
  * weights. A step's `at` names the tile in a lane that stands for it, and "cell N" says what is in cell N.
  */
-class LaneStage extends Stage {
-  constructor(element, view) {
+export class Lanes extends Picture {
+  constructor(element, view, before) {
     super(element);
     this.view = view;
     this.about = view.data.steps.network ?? {};
@@ -29,16 +32,7 @@ class LaneStage extends Stage {
     // What the page draws above the figure may come later, and push it down.
     new IntersectionObserver(() => element.isConnected && this.#fit(), { threshold: [0.9, 1], rootMargin: "0px 0px -100px" }).observe(element);
 
-    // The picture that this one replaces may have asked for it. Its open cell and its focus carry on.
-    const before = LaneStage.latest;
-    this.opens = Boolean(before?.asked || before?.open);
-    // The sequence that is shown, then those chosen since, whose pictures are on their way.
-    const arrived = before?.sequences.lastIndexOf(this.about.chosen) ?? -1;
-    this.sequences = arrived < 0 ? [this.about.chosen] : before.sequences.slice(arrived);
-    view.figure.addEventListener("lodviz-choose", ({ detail }) => this.sequences.push(detail));
-    if (this.sequences.length > 1) this.asked = before.asked;
-    else if (before?.asked) queueMicrotask(() => this.#resume(before.asked));
-    LaneStage.latest = this;
+    this.opens = Boolean(before?.open || before?.asked); // a cell that was open stays open in the next picture
   }
 
   #step(key) {
@@ -59,10 +53,10 @@ class LaneStage extends Stage {
     const { view, about } = this;
     const bar = (row, name) => row.firstElementChild.appendChild(make("div", { class: `tools ${name}` }));
     const [key, inside] = [bar(this.sheets.key[0], Object.keys(about.turns).length ? "own-line" : ""), bar(this.sheets.inside[0], "of-cell")];
-    for (const [words, point] of Object.entries(about.turns)) this.#button(key, `${words} steps`, () => this.#ask("point", point));
+    for (const [words, point] of Object.entries(about.turns)) this.#button(key, `${words} steps`, () => this.#ask(point));
     if (about.firstWeight && !about.oneWeight) {
       this.toggle = this.#button(key, "weights", () => {
-        if (!this.sheets.weights.length) this.#ask("point", about.firstWeight);
+        if (!this.sheets.weights.length) view.stage.act({ point: about.firstWeight });
         this.weights = !this.weights;
         view.paint();
       });
@@ -84,7 +78,7 @@ class LaneStage extends Stage {
     const [name, row, start, stop] = this.#step(`cell ${this.open}`).slots[slot];
     this.view.opener = null;
     if (col >= start && col < stop) this.view.pin([`${name}[${row},${col}]`]);
-    else this.#ask("point", [name, [row, Number(col)]]);
+    else this.view.fetch(`${name}[${row},${col}]`);
   }
 
   #focus(tile) {
@@ -98,22 +92,9 @@ class LaneStage extends Stage {
     this.view.pin([]);
   }
 
-  /** The page around the figure answers, if there is one. */
-  #ask(kind, detail) {
-    const { figure, path } = this.view;
-    this.asked = { focused: figure.matches(":focus-within"), seq: kind === "choose" && detail, key: path.at(-1) };
-    figure.dispatchEvent(new CustomEvent(`lodviz-${kind}`, { bubbles: true, detail }));
-  }
-
-  /** Choosing a sequence drops the page's point, so the number whose click chose it is pinned again. */
-  #resume({ focused, seq, key }) {
-    const { view } = this;
-    if (seq === this.about.chosen && view.path[0] !== key) {
-      if (this.has(key)) view.pin([key]);
-      else this.#fetch(key);
-    }
-    if (focused) this.#focus(this.first(view.path[0]));
-    if (focused && this.asked) this.asked.focused = true;
+  #ask(point) {
+    this.asked = true;
+    this.view.stage.act({ point });
   }
 
   has(key) {
@@ -169,30 +150,18 @@ class LaneStage extends Stage {
       if (this.open !== null) this.#fill(this.open);
       if (tile.closest(".weights")) this.weights = true;
     }
-    const seq = Number(tile.closest("[data-lane]")?.dataset.lane ?? NaN);
-    const { chosen } = this.about;
-    const clicked = Boolean(view.opener) && view.path.length === 1;
-    const leaving = clicked && this.sequences.at(-1) !== chosen;
-    if (!view.data.traced || Number.isNaN(seq) || (seq === chosen && !leaving)) return this.#fetch(key);
-    if (this.#lacks(key) && !view.opener) view.pin([]); // it is left over from the sequence chosen before
-    else if (this.#lacks(key) || (clicked && chosen !== null)) this.#ask("choose", seq);
+    this.#fetch(key);
   }
 
-  /** Whether a number's arithmetic is missing. If so, the inspector says so. */
-  #lacks(key) {
-    const { graph, inspector, data } = this.view;
-    const step = graph.step(key);
-    if (!data.traced || step.parts || step.input || (step.why && step.why !== UNTRACED)) return false;
-    graph.steps.set(key, { ...step, why: UNTRACED });
-    inspector.showPinned();
-    return true;
-  }
-
+  /** If a number's arithmetic is missing, say so, and ask Python for it. The size of a vector leads to its first column. */
   #fetch(key) {
+    const { view } = this;
+    const step = view.graph.step(key);
     const [, name, index] = key.match(/([\w.]+)\[([\d,]+)\]/) ?? [];
-    if (!name || !this.#lacks(key)) return;
-    const cell = [...index.split(",").map(Number), ...(key.startsWith("‖") ? [0] : [])];
-    if (this.view.data.point !== `${name}[${cell}]`) this.#ask("point", [name, cell]);
+    if (!name || !view.data.traced || step.parts || view.data.inputs.includes(name) || (step.why && step.why !== UNTRACED)) return;
+    view.graph.steps.set(key, { ...step, why: UNTRACED });
+    view.inspector.showPinned();
+    view.fetch(cellOfKey(key) ? key : `${name}[${index},0]`);
   }
 
   /** Decide what is open, from the pinned number or else the animation's frame. */

@@ -1,3 +1,5 @@
+import { iconButton, make, place } from "./dom.js";
+
 const PLAY = "M4 2l10 6-10 6Z";
 const PAUSE = "M3 2h4v12H3ZM9 2h4v12H9Z";
 const PAGE_KEYS = { PageDown: 1, PageUp: -1 };
@@ -5,7 +7,7 @@ const TURNS_ITS_OWN_PAGES = "textarea, select, canvas, [contenteditable], [role=
 const LEAST_REEL = 240;
 
 /** The animation's controls. One place past the last frame is the complete picture, where it opens. */
-class Player {
+export class Player {
   constructor(view) {
     this.view = view;
     this.frames = view.data.frames;
@@ -28,8 +30,8 @@ class Player {
     );
     this.element = make("div", { class: "player", role: "group", "aria-label": "Step by step" }, controls, this.caption);
     this.reel = make("div", { class: "reel" });
-    view.stage.element.replaceWith(this.reel);
-    this.reel.append(view.stage.element);
+    view.picture.element.replaceWith(this.reel);
+    this.reel.append(view.picture.element);
     document.addEventListener("keydown", this.#clicker);
     this.#label();
   }
@@ -40,7 +42,7 @@ class Player {
     const modified = event.altKey || event.ctrlKey || event.metaKey || event.shiftKey;
     if (!(event.key in PAGE_KEYS) || modified || event.defaultPrevented || !this.#inSight()) return;
     const [focused] = event.composedPath();
-    const figure = focused.closest(".lodviz:has(.player)");
+    const figure = focused.closest(".view:has(.player)");
     if (figure ? figure !== this.view.figure : focused.closest(TURNS_ITS_OWN_PAGES)) return;
     event.preventDefault();
     this.step(PAGE_KEYS[event.key]);
@@ -92,7 +94,7 @@ class Player {
     this.#label();
     this.view.hovered = null;
     this.view.pin([]);
-    this.view.stage.fly(forward && this.frame ? this.scene().links : []);
+    this.view.picture.fly(forward && this.frame ? this.scene().links : []);
     this.#follow();
   }
 
@@ -108,9 +110,9 @@ class Player {
     }
     const { top } = reel.getBoundingClientRect();
     const room = Math.max(innerHeight - top - view.inspector.element.offsetHeight - 8, LEAST_REEL);
-    const short = reel.classList.toggle("short", Boolean(this.frame) && view.stage.element.offsetHeight > room);
+    const short = reel.classList.toggle("short", Boolean(this.frame) && view.picture.element.offsetHeight > room);
     reel.style.maxHeight = short ? `${room}px` : "";
-    const cell = short && view.stage.first(this.frame.makes.at(-1) ?? this.frame.focus[0]);
+    const cell = short && view.picture.first(this.frame.makes.at(-1) ?? this.frame.focus[0]);
     if (!cell) return;
     const box = place(cell, reel);
     const by = Math.min(box.top - 64, 0) || Math.max(box.top + box.height + 32 - room, 0);

@@ -1,144 +1,115 @@
-const FLIGHT_MS = 750;
-const STATES = ["target", "read", "fed", "blocked", "focus", "hidden"];
+import { Chooser } from "./chooser.js";
+import { cellOfKey, make } from "./dom.js";
+import { Editor } from "./editor.js";
+import { Handles } from "./handles.js";
+import { View } from "./view.js";
 
-/** The drawn panels, and the lights, links, windows and flying cells laid over them. */
+const RESEND_MS = 2000;
+
+/**
+ * A figure that answers the hand. Each action gets a number and goes to Python, one at a time, so that none is
+ * lost or overtaken. Python answers with a picture, which is dropped if a later action is waiting.
+ * The stage outlasts its pictures, and so do the field being typed in and the boundary being dragged.
+ */
 class Stage {
-  constructor(element) {
-    this.element = element;
-    this.cells = new Map();
-    for (const cell of element.querySelectorAll("[data-cell]")) addTo(this.cells, cell.dataset.cell, cell);
-    this.lines = make("g");
-    this.crosses = make("g");
-    this.flights = make("g");
-    element.append(make("svg", { class: "overlay", "aria-hidden": "true" }, this.lines, this.crosses, this.flights));
-    this.windows = new Map();
-    this.lit = [];
+  #waiting = []; // actions not answered yet; the first has been sent
+  #number = 0;
+  #timer;
+  #digest;
+
+  constructor(root) {
+    this.element = root.querySelector(".lodviz") ?? root.appendChild(make("div", { class: "lodviz" }, make("div", { class: "view" })));
+    // JupyterLab would otherwise take the arrows and Enter for its own cells.
+    this.element.dataset.lmSuppressShortcuts = "true";
+    this.send = null; // a saved file has no Python to send to
+    this.point = null; // the key of the cell that Python holds as pointed at
+    this.view = null;
+    this.editor = new Editor(this);
+    this.handles = new Handles(this);
+    this.chooser = new Chooser(this);
   }
 
-  has(key) {
-    return this.cells.has(key);
+  /** What can be changed in the tensor that holds this cell. */
+  tools(key) {
+    return (this.send && this.view.data.editable[cellOfKey(key)?.[0]]) || [];
   }
 
-  first(key) {
-    return this.cells.get(key)?.[0];
+  /** An action that `continues` a drag replaces the one before, both here and in the browser's history. */
+  act(action) {
+    if (!this.send) return;
+    this.editor.unsay();
+    const replaced = action.continues && this.#waiting.length > 1 ? this.#waiting.pop() : action;
+    this.#number = Math.max(this.#number + 1, Date.now()); // above those of any other stage that Python has heard
+    this.#waiting.push({ ...action, continues: replaced.continues, number: this.#number });
+    this.element.setAttribute("aria-busy", "true");
+    if (this.#waiting.length === 1) this.#sendFirst();
   }
 
-  all(keys = []) {
-    return keys.flatMap((key) => this.cells.get(key) ?? []);
+  /** Tell Python which cell is pinned, for the link. */
+  pinned(key) {
+    const point = cellOfKey(key);
+    if (this.point === (point && key)) return;
+    this.point = point && key;
+    this.act({ point, pinned: true });
   }
 
-  /** `scene` has a list of keys for any of STATES, `window` as keys, and `links` as pairs of
-   * keys, which are left out if they would be more than `maxLinks` lines. */
-  show(scene) {
-    for (const cell of this.lit) cell.classList.remove(...STATES);
-    this.lit = STATES.flatMap((state) => {
-      const cells = this.all(scene[state]);
-      for (const cell of cells) cell.classList.add(state);
-      return cells;
-    });
-    this.element.classList.toggle("spotlit", Boolean(scene.dim));
-    const links = this.#measure(scene.links ?? [], scene.maxLinks);
-    const crosses = this.all(scene.blocked).map((cell) => this.#cross(place(cell, this.element)));
-    if (links.length) this.#keepLinksBehind();
-    this.lines.replaceChildren(...links.map((ends) => this.#link(...ends)));
-    this.crosses.replaceChildren(...crosses);
-    this.#frame(this.all(scene.window));
+  /** Python ignores a number that it has seen, so sending again is safe, and outlasts a broken connection. */
+  #sendFirst() {
+    clearTimeout(this.#timer);
+    if (!this.#waiting.length || !this.element.isConnected) return;
+    this.send(this.#waiting[0]);
+    this.#timer = setTimeout(() => this.#sendFirst(), RESEND_MS);
   }
 
-  /** One link for each pair of rows, so that a wide row does not become a bundle. */
-  #measure(pairs, most) {
-    const best = new Map();
-    const panels = [...this.element.querySelectorAll(".panel")];
-    for (const pair of pairs.filter((keys) => keys.every((key) => this.has(key)))) {
-      const cells = pair.map((key) => this.first(key));
-      const rows = cells.map((cell) => `${panels.indexOf(cell.closest(".panel"))} ${cell.dataset.row}`).join();
-      if (!best.has(rows)) best.set(rows, cells);
+  /** Take Python's answer. Returns whether it is up to date. */
+  receive(data) {
+    const action = this.#waiting[0]?.number <= data.answers ? this.#waiting.shift() : null;
+    if (action) this.#sendFirst();
+    if (action && !action.pinned) this.#digest = null; // the hand has changed the picture ahead of Python
+    if (!this.#waiting.length) {
+      this.element.removeAttribute("aria-busy");
+      // A closed pin needs no other picture, and a new one would stop the animation that closed it.
+      if (action?.pinned && !action.point && this.#digest) this.#digest = data.digest;
+      this.#show(data, action?.pinned || data.point === this.point);
+      if (action?.tool?.startsWith("add") && !data.refusal) this.view.focus(`[data-cell="${data.point}"]`);
     }
-    return best.size > most ? [] : [...best.values()].map((cells) => cells.map((cell) => this.#row(cell)));
+    if (action && data.refusal) this.editor.refuse(action, data.refusal);
+    return !this.#waiting.length;
   }
 
-  #row(cell) {
-    const row = cell.parentElement.querySelectorAll(`[data-row="${cell.dataset.row}"]`);
-    const [first, last] = [row[0], row[row.length - 1]].map((end) => place(end, this.element));
-    return { x: (first.x + last.x) / 2, y: first.y, width: last.left + last.width - first.left };
-  }
-
-  /** Cells are translucent, so links pass behind them by way of a hole for each cell and label. */
-  #keepLinksBehind() {
-    const base = this.element.getBoundingClientRect();
-    const holes = [...this.element.querySelectorAll("[data-cell] > rect, .chip")].map((tile) => {
-      const { left, top, width, height } = tile.getBoundingClientRect();
-      return `M${left - base.left} ${top - base.top}h${width}v${height}h${-width}Z`;
-    });
-    this.lines.style.clipPath = `path(evenodd, "M0 0H${base.width}V${base.height}H0Z${holes.join("")}") view-box`;
-  }
-
-  #link(from, to) {
-    const beside = Math.abs(to.x - from.x) > (from.width + to.width) / 2 + 12;
-    const leave = beside ? Math.sign(to.x - from.x) : 1;
-    // Cells in one column are joined by a loop on their right.
-    const arrive = beside ? -leave : 1;
-    const [x1, x2] = [from.x + (leave * from.width) / 2, to.x + (arrive * (to.width + 4)) / 2];
-    const bend = beside ? Math.max(Math.abs(x2 - x1) / 2, 20) : 30;
-    const curve = `M${x1} ${from.y}C${x1 + leave * bend} ${from.y} ${x2 + arrive * bend} ${to.y} ${x2 + arrive * 6} ${to.y}`;
-    return make(
-      "g",
-      { class: "link" },
-      make("path", { d: curve }),
-      make("path", { class: "head", d: `M${x2} ${to.y}l${arrive * 9} -5v10Z` }),
-    );
-  }
-
-  #cross({ left, top, width, height }) {
-    const d = `M${left + 2} ${top + height - 2}l${width - 4} ${4 - height}`;
-    return make("path", { class: "cross", d });
-  }
-
-  /** A frame around the cells read in each panel, when they fill a rectangle. CSS slides it along. */
-  #frame(cells) {
-    const inPanel = new Map([...this.windows.keys()].map((panel) => [panel, []]));
-    for (const cell of new Set(cells)) addTo(inPanel, cell.closest(".panel"), place(cell, this.element));
-    for (const [panel, boxes] of inPanel) {
-      if (!this.windows.has(panel)) this.windows.set(panel, this.element.appendChild(make("div", { class: "window" })));
-      const frame = this.windows.get(panel);
-      const [left, top] = ["left", "top"].map((side) => Math.min(...boxes.map((box) => box[side])) - 4);
-      const width = Math.max(...boxes.map((box) => box.left + box.width)) + 4 - left;
-      const height = Math.max(...boxes.map((box) => box.top + box.height)) + 4 - top;
-      const covered = boxes.reduce((area, box) => area + (box.width + 2) * (box.height + 2), 0);
-      frame.hidden = !boxes.length || covered < 0.85 * (width - 6) * (height - 6);
-      if (!frame.hidden) frame.style.cssText = `left:${left}px;top:${top}px;width:${width}px;height:${height}px`;
+  #show(data, keepsPin) {
+    const before = this.view;
+    this.point = data.point;
+    this.chooser.show(data);
+    if (data.digest !== this.#digest) {
+      const focused = before?.focused();
+      this.#digest = data.digest;
+      before?.stop();
+      if (data.markup) {
+        const template = make("template");
+        template.innerHTML = data.markup; // Python has escaped it
+        this.element.className = template.content.firstChild.className;
+        this.element.querySelector(".view").replaceWith(template.content.querySelector(".view"));
+      }
+      this.element.classList.toggle("choosing", Boolean(data.chooser));
+      this.view = new View(this, data, before);
+      this.handles.prepare();
+      if (keepsPin) this.view.open(before?.path[0]);
+      if (focused) this.view.focus(focused);
     }
+    if (!keepsPin) this.view.open(data.point, Boolean(before));
+    this.editor.follow();
   }
+}
 
-  /** Send a copy of each pair's second cell from the first one's place to its own. */
-  fly(pairs) {
-    for (const flight of this.element.getAnimations({ subtree: true })) if (flight.id === "flight") flight.finish();
-    if (matchMedia("(prefers-reduced-motion: reduce)").matches) return;
-    for (const pair of pairs.filter((keys) => keys.every((key) => this.has(key)))) {
-      const [source, cell] = pair.map((key) => this.first(key));
-      const [from, to] = [place(source, this.element), place(cell, this.element)];
-      const scale = cell.getScreenCTM().a;
-      const backing = cell.firstElementChild.cloneNode();
-      backing.setAttribute("class", "backing");
-      const copy = make("g", { class: "flying" }, backing, ...cell.cloneNode(true).children);
-      const at = (box) => ({ transform: `translate(${box.left - scale}px, ${box.top - scale}px) scale(${scale})` });
-      const timing = { id: "flight", duration: FLIGHT_MS, easing: "cubic-bezier(.5,0,.2,1)" };
-      this.flights.append(copy);
-      copy.animate([at(from), at(to)], { ...timing, fill: "both" }).onfinish = () => copy.remove();
-      cell.animate([{ opacity: 0.12 }, { opacity: 0.12 }], timing);
-    }
-  }
+const stages = new WeakMap();
 
-  /** The nearest cell of the same panel in a direction. Going by the picture suits every layout. */
-  neighbour(cell, [across, down]) {
-    const from = place(cell, this.element);
-    let [best, least] = [cell, Infinity];
-    for (const other of cell.closest(".panel").querySelectorAll("[data-cell]")) {
-      const to = place(other, this.element);
-      const ahead = (to.x - from.x) * across + (to.y - from.y) * down;
-      const aside = Math.abs((to.x - from.x) * down + (to.y - from.y) * across);
-      if (ahead > 2 && ahead + 20 * aside < least) [best, least] = [other, ahead + 20 * aside];
-    }
-    return best;
-  }
+/**
+ * Show `data` under `root`. Without `data.markup`, the picture must be there already.
+ * `send(action)` passes an action to Python, which answers by having this called again.
+ */
+export function draw(root, data, send = null) {
+  if (!stages.has(root)) stages.set(root, new Stage(root));
+  stages.get(root).send = send;
+  return stages.get(root).receive(data);
 }

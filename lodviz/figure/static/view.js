@@ -1,35 +1,63 @@
-const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+import { ARROWS, cellOfKey, consume } from "./dom.js";
+import { Graph } from "./graph.js";
+import { Inspector } from "./inspector.js";
+import { Lanes } from "./lanes.js";
+import { Picture } from "./picture.js";
+import { Player } from "./player.js";
 
-/** One live figure. Its state is the hovered cell, the pinned path and the animation's place; `paint` shows it. */
-class View {
-  constructor(figure, data, before) {
+const FOCUSABLE = ["data-cell", "data-boundary", "data-map", "data-tool", "aria-label"];
+
+/** One answer from Python, alive. Its state is the hovered cell, the pinned path and the animation's place. */
+export class View {
+  constructor(stage, data, before) {
+    const figure = stage.element.querySelector(".view");
+    this.stage = stage;
     this.data = data;
     this.figure = figure;
-    this.stage = new (figure.querySelector(".lanes") ? LaneStage : Stage)(figure.querySelector(".stage"), this);
     this.graph = new Graph(data.steps);
     this.hovered = null;
     this.path = [];
+    this.opener = null; // the cell that was clicked to pin the path
+    this.clicked = before?.clicked; // its key, for a second click, which may find that the picture has moved
+    this.resting = false; // whether the picture has moved under a still pointer
+    this.picture = new (figure.querySelector(".lanes") ? Lanes : Picture)(figure.querySelector(".stage"), this, before?.picture);
     this.inspector = new Inspector(this);
     this.player = data.frames.length ? new Player(this) : null;
     if (this.player) figure.prepend(this.player.element);
     figure.append(this.inspector.element);
-    // Without a trace there is nothing to say until a cell is chosen.
-    this.inspector.element.classList.toggle("quiet", !data.hint);
     for (const panel of figure.querySelectorAll(".panel")) panel.querySelector("[data-cell]")?.setAttribute("tabindex", 0);
+    this.resizes = new ResizeObserver(() => this.paint());
     this.#listen();
+    if (before) this.picture.markChanges(before.picture);
+    if (before?.player?.frame) this.player?.restore(before.player.at);
+  }
 
-    // After an edit, stay on the same cell and frame, unless the page now points somewhere else.
-    const same = before?.data.point === data.point;
-    if (same && before.player?.frame) this.player?.restore(before.player.at);
-    const start = same ? before.path[0] : data.point;
-    this.pin(this.stage.has(start) ? [start] : []);
+  /** Pin a cell if it is drawn. `reveal` scrolls to it. */
+  open(key, reveal = false) {
+    const found = this.picture.has(key);
+    this.opener = null;
+    this.path = [];
+    this.pin(found ? [key] : []);
     // Scrolling there slides some other cell under the pointer, which must not take the light.
-    this.resting = Boolean(before && !same && this.stage.has(start));
-    if (this.resting) this.stage.first(start).scrollIntoView({ block: "nearest" });
+    this.resting ||= reveal && found;
+    if (reveal && found) this.picture.first(key).scrollIntoView({ block: "nearest" });
+  }
+
+  /** A selector that finds what has the focus again in the next picture. */
+  focused() {
+    const element = this.figure.querySelector(":focus");
+    const name = FOCUSABLE.find((each) => element?.hasAttribute(each));
+    return name ? `[${name}="${CSS.escape(element.getAttribute(name))}"]` : this.figure.matches(":focus-within") && ".view";
+  }
+
+  focus(selector) {
+    const found = [...this.figure.querySelectorAll(selector)].find((each) => each.getClientRects().length);
+    (found?.dataset.cell ? this.#rove(found) : (found ?? this.figure)).focus({ preventScroll: true });
   }
 
   #listen() {
-    const { element } = this.stage;
+    const { element } = this.picture;
+    const { figure, stage } = this;
     const cellOf = (event) => event.target.closest("[data-cell]");
     const hover = (cell) => {
       const key = cell && !cell.classList.contains("hidden") ? cell.dataset.cell : null;
@@ -42,40 +70,39 @@ class View {
       if (this.resting) hover(cellOf(event));
       this.resting = false;
     });
-    element.addEventListener("focusin", (event) => {
-      const cell = cellOf(event);
-      if (cell) this.#rove(cell);
-      hover(cell);
+    figure.addEventListener("focusin", (event) => {
+      const [cell, boundary] = [cellOf(event), event.target.dataset.boundary];
+      if (cell) hover(this.#rove(cell));
+      if (cell || boundary) this.inspector.showTools(boundary);
     });
     for (const leaving of ["pointerleave", "focusout"]) element.addEventListener(leaving, () => hover(null));
-    element.addEventListener("click", (event) => cellOf(event) && this.#choose(cellOf(event)));
-    // The page around the figure decides what choosing a sequence means.
-    element.addEventListener("click", (event) => {
-      const seq = event.target.closest("[data-seq]")?.dataset.seq;
-      if (seq) this.figure.dispatchEvent(new CustomEvent("lodviz-choose", { bubbles: true, detail: Number(seq) }));
+    figure.addEventListener("click", (event) => {
+      const [cell, seq] = [cellOf(event), event.target.closest("[data-seq]")?.dataset.seq];
+      if (event.detail === 2 && this.clicked && stage.editor.open(this.clicked)) return;
+      this.clicked = cell?.dataset.cell;
+      if (cell) this.#choose(cell);
+      else if (seq) stage.chooser.choose(Number(seq));
     });
     element.addEventListener("scroll", () => this.paint(), true);
-    this.figure.tabIndex = -1;
-    // JupyterLab would otherwise take the arrows and Enter for its own cells.
-    this.figure.dataset.lmSuppressShortcuts = "true";
-    this.figure.addEventListener("keydown", (event) => {
-      if (event.altKey || event.ctrlKey || event.metaKey || !this.#press(event.key, cellOf(event))) return;
-      event.preventDefault();
-      event.stopPropagation();
+    figure.tabIndex = -1;
+    figure.addEventListener("keydown", (event) => {
+      if (!(event.altKey || event.ctrlKey || event.metaKey) && this.#press(event, cellOf(event))) consume(event);
     });
-    this.resizes = new ResizeObserver(() => this.paint());
     this.resizes.observe(element);
   }
 
   /** Acts on a key and says whether it meant anything. */
-  #press(key, cell) {
+  #press({ key, target }, cell) {
     if (key === "Escape" && this.path.length) this.close();
-    else if (cell && key in ARROWS) this.#rove(this.stage.neighbour(cell, ARROWS[key])).focus();
+    else if (cell && key in ARROWS) this.#rove(this.picture.neighbour(cell, ARROWS[key])).focus();
     else if (cell && (key === "Enter" || key === " ")) {
       this.#choose(cell);
       // The operands are then one Tab away, and Escape comes back to the cell.
       if (this.path.length) this.inspector.pinned.focus({ preventScroll: true });
-    } else if (this.player && ARROWS[key]?.[0]) {
+    } else if (key.length === 1 || key === "F2") {
+      const edited = cell?.dataset.cell ?? (target === this.inspector.pinned && this.path[0]);
+      return this.stage.editor.open(edited, key === "F2" ? undefined : key);
+    } else if (this.player && ARROWS[key]?.[0] && !target.matches("[data-boundary], [data-map]")) {
       this.player.step(ARROWS[key][0]);
       // Stepping closes the arithmetic; the focus must not go with it.
       if (!this.figure.matches(":focus-within")) this.figure.focus({ preventScroll: true });
@@ -85,8 +112,7 @@ class View {
 
   /** Make this cell its panel's one stop for Tab. */
   #rove(cell) {
-    const stop = cell.closest(".panel").querySelector('[data-cell][tabindex="0"]');
-    stop.setAttribute("tabindex", -1);
+    cell.closest(".panel").querySelector('[data-cell][tabindex="0"]')?.setAttribute("tabindex", -1);
     cell.setAttribute("tabindex", 0);
     return cell;
   }
@@ -94,30 +120,38 @@ class View {
   #choose(cell) {
     if (cell.classList.contains("hidden")) return;
     const key = cell.dataset.cell;
+    const closes = this.path.length === 1 && this.path[0] === key;
     this.player?.pause();
     this.#rove(cell).focus({ preventScroll: true });
     this.opener = cell;
-    this.pin(this.path.length === 1 && this.path[0] === key ? [] : [key]);
+    this.stage.pinned(closes ? null : key);
+    this.pin(closes ? [] : [key]);
   }
 
   pin(path) {
+    if (!path.length && this.path.length) this.stage.pinned(null);
     this.path = path;
     this.inspector.showPinned();
     this.paint();
   }
 
+  /** Ask Python for a picture that has this cell, with its arithmetic. */
+  fetch(key) {
+    if (key !== this.stage.point) this.stage.act({ point: cellOfKey(key), continues: true });
+  }
+
   close() {
-    const opener = this.opener ?? this.stage.first(this.path[0]);
+    const opener = this.opener ?? this.picture.first(this.path[0]);
     this.#rove(opener).focus({ preventScroll: true });
     this.hovered = null;
     this.pin([]);
   }
 
   #spotlight(key) {
-    const { graph, stage } = this;
+    const { graph, picture } = this;
     // An intermediate that is not drawn is shown through the last drawn cell on the way to it.
-    const target = stage.has(key) ? key : this.path.findLast((earlier) => stage.has(earlier));
-    const [read, fed] = [graph.step(key).kin ?? graph.reads(key), stage.has(key) ? graph.feeds(key) : []];
+    const target = picture.has(key) ? key : this.path.findLast((earlier) => picture.has(earlier));
+    const [read, fed] = [graph.step(key).kin ?? graph.reads(key), picture.has(key) ? graph.feeds(key) : []];
     const links = read.length ? read.map((source) => [source, target]) : fed.map((reader) => [target, reader]);
     const blocked = graph.blocked(key);
     // Among a block's threads, arrows would be lost and dimming would hide which are wasted.
@@ -128,7 +162,7 @@ class View {
   paint() {
     const animation = this.player?.frame ? this.player.scene() : {};
     const key = this.hovered ?? this.path.at(-1);
-    this.stage.show(key ? { ...this.#spotlight(key), hidden: animation.hidden } : animation);
+    this.picture.show(key ? { ...this.#spotlight(key), hidden: animation.hidden } : animation);
     const previewed = this.hovered ?? animation.target?.find((made) => this.graph.step(made).parts);
     this.inspector.preview(previewed === this.path.at(-1) || (this.path.length && !this.hovered) ? null : previewed);
   }
@@ -137,23 +171,4 @@ class View {
     this.player?.pause();
     this.resizes.disconnect();
   }
-}
-
-const views = new WeakMap();
-
-/**
- * Bring the figure under `root` to life. `data.markup`, which Python has escaped, replaces the picture;
- * without it the picture must be there already. Calling again with the same data changes nothing.
- */
-export function draw(root, data) {
-  const before = views.get(root);
-  if (before?.data.digest === data.digest && root.contains(before.figure)) return;
-  before?.stop();
-  if (data.markup) {
-    root.querySelector(".lodviz")?.remove();
-    const template = make("template");
-    template.innerHTML = data.markup;
-    root.append(template.content);
-  }
-  views.set(root, new View(root.querySelector(".lodviz"), data, before));
 }

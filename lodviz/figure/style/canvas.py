@@ -70,6 +70,7 @@ class Canvas:
         self.under: list[str] = []
         self.cells: list[str] = []
         self.over: list[str] = []
+        self.handles = ""  # on top of all, where nothing can come between them and the pointer
         self.width = 0.0
         self.height = 0.0
 
@@ -100,4 +101,4 @@ class Canvas:
     def markup(self) -> str:
         # Each cell's own label says what the decoration shows, so a screen reader skips the latter.
         under, over = (element("g", "".join(layer), aria_hidden="true") for layer in (self.under, self.over))
-        return under + "".join(self.cells) + over
+        return under + "".join(self.cells) + over + self.handles

@@ -1,6 +1,5 @@
 """The lesson banner in the app, and the links of docs/teaching.md."""
 
-import json
 import re
 from urllib.parse import urlsplit
 
@@ -27,7 +26,7 @@ def press(tab, key):
 
 
 def drawn(tab):
-    return json.loads(tab.app.get("bidi_component")[0].proto.json)[0]
+    return tab.stage
 
 
 def predict(tab, text):

@@ -1,26 +1,26 @@
-"""The controls that choose a sequence."""
+"""Choosing a sequence."""
 
 import numpy as np
 
 import kernels as K
 from lodviz.inputs.sources import Batch, Source, example
 from lodviz.state.links import Link
-from lodviz.ui.sequence import ID, NUMBER
 
 
-def test_a_sequence_is_chosen_by_number_and_by_its_neighbours_and_outlasts_the_page(visit):
-    tab = visit(Link("Row_convolution", example("recordings"))).set(NUMBER, "199")
-    assert tab.click("sequence-next").query["seq"] == "200"
+def test_a_sequence_is_chosen_by_number_and_outlasts_a_setting_and_the_page(visit):
+    tab = visit(Link("Row_convolution", example("recordings"))).act(typed="199")
+    assert tab.stage["chooser"]["about"] == "14 steps from row 3,269"
+    assert tab.act(seq=200).query["seq"] == "200"
     assert tab.set("Row_convolution.show", "forward").state.shown.view.figures[0].seq == 200
-    assert tab.open("LoD_reset").click("sequence-previous").state.shown.view.figures[0].seq == 199
+    assert tab.open("LoD_reset").state.shown.view.figures[0].seq == 200
 
 
 def test_a_typo_is_refused_and_the_choice_is_kept(visit):
     tab = visit(Link("Row_convolution", seq=1))
-    assert tab.set(NUMBER, "3").problems() == ["There is no sequence 3: they are numbered from 0 to 2."]
-    assert "no sequence's number" in tab.set(NUMBER, "-1").problems()[0]
+    assert tab.act(typed="3").stage["refusal"] == "There is no sequence 3: they are numbered from 0 to 2."
+    assert "no sequence's number" in tab.act(typed="-1").stage["refusal"]
     assert tab.state.seq == 1
-    assert "seq" not in tab.click("sequence-all").query
+    assert "seq" not in tab.act(seq=None).query
 
 
 def test_a_link_to_a_sequence_past_the_last_says_so_over_a_picture(visit):
@@ -39,5 +39,5 @@ def test_a_sequence_is_found_by_its_id_or_a_part_of_it(visit):
     tab = visit("Row_convolution")
     tab.state.source = Source.of_file("a.csv", Batch(x, seq_labels=["Ann 17", "17", "<b>bob", "ann 2"]))
     tab.run()
-    assert [tab.set(ID, text).state.seq for text in ("17", "ann", "ann", "<b>")] == [1, 3, 0, 2]
-    assert "No sequence has the id 'eve'" in tab.set(ID, "eve").problems()[0]
+    assert [tab.act(id=text).state.seq for text in ("17", "ann", "ann", "<b>")] == [1, 3, 0, 2]
+    assert "No sequence has the id 'eve'" in tab.act(id="eve").stage["refusal"]
