@@ -3,7 +3,6 @@
 import dataclasses
 import secrets
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 from urllib.parse import urlencode
 
@@ -11,7 +10,6 @@ import streamlit as st
 
 from lodviz.inputs.refusals import wording
 from lodviz.inputs.sources import Source
-from lodviz.lessons import Place
 from lodviz.state import catalog, links
 from lodviz.state.links import Link
 from lodviz.state.page import Page
@@ -97,14 +95,13 @@ def _new_query(page: Page) -> dict[str, str]:
 
 def _read(page: Page, query: Mapping[str, str]) -> tuple[Link, str]:
     """The link in the address, and a notice if it could not be read."""
+    if link := progress.step_link(page.name, query):
+        return link, ""
     try:
         link = links.read(page.name, query)
     except Exception as error:
         notice = f"This link could not be read, so the page shows its default settings. {wording(error)}"
         return Link(page.name), notice
-    if link.lesson and query.keys() <= {"lesson", "present", "v"}:  # it names only the step
-        with suppress(Exception):  # the banner says what is wrong with it
-            return replace(Place.read(link.lesson).link(), presenter=link.presenter), ""
     # A link leaves out the settings that are hidden, and what was typed in those is not to be lost.
     given = {each.name: each.default for each in page.settings} | dict(link.settings)
     typed = fields.entries(page.name, page.settings)

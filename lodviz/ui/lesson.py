@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from functools import partial
+from html import escape
 from importlib import resources
 from typing import Any
 
 import streamlit as st
 
 from lodviz.lessons import Place, places
-from lodviz.lessons.questions import Question
+from lodviz.lessons.progress import CHARACTERS
+from lodviz.lessons.questions import RULE, Question
 from lodviz.state import catalog
 from lodviz.state.page import Page
 from lodviz.ui import fields, progress, visitor
@@ -38,12 +40,23 @@ def banner(step: str, page: Page) -> None:
         here = place.page == page.name
         progress.attend(place, here)
         _heading(place, here)
-        if here and not progress.current().is_asking(place) and _has_strayed(place, page):
+        if not here:
+            return
+        strayed = _has_strayed(place, page)
+        if place.question and progress.is_asking(place):
+            _ask(place, place.question)
+            if strayed:
+                problem(
+                    "This exercise has its own numbers, so it ignores the others that the link or you set."
+                )
+        elif strayed:
             _way_back(place)
-        elif here and place.question:
-            _exercise(place, place.question)
-        elif here:
+        elif place.question:
+            _answer(place, place.question)
+        else:
             st.markdown(place.text)
+        if step.count(".") == 2 and not place.step.numbers:
+            problem("This step always has the same numbers, so it ignores the seed in the link.")
 
 
 def _has_strayed(place: Place, page: Page) -> bool:
@@ -65,7 +78,7 @@ def _way_back(place: Place) -> None:
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="lesson-answer"):
         about = "The answer was for" if place.question else "This step was written for"
         st.caption(f"{about} other numbers than those below.", width="content")
-        _button("Show its numbers", "numbers", progress.open_step, place)
+        _button("Show its numbers", "numbers", progress.show, place)
 
 
 def _heading(place: Place, here: bool) -> None:
@@ -75,11 +88,11 @@ def _heading(place: Place, here: bool) -> None:
         st.markdown(f"**{place.step.title}**", width="stretch")
         if not here:
             label = f"Return to {catalog.PAGES[place.page].label}"
-            _button(label, "return", progress.open_step, place, type="primary")
+            _button(label, "return", progress.show, place, type="primary")
         else:
             _button("Back", "back", progress.open_step, before, disabled=not before, shortcut="Alt+P")
             look = {
-                "type": "secondary" if progress.current().is_asking(place) else "primary",
+                "type": "secondary" if progress.is_asking(place) else "primary",
                 "shortcut": "Alt+N",
             }
             if after or onward:
@@ -106,18 +119,19 @@ def dots(name: str, here: int = 0) -> str:
 
 def _progress(place: Place) -> str:
     words = f"{place.lesson.title}, {place.number} of {len(place.lesson.steps)}"
-    return f'<div class="lodviz-progress">{words}{dots(place.name, place.number)}</div>'
+    return f'<div class="lodviz-progress">{escape(words)}{dots(place.name, place.number)}</div>'
 
 
-def _exercise(place: Place, question: Question) -> None:
-    now = progress.current()
-    verdict = now.verdict if now.tried == place else None
-    if not now.is_asking(place):
-        with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="lesson-answer"):
-            opening = "✓ Right:" if verdict else "The answer:"
-            st.markdown(f"**{opening} {question.solution}.** {question.why}", width="stretch")
+def _answer(place: Place, question: Question) -> None:
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="lesson-answer"):
+        opening = "✓ Right:" if progress.is_solved(place) else "The answer:"
+        st.markdown(f"**{opening} {question.solution}.** {question.why}", width="stretch")
+        if place.step.numbers:
             _button("New numbers", "fresh", progress.try_again, place)
-        return
+
+
+def _ask(place: Place, question: Question) -> None:
+    verdict = progress.verdicts().get(place)
     st.markdown(question.text)
     key = f"lesson.prediction.{place}"
     with (
@@ -130,15 +144,19 @@ def _exercise(place: Place, question: Question) -> None:
             placeholder="Numbers, with spaces" if question.answer.size > 1 else "Your number",
             label_visibility="collapsed",
             autocomplete="off",
+            max_chars=CHARACTERS,
             width=210,
         )
         # Enter presses a form's first button.
         submit = partial(st.form_submit_button, size="small")
         submit("Check", key="lesson.check", on_click=progress.check, args=[place, key], type="primary")
         submit("Show me", key="lesson.show", on_click=progress.give_up, args=[place])
-        submit("New numbers", key="lesson.other", on_click=progress.try_again, args=[place])
+        if place.step.numbers:
+            submit("New numbers", key="lesson.other", on_click=progress.try_again, args=[place])
         with st.container(key="lesson-hint"):
             if verdict and verdict.unreadable:
                 problem(verdict.message)
-            elif verdict:
+            elif verdict and not verdict.right:
                 st.warning(f"**Not yet.** {verdict.message}")
+            else:
+                st.caption(RULE + " After *Show me*, you cannot try again." * (not place.step.numbers))

@@ -1,87 +1,111 @@
-"""The Lessons page: a card for each lesson, with how far the visitor has come."""
+"""The Lessons page: a card for each lesson, how far the visitor has come, and the file to hand in."""
 
-import csv
-import io
+import re
+from collections.abc import Mapping
+from contextlib import suppress
 
 import streamlit as st
 
-from lodviz import lessons
+from lodviz import kernels as K
 from lodviz.figure.style.text import count
+from lodviz.lessons import LESSONS, Place, library, places
+from lodviz.lessons.place import mistakes_in
 from lodviz.state.scenario import Scenario
 from lodviz.ui import progress
 from lodviz.ui.lesson import dots
+from lodviz.ui.messages import problem
 
 _ACROSS = 3
 
 
 def lesson_list(scenario: Scenario) -> None:
-    names = list(lessons.LESSONS)
+    ours, own = {str(number): places(name) for number, name in enumerate(LESSONS, start=1)}, {}
+    for file in library.own_files():
+        with suppress(K.Refusal):  # it is reported below
+            own[file.stem] = [Place(file.stem, step.number) for step in library.load_own(file).steps]
     with st.container(key="lessons", gap="small"):
-        _summary()
-        for first in range(0, len(names), _ACROSS):
-            for number, (column, name) in enumerate(zip(st.columns(_ACROSS), names[first:]), first + 1):
-                with column.container(border=True, height="stretch", gap="xsmall"):
-                    _card(number, name)
+        _summary([*own.values(), *ours.values()])
+        if files := library.own_files():
+            st.subheader("From your teacher", anchor=False)
+            for mistake in (each for file in files for each in mistakes_in(file)):
+                problem(mistake)
+            _cards(own)
+            st.subheader("From lodviz", anchor=False)
+        _cards(ours)
+        with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+            st.caption(
+                "Teachers: a lesson is a text file. Open yours with `lodviz --lessons FOLDER`.",
+                width="content",
+            )
+            example = library.EXAMPLE.read_bytes()
+            st.download_button("Example lesson", example, "mine.md", on_click="ignore", size="small")
 
 
-def _summary() -> None:
+def _summary(lessons: list[list[Place]]) -> None:
     now = progress.current()
-    steps = {name: [now.is_done(place) for place in lessons.places(name)] for name in lessons.LESSONS}
-    done, total = sum(map(sum, steps.values())), sum(map(len, steps.values()))
-    if not done:
+    steps = [[now.is_done(place) for place in lesson] for lesson in lessons]
+    done, total, finished = sum(map(sum, steps)), sum(map(len, steps)), sum(map(all, steps))
+    tried = len({each.step for each in now.attempts})
+    if not done and not tried:
         return
-    finished = sum(map(all, steps.values()))
     with st.container(horizontal=True, vertical_alignment="center", gap="small"):
         st.progress(
             done / total, f"{finished} of {len(steps)} lessons finished, {done} of {total} steps done"
         )
+        name = st.text_input(
+            "Your name",
+            key="lessons.name",
+            placeholder="Your name",
+            label_visibility="collapsed",
+            max_chars=100,
+            live=True,
+            width=200,
+        ).strip()
         st.download_button(
-            "Download progress",
-            _report(),
-            "lodviz_progress.csv",
-            "text/csv",
+            "Download hand-in",
+            now.hand_in(name),
+            "_".join(["lodviz", *re.findall(r"\w+", name)]) + ".json",
+            "application/json",
+            help=f"Type your name first. The file holds your answers to {count(tried, 'exercise')}.",
+            disabled=not name,
             on_click="ignore",
             icon=":material/download:",
             size="medium",
         )
         with st.popover("Clear progress", size="medium"):
-            st.markdown("This browser will forget which steps you have done.")
-            st.button("Clear it", "lessons.clear", on_click=now.done.clear, type="primary", size="medium")
+            st.markdown("This browser will forget your answers, and which steps you have done.")
+            st.button("Clear it", "lessons.clear", on_click=progress.clear, type="primary", size="medium")
 
 
-def _report() -> str:
-    """A row for each step, for a teacher. It does not say whose it is."""
-    writer = csv.writer(text := io.StringIO())
-    writer.writerow(["lesson", "step", "title", "kind", "done"])
-    for name in lessons.LESSONS:
-        for place in lessons.places(name):
-            kind = "exercise" if place.step.is_exercise else "reading"
-            writer.writerow(
-                [name, place.number, place.step.title, kind, int(progress.current().is_done(place))]
-            )
-    return text.getvalue()
+def _cards(lessons: Mapping[str, list[Place]]) -> None:
+    labels = list(lessons)
+    for first in range(0, len(labels), _ACROSS):
+        for column, label in zip(st.columns(_ACROSS), labels[first:]):
+            with column.container(border=True, height="stretch", gap="xsmall"):
+                _card(label, lessons[label])
 
 
-def _card(number: int, name: str) -> None:
-    lesson, places = lessons.Place(name).lesson, lessons.places(name)
-    to_do = [place for place in places if not progress.current().is_done(place)]
-    done, exercises = len(places) - len(to_do), sum(step.is_exercise for step in lesson.steps)
-    st.markdown(f"**{number}. {lesson.title}**{' ✓' * (not to_do)}  \n{lesson.summary}")
+def _card(label: str, steps: list[Place]) -> None:
+    name, lesson = steps[0].name, steps[0].lesson
+    to_do = [place for place in steps if not progress.current().is_done(place)]
+    done, exercises = len(steps) - len(to_do), sum(step.is_exercise for step in lesson.steps)
+    number = f"{label}. " * (name in LESSONS)
+    st.markdown(f"**{number}{lesson.title}**{' ✓' * (not to_do)}  \n{lesson.summary}")
     st.space("stretch")
     if done:
         st.html(dots(name))
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         st.button(
-            f"{'Start' if not done else 'Continue' if to_do else 'Repeat'} lesson {number}",
-            f"lessons.{name}",
+            f"{'Start' if not done else 'Continue' if to_do else 'Repeat'} lesson {label}",
+            f"lessons.open.{name}",
             on_click=progress.open_step,
-            args=[(to_do or places)[0]],
-            type="primary" if to_do and (done or number == 1) else "secondary",
+            args=[(to_do or steps)[0]],
+            type="primary" if to_do and (done or label == "1") else "secondary",
             size="small",
         )
         st.caption(
-            f"{done} of {len(places)} steps done"
+            f"{done} of {len(steps)} steps done"
             if done
-            else f"{len(places)} steps, {count(exercises, 'exercise')}",
+            else f"{count(len(steps), 'step')}, {count(exercises, 'exercise')}",
             width="content",
         )

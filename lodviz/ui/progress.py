@@ -1,70 +1,86 @@
-"""One visitor's way through the lessons: what they have done, and the work that they put aside."""
+"""Moving through a lesson: which answers are showing, and the work that the visitor put aside."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 
 import streamlit as st
 
-from lodviz.inputs.sources import Source
 from lodviz.lessons import Place
+from lodviz.lessons.progress import Progress
 from lodviz.lessons.questions import Verdict
+from lodviz.state import links
 from lodviz.state.links import Link
 from lodviz.ui import browser, visitor
 from lodviz.views.blocks import View
 
-
-@dataclass
-class Progress:
-    # The exercise last tried, its verdict, and whether its answer is showing.
-    tried: Place | None = None
-    verdict: Verdict | None = None
-    revealed: bool = False
-    lent: Source | None = None  # the tensor last seen during the lesson
-
-    @property
-    def done(self) -> browser.Storage:
-        """The steps read and the exercises got right, with keys like "offsets.1"."""
-        return browser.storage("progress")
-
-    def is_done(self, place: Place) -> bool:
-        return f"{place.name}.{place.number}" in self.done
-
-    def finish(self, place: Place) -> None:
-        self.done[f"{place.name}.{place.number}"] = True
-
-    def is_asking(self, place: Place) -> bool:
-        return place.question is not None and not (self.tried == place and self.revealed)
+_LENT = "lesson.tensor"  # in `st.session_state`: the tensor last seen during the lesson
 
 
 def current() -> Progress:
-    if "progress" not in st.session_state:
-        st.session_state["progress"] = Progress()
-    return st.session_state["progress"]
+    return Progress(browser.storage("progress"))
+
+
+def verdicts() -> dict[Place, Verdict | None]:
+    """The latest verdict on each exercise since this page was loaded. None stands for Show me."""
+    return st.session_state.setdefault("lesson.verdicts", {})
+
+
+def is_asking(place: Place) -> bool:
+    """A student comes back to their answer. A presenter's link asks again, for the next class."""
+    if not place.step.is_exercise:
+        return False
+    if visitor.current().presenter:
+        shown = place in verdicts() and verdicts()[place] is None
+        return not (shown or is_solved(place))
+    return not current().is_over(place)
+
+
+def is_solved(place: Place) -> bool:
+    if visitor.current().presenter:
+        return bool((verdict := verdicts().get(place)) and verdict.right)
+    return current().attempt(place).is_right(place)
+
+
+def step_link(page: str, query: Mapping[str, str]) -> Link | None:
+    """The whole link, for an address that leaves the page or the numbers to its step."""
+    if "lesson" in query and (page == "Lessons" or query.keys() <= {"lesson", "present", "v"}):
+        with suppress(Exception):  # the banner says what is wrong with the step
+            name, presenting = query["lesson"], query.get("present") == "1"
+            if name.count(".") < 2:  # it has no seed
+                name = str(Place.read(name) if presenting else current().own_numbers(Place.read(name)))
+            place = Place.read(name)
+            own = place.link(answered=not presenting and not is_asking(place)).parameters()
+            own = {key: text for key, text in own.items() if not ("x" in query and key.startswith("x."))}
+            return links.read(place.page, {**own, "v": "", **query, "lesson": name})
+    return None
 
 
 @contextmanager
 def moving_to(step: str | None) -> Iterator[None]:
     """Around the following of a link: set the visitor's work aside as a lesson starts, until it ends."""
-    now, progress = visitor.current(), current()
+    now = visitor.current()
     if step and not now.lesson:
         now.set_aside, now.undo = visitor.work(), None
     elif now.lesson and not step:
         leave()
-    if step != now.lesson:
-        now.lesson, progress.tried = step, None
+    now.lesson = step
     yield
-    progress.lent = now.source if step else None
+    st.session_state[_LENT] = now.source
 
 
 def attend(place: Place, here: bool) -> None:
     """Note a visit to a step's page, or to another one in the middle of a lesson."""
-    progress, source = current(), visitor.current().source
-    if here and not place.question:
-        progress.finish(place)
-    if not here and source != progress.lent:  # a tensor built meanwhile is the visitor's own too
-        visitor.current().set_aside = visitor.work()
-    progress.lent = source
+    now, tab, step = visitor.current(), browser.storage("tab"), place.step
+    written = [step.link.text, step.numbers and step.numbers.text]
+    before, tab["step"] = tab.get("step"), [str(place), *written]
+    if isinstance(before, list) and before[:1] == [str(place)] and before[1:] != written:
+        open_step(place)  # the file was edited, so the address is out of date
+        st.rerun()
+    if here and not step.is_exercise:
+        current().finish(place)
+    if not here and now.source != st.session_state.get(_LENT, now.source):
+        now.set_aside = visitor.work()  # a tensor built meanwhile is the visitor's own too
+    st.session_state[_LENT] = now.source
 
 
 def question(page: str) -> View | None:
@@ -72,37 +88,53 @@ def question(page: str) -> View | None:
     if lesson := visitor.current().lesson:
         with suppress(Exception):  # the banner says what is wrong with it
             place = Place.read(lesson)
-            if place.question and place.page == page and current().is_asking(place):
+            if place.question and place.page == page and is_asking(place):
                 return View(place.question.picture)
     return None
 
 
-def open_step(place: Place) -> None:
-    """Go to a step, or back to it. This and the functions after it are callbacks."""
+@contextmanager
+def _in_callback(place: Place) -> Iterator[None]:
+    """The file may have changed since the button was drawn. A callback cannot say so, but the banner can."""
     try:
-        visitor.go(place.link(answered=not current().is_asking(place)))
-    except Exception:  # a callback cannot draw a message; the banner will meet the same error, and can
+        yield
+    except Exception:
         visitor.go(Link(visitor.current().page, lesson=str(place)))
+
+
+def show(place: Place) -> None:
+    """Go to a step with this very seed. This and the functions after it are callbacks."""
+    with _in_callback(place):
+        visitor.go(place.link(answered=not is_asking(place)))
+
+
+def open_step(place: Place) -> None:
+    """Go to a step, with the numbers that are this visitor's."""
+    with _in_callback(place):
+        show(place if visitor.current().presenter else current().resume(place))
 
 
 def check(place: Place, key: str) -> None:
     """Mark what is typed in the widget with this key."""
-    assert place.question
-    progress, verdict = current(), place.question.mark(st.session_state[key])
-    progress.tried, progress.verdict, progress.revealed = place, verdict, verdict.right
-    if verdict.right:
-        progress.finish(place)
-        open_step(place)
-
-
-def try_again(place: Place) -> None:
-    open_step(place.afresh())
+    with _in_callback(place):
+        assert place.question
+        verdict = verdicts()[place] = place.question.mark(typed := st.session_state[key])
+        if not verdict.unreadable:
+            current().note(place, typed)
+        if verdict.right:
+            show(place)
 
 
 def give_up(place: Place) -> None:
-    progress = current()
-    progress.tried, progress.verdict, progress.revealed = place, None, True
-    open_step(place)
+    with _in_callback(place):
+        verdicts()[place] = None
+        current().note(place, None)
+        show(place)
+
+
+def try_again(place: Place) -> None:
+    with _in_callback(place):
+        show(current().afresh(place))
 
 
 def leave(to: str | None = None) -> None:
@@ -114,3 +146,8 @@ def leave(to: str | None = None) -> None:
     now.set_aside = None
     if to:
         visitor.go(Link(to))
+
+
+def clear() -> None:
+    current().saved.clear()
+    verdicts().clear()

@@ -10,6 +10,7 @@ from lodviz.export import downloads
 from lodviz.export.script import script
 from lodviz.state import catalog
 from lodviz.state.links import Link
+from lodviz.ui.lesson_step import lesson_step
 from lodviz.ui.visitor import Shown
 
 
@@ -27,6 +28,7 @@ def share(shown: Shown | None, link: Link | None, shortfall: str) -> None:
                         label, make, name, on_click="ignore", icon=":material/download:", size="medium"
                     )
         if link:  # last, since a long one would push the buttons out of sight
+            lesson_step(link, _base(link.page))
             st.caption("A link to this view")
             with st.container(key="link"):
                 st.code(link.url(_base(link.page)), None, wrap_lines=True)

@@ -54,7 +54,15 @@ def shared_page(browser):
 
 
 @pytest.fixture(scope="session")
-def app_url(browser):
+def lessons_folder(tmp_path_factory):
+    """The app's `--lessons`. A test that writes a lesson there deletes it afterwards."""
+    return tmp_path_factory.mktemp("course")
+
+
+@pytest.fixture(scope="session")
+def app_url(browser, lessons_folder):
     """The app's address, with no slash at the end. It is started as a user would, from another folder."""
-    with serving([sys.executable, "-m", "lodviz"], PYTHONPATH=str(ROOT)) as server:
+    with serving(
+        [sys.executable, "-m", "lodviz", "--lessons", str(lessons_folder)], PYTHONPATH=str(ROOT)
+    ) as server:
         yield server.url

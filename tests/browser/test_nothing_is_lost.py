@@ -1,6 +1,6 @@
 """A button acts on what is on screen, typed work can be had back, and progress stays in the browser."""
 
-import csv
+import json
 import sys
 
 import pytest
@@ -37,9 +37,8 @@ def test_progress_outlives_the_server_and_can_be_downloaded_and_cleared(person, 
         person.until(lambda: "lodviz/progress/offsets.1" in person.value("Object.keys(localStorage)"))
     person.open(f"{app_url}/Lessons")
     person.sees("Continue lesson 1")
-    report = download(person, "Download progress")
-    done = [(row["lesson"], row["step"]) for row in csv.DictReader(report.splitlines()) if row["done"] == "1"]
-    assert done == [("offsets", "1")]
+    person.enter("Your name", "Ann")
+    assert json.loads(download(person, "Download hand-in"))["done"] == ["offsets.1"]
     person.click("Clear progress")
     person.click("Clear it")
     person.sees("Start lesson 1").until(

@@ -38,14 +38,18 @@ def said(tab):
     return " ".join(element.value for element in [*tab.app.markdown, *tab.app.warning])
 
 
+def captions(tab):
+    return [caption.value for caption in tab.app.caption]
+
+
 def test_next_walks_through_every_step_of_every_lesson(visit):
-    tab = press(visit("Lessons"), "lessons.offsets")
+    tab = press(visit("Lessons"), "lessons.open.offsets")
     for place in (place for name in LESSONS for place in places(name)):
         assert (tab.query["lesson"], tab.state.shown.page, tab.problems()) == (str(place), place.page, [])
         assert place.text in said(tab)
         press(tab, "lesson.next")
     assert (tab.state.page, tab.state.lesson, tab.state.source) == ("Lessons", None, example())
-    assert "4 of 7 steps done" in [caption.value for caption in tab.app.caption]  # no exercise was answered
+    assert "4 of 7 steps done" in captions(tab)  # no exercise was answered
 
 
 def test_the_result_stays_hidden_until_the_prediction_is_right(visit):
@@ -59,10 +63,57 @@ def test_the_result_stays_hidden_until_the_prediction_is_right(visit):
     assert tab.query["lesson"] == str(EXERCISE.afresh())
 
 
-def test_show_me_reveals_the_answer_but_does_not_count_as_done(visit):
+def test_after_show_me_other_numbers_come_back_and_the_old_link_asks_nothing(visit):
     tab = visit(EXERCISE.link()).click("lesson.show")
-    assert drawn(tab)["traced"] and EXERCISE.question.solution in said(tab)
-    assert not tab.app.session_state["progress"].is_done(EXERCISE)
+    assert drawn(tab)["traced"] and f"The answer: {EXERCISE.solution}" in said(tab)
+    tab.click("lesson.next").click("lesson.back")
+    assert tab.query["lesson"] == str(EXERCISE.afresh()) and not drawn(tab)["traced"]
+    assert "The answer:" in said(tab.open(EXERCISE.page, EXERCISE.link().parameters()))
+    assert "1 of 7 steps done" not in captions(tab.open("Lessons"))
+
+
+def test_back_to_a_solved_exercise_shows_it_solved_with_its_numbers(visit):
+    fresh = EXERCISE.afresh()
+    tab = predict(visit(EXERCISE.link()).click("lesson.other"), fresh.solution)
+    tab.click("lesson.next").click("lesson.back")
+    assert f"Right: {fresh.solution}" in said(tab) and drawn(tab)["traced"]
+
+
+def test_presenting_asks_again_but_an_answer_that_was_shown_still_does_not_count(visit):
+    tab = visit(EXERCISE.link()).click("lesson.show")
+    del tab.app.session_state["lesson.verdicts"]  # as a reload does
+    tab.open(EXERCISE.page, {"lesson": str(EXERCISE), "present": "1", "v": "1"})
+    assert "Two decimals" in captions(tab)[0] and "Right" in said(predict(tab, EXERCISE.solution))
+    assert "1 of 7 steps done" not in captions(tab.open("Lessons"))
+
+
+@pytest.mark.parametrize("page", ["Lessons", "Row_convolution"])
+@pytest.mark.parametrize(
+    "numbers", [{"x": "lists", "x.lists": "7 8"}, {"s.filter": "7"}], ids=["x", "filter"]
+)
+def test_a_link_is_told_that_an_exercise_ignores_its_numbers(visit, page, numbers):
+    [problem] = visit(page, {"lesson": str(EXERCISE), **numbers, "v": "1"}).problems()
+    assert "has its own numbers" in problem
+
+
+def test_a_link_is_told_that_a_step_ignores_its_seed(visit):
+    [problem] = visit("Lessons", {"lesson": "row-conv.1.17", "v": "1"}).problems()
+    assert "ignores the seed" in problem
+
+
+def test_a_broken_file_is_reported_on_the_list_and_the_others_open(visit, course):
+    (course / "bad.md").write_text("# <b>Bad</b>\n## One\n</Build?v=1>\n## Two\n</Nowhere?v=1>")
+    (course / "worse.md").write_text("No title")
+    tab = visit("Lessons")
+    assert [problem.split(":")[0] for problem in tab.problems()] == ["bad.md, line 5", "worse.md, line 1"]
+    assert press(tab, "lessons.open.bad").problems() == []
+    assert any("&lt;b&gt;Bad" in element.proto.body for element in tab.app.get("html"))
+    assert "bad.md, line 5" in tab.click("lesson.next").problems()[0]
+
+
+def test_a_presenter_has_the_links_own_numbers_and_a_student_others(visit, course):
+    assert visit("Lessons", {"lesson": "mine.2", "present": "1", "v": "1"}).query["lesson"] == "mine.2"
+    assert Place.read(visit("Lessons", {"lesson": "mine.2", "v": "1"}).query["lesson"]).seed
 
 
 def test_an_unreadable_prediction_is_kept_and_quoted_as_text(visit):
@@ -75,7 +126,7 @@ def test_an_unreadable_prediction_is_kept_and_quoted_as_text(visit):
 def test_leaving_gives_back_the_tensor_and_the_settings(visit, mine):
     tab = visit("Row_convolution").set("Row_convolution.filter", "7")
     tab.state.source = mine
-    press(press(tab.open("Lessons"), "lessons.row-conv"), "lesson.next")
+    press(press(tab.open("Lessons"), "lessons.open.row-conv"), "lesson.next")
     assert tab.state.source != mine
     tab.click("lesson.leave").run()
     assert tab.state.source == mine and "lesson" not in tab.query
@@ -110,15 +161,12 @@ def test_a_broken_step_gives_a_message_a_picture_and_a_way_out(visit):
     assert press(tab, "lesson.list").state.page == "Lessons" and tab.problems() == []
 
 
-def test_next_into_a_step_that_fails_gives_a_message(visit, monkeypatch):
-    def fail(exercise, seed):
-        Place("no-such-lesson")
-
-    tab = visit(EXERCISE.link())
-    monkeypatch.setattr("lodviz.lessons.exercise.question", fail)
-    monkeypatch.setattr(Place, "afresh", lambda place: Place(place.name, place.number, 999_999))
-    [problem] = tab.click("lesson.other").problems()
-    assert problem.startswith("This lesson step cannot be shown. There is no lesson")
+@pytest.mark.parametrize("button", ["check", "show", "other", "next"])
+def test_a_button_pressed_after_the_file_was_broken_gives_a_message(visit, course, button):
+    tab = visit(Place("mine", 2).link())
+    (course / "mine.md").write_text("Oops")
+    [problem] = tab.click(f"lesson.{button}").problems()
+    assert problem.startswith("This lesson step cannot be shown. mine.md, line 1")
 
 
 def test_the_plan_takes_fifty_minutes():
