@@ -25,11 +25,15 @@ _HOW_TO_GIVE_OFFSETS = (
 
 def call(f: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], lod: Any) -> Any:
     if building_a_graph():
-        if f in GRAPH_OPS and (result := _as_graph_op(GRAPH_OPS[f], args, kwargs, lod)) is not None:
+        if _is_graph_op(f) and (result := _as_graph_op(GRAPH_OPS[f], args, kwargs, lod)) is not None:
             return result
         if not torch.compiler.is_dynamo_compiling():  # torch.compile can run the call between two graphs
             raise InputTypeError(NOT_IN_A_GRAPH)
     return _eagerly(f, args, kwargs, lod)
+
+
+def _is_graph_op(f: Callable[..., Any]) -> bool:
+    return inspect.isfunction(f) and f in GRAPH_OPS  # another callable may have no hash
 
 
 def _as_graph_op(op: GraphOp, args: tuple[Any, ...], kwargs: dict[str, Any], lod: Any) -> Any:
@@ -94,6 +98,8 @@ def _share_out(lod: Any, given: dict[Any, Any], sequences: list[str]) -> dict[An
 
 def _parameters(f: Callable[..., Any]) -> tuple[list[str], list[str]]:
     """The names of f's positional parameters, and of those that are annotated as a LoDTensor."""
+    if _is_graph_op(f):  # the usual case, and inspect is slow
+        return GRAPH_OPS[f].parameters, GRAPH_OPS[f].sequences
     try:
         parameters = inspect.signature(f).parameters.values()
     except ValueError:  # a built-in that does not say
@@ -135,9 +141,7 @@ def _eagerly(f: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any
         layout[0] = map_leaves(lambda leaf: leaf.lod if isinstance(leaf, LoDTensor) else None, result)
         return tuple(data_of(leaf) for leaf in flatten(result))
 
-    results = through_autograd(
-        on_arrays, [*map(_widened, tensors.values())], any(f is op for op in GRAPH_OPS)
-    )
+    results = through_autograd(on_arrays, [*map(_widened, tensors.values())], _is_graph_op(f))
     half = _half_type(list(tensors.values()))
     outputs = (_narrowed(out, half) for out in results)
     return map_leaves(lambda cut: _like(model, next(outputs), cut if lod is None else None), layout[0])
