@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test quick test-bounds test-opengl lint
+.PHONY: run test quick test-bounds test-opengl lint lint-js
 
 run: .venv/installed
 	$(BIN)/streamlit run app.py $(ARGS)
@@ -24,6 +24,14 @@ lint: .venv/installed-test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The only target that needs Node.
+lint-js: .ci/node_modules
+	npm --prefix .ci run --silent lint
+
+.ci/node_modules: .ci/package-lock.json
+	npm --prefix .ci ci --no-audit --no-fund
+	touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -170,7 +170,7 @@ on("click", (event) => {
   if (!refused && !awaited) return;
   event.preventDefault();
   event.stopPropagation();
-  if (refused) refused.focus();
+  if (refused) /** @type {HTMLElement} */ (refused).focus();
   else held = target;
 });
 

@@ -11,7 +11,7 @@ from lodviz.state.links import Link
 
 pytestmark = pytest.mark.browser
 expect = pytest.importorskip("playwright.sync_api").expect
-WAIT = 60_000
+WAIT = 30_000
 FORWARD = Link("Row_convolution", example(), {"show": "forward"})  # x is 1 2 | 3 4 5 | 6, the filter 1 10
 
 
