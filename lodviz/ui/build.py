@@ -1,4 +1,4 @@
-"""The controls that make the visitor's tensor, on Build and on Start."""
+"""The controls that make the visitor's tensor."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,9 +8,7 @@ import streamlit as st
 
 from lodviz.inputs.settings import SettingError
 from lodviz.inputs.sources import FILE, KINDS, Source
-from lodviz.state import catalog
 from lodviz.ui import fields, visitor
-from lodviz.ui.chrome import use_example
 from lodviz.ui.messages import problem, wording
 from lodviz.ui.upload import upload_controls
 
@@ -41,12 +39,3 @@ def source_controls() -> Any:
         "Build from", list(labels), format_func=labels.__getitem__, **fields.bound(visitor.SOURCE_KIND, kind)
     )
     return SOURCES[kind][1]()
-
-
-def start_controls() -> None:
-    """Start lets a newcomer retype the small example, and leaves the other sources to Build."""
-    if visitor.current().source.kind == "lists":
-        from_settings("lists")
-    else:
-        st.page_link(catalog.PAGES["Build"].script, label="Edit your tensor", icon=":material/edit:")
-        st.button("Use the small example", on_click=use_example, args=["default"])

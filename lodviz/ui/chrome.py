@@ -29,12 +29,15 @@ def frame(title: str, presenter: bool) -> None:
 
 
 def sidebar() -> None:
+    here = visitor.current().page
+    twin = "Build" if here == "Start" else "Start"  # these are one page, which is listed once
+    listings = [listing for name, listing in catalog.PAGES.items() if name != twin]
     with st.sidebar, st.container(key="pages"):
-        for group, listings in groupby(catalog.PAGES.values(), key=lambda listing: listing.group):
-            if group:
-                st.html(f'<p class="lodviz-group">{group}</p>')
-            for listing in listings:
-                st.page_link(listing.script, label=listing.label, width="stretch")
+        for group, members in groupby(listings, key=lambda listing: listing.group):
+            is_open = group == catalog.PAGES[here].group
+            with st.expander(group, is_open, type="compact") if group else st.container():
+                for listing in members:
+                    st.page_link(listing.script, label=listing.label, width="stretch")
 
 
 def tensor_popover(source: sources.Source) -> None:

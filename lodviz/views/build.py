@@ -1,4 +1,4 @@
-"""Build: the visitor's tensor nested, flat and padded."""
+"""Build: the visitor's tensor nested, flat and padded. No kernel runs here, so it never waits for Numba."""
 
 from typing import Any
 
@@ -9,8 +9,15 @@ from lodviz.figure import Figure, Panel
 from lodviz.figure.panels.panel import Layout
 from lodviz.figure.style.text import count
 from lodviz.inputs.sources import FILE
-from lodviz.views import Page, Run, Scenario, Stats, View
+from lodviz.views import Page, Prose, Run, Scenario, Stats, View
 from lodviz.views.common.reshaping import columns_for
+
+_WHY = Prose(
+    "Sentences and recordings differ in length. **Padding** them costs memory and time, and it leaks into "
+    "the results wherever a mask is forgotten. A **LoD tensor** keeps only the real rows, end to end. Its "
+    "**offsets** say where each sequence starts and ends, so an operator can stop there. LoD means *level of "
+    "detail*: offsets can nest, as words do in sentences and sentences in paragraphs."
+)
 
 
 def measure(x: K.LoDTensor) -> dict[str, Any]:
@@ -54,7 +61,7 @@ def view(scenario: Scenario) -> View:
     picture, note = [figure, _levels(scenario.tensor.lod)], scenario.batch.note or None
     # How a file was understood is the first thing that its owner should check.
     blocks = [note, *picture] if scenario.source.kind == FILE else [*picture, note]
-    return View(waste(run), *blocks, run=run)
+    return View(*blocks, waste(run), _WHY, run=run)
 
 
 def _levels(lod: K.LoD) -> str:
@@ -66,4 +73,9 @@ def _levels(lod: K.LoD) -> str:
     return "\n".join(lines)
 
 
-PAGE = Page("Build", lede="Make a tensor here, and every other page works on it.", view=view)
+PAGE = Page(
+    "Build",
+    lede="**Double-click a number, or drag a boundary.** Every page uses your tensor.",
+    formula=r"\text{sequence } i = \text{rows}\big[\,\text{offsets}[i] : \text{offsets}[i+1]\,\big]",
+    view=view,
+)

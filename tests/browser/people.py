@@ -3,6 +3,8 @@
 import time
 from contextlib import contextmanager
 
+from lodviz.state import catalog
+
 PATIENCE = 90  # seconds; the machine may be busy
 
 # All that can be read on the page, with what the fields hold and the pictures in their shadow roots.
@@ -37,6 +39,15 @@ class Person:
 
     def click(self, words):
         self._click(f'(//a | //button | //*[@role="option"])[.//text()[normalize-space() = "{words}"]]')
+
+    def go_to(self, label):
+        """Click a page's link in the sidebar, after opening its group if that is folded."""
+        self.sees()
+        group = next(each.group for each in catalog.PAGES.values() if each.label == label)
+        folded = '[...document.querySelectorAll(".st-key-pages details:not([open]) summary")]'
+        if group and group in self.value(f"{folded}.map((each) => each.textContent).join()"):
+            self._click(f'//summary[.//text()[normalize-space() = "{group}"]]')
+        self.click(label)
 
     def choose(self, label, option):
         self._click(_field(label))

@@ -4,6 +4,7 @@ import pytest
 
 from lodviz.state import catalog
 from lodviz.state.links import Link
+from tests.browser.people import InChromium
 
 axe = pytest.importorskip("axe_playwright_python.sync_playwright")
 pytestmark = pytest.mark.browser
@@ -29,11 +30,10 @@ def tab(shared_page, app_url):
 @pytest.mark.parametrize("name", catalog.PAGES)
 def test_axe_finds_no_serious_violation_in_either_theme(tab, name):
     label = catalog.PAGES[name].label
-    tab.get_by_test_id("stSidebar").get_by_role("link", name=label, exact=True).click()
+    InChromium(tab).go_to(label)
     drawn = tab.locator("[data-test-script-state=notRunning]")
     drawn.get_by_role("heading", level=1, name=label, exact=True).wait_for()
     drawn.get_by_role("button", name="Share", exact=True).wait_for()
-    tab.locator(".lodviz-group").first.wait_for()  # it arrives with our style sheet
     for scheme in ("light", "dark"):
         tab.emulate_media(color_scheme=scheme)
         tab.wait_for_timeout(600)  # colours fade into place

@@ -48,13 +48,14 @@ def person(request):
 def test_a_page_switch_is_one_entry_of_the_history_with_its_own_query(person, app_url):
     person.open(app_url)
     start, entries = person.sees(DEFAULT_SHAPE, at="v=1").url, person.entries
-    person.click("Build a tensor")
+    person.click("LoD reset")
+    person.sees(at="/LoD_reset?").click("Build a tensor")
     person.sees("Build from", at="/Build?")
     person.enter("Sequences", "[[41], [42, 43]]")
     build = person.sees(MY_SHAPE, at="41").url
     person.click("Row convolution")
     convolution = person.sees(MY_SHAPE, at="s.filter").url
-    assert person.entries == entries + 3
+    assert person.entries == entries + 4
 
     person.back()
     assert person.sees("Build from", "[[41], [42, 43]]").url == build and not person.problems
@@ -62,12 +63,12 @@ def test_a_page_switch_is_one_entry_of_the_history_with_its_own_query(person, ap
     assert person.sees("Build from", MY_SHAPE).url == build
     person.back()
     person.sees("Build from", DEFAULT_SHAPE)
-    person.back()
-    person.until(lambda: person.value("document.title").startswith("Start"))
+    person.value("history.go(-2)")
+    person.until(lambda: person.url == start)
     assert person.sees(DEFAULT_SHAPE).url == start
-    person.value("history.go(3)")
+    person.value("history.go(4)")
     assert person.sees(MY_SHAPE, "Filter").url == convolution
-    assert person.entries == entries + 3 and not person.problems
+    assert person.entries == entries + 4 and not person.problems
 
 
 @pytest.mark.parametrize(
@@ -75,7 +76,7 @@ def test_a_page_switch_is_one_entry_of_the_history_with_its_own_query(person, ap
 )
 def test_a_page_with_no_tensor_keeps_its_settings_and_the_tensor(person, app_url, where, label, name):
     person.open(MINE.url(app_url))
-    person.sees(MY_SHAPE).click(where.replace("_", " "))
+    person.sees(MY_SHAPE).go_to(where.replace("_", " "))
     person.sees(at=f"/{where}?").enter(label, "7")
     person.sees(at=f"s.{name}=7").click("Guided lessons")
     person.sees("Start lesson 1", at="/Lessons?v=1").back()

@@ -20,7 +20,7 @@ def visit(shared_page, app_url):
         shared_page.goto(f"{app_url}/{address}")
         shared_page.locator("[data-test-script-state=notRunning] [data-cell]").first.wait_for()
         shared_page.get_by_text("Present", exact=True).wait_for()
-        shared_page.locator(".lodviz-group").first.wait_for(state="attached")  # it comes with our style sheet
+        shared_page.locator(".st-key-pages a").first.wait_for(state="attached")
         return shared_page
 
     return opened

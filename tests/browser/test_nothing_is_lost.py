@@ -64,7 +64,7 @@ def test_an_uploads_address_gives_it_to_no_one_else(person, browser, app_url, tm
     person.open(app_url)  # its owner finds it again in the tensor's menu
     person.sees(DEFAULT_SHAPE).click(DEFAULT_SHAPE)
     person.click("Your upload: 2 sequences, 3 × 1")
-    person.sees("Edit your tensor", at="x=omitted")
+    person.sees("mine.json", at="x=omitted")
 
 
 def test_two_tabs_each_get_their_own_work_back(person, app_url):

@@ -40,7 +40,9 @@ def test_a_cold_deep_link_opens_its_page_with_no_message_and_asks_no_other_host(
     if catalog.load(name).uses_tensor:
         shows(page, "3 sequences, 3 × 1")
     expect(page.locator(".lodviz-problem, [data-testid=stException]")).to_have_count(0)
-    expect(page.get_by_test_id("stSidebar").get_by_role("link").first).to_have_text("Start", timeout=SLOW)
+    expect(page.get_by_test_id("stSidebar").get_by_role("link").first).to_have_text(
+        "Build a tensor", timeout=SLOW
+    )
     assert all(url.startswith((app_url, "data:", "blob:")) for url in requests)
 
 
@@ -48,7 +50,7 @@ def test_the_tensor_follows_the_visitor_and_the_address_gives_it_to_another(page
     page.goto(f"{app_url}/Build")
     retype(page, "41 42\n43 44 45 46 47")
     shows(page, "2 sequences, 7 × 1")
-    switch_to(page, "Start")
+    switch_to(page, "Row convolution")
     page.wait_for_url(re.compile("41"))
     switch_to(page, "Build a tensor")
     expect(page.get_by_role("textbox", name="Sequences")).to_have_value("41 42\n43 44 45 46 47")
@@ -65,7 +67,7 @@ def test_an_example_chosen_where_the_fields_are_hidden_fills_them(page, app_url)
     page.goto(f"{app_url}/Build")
     retype(page, "41 42")
     shows(page, "1 sequence, 2 × 1")
-    switch_to(page, "Start")
+    switch_to(page, "Row convolution")
     page.get_by_role("button", name="1 sequence, 2 × 1").click()
     page.get_by_role("button", name="Two numbers a row").click()
     shows(page, "3 sequences, 6 × 2")

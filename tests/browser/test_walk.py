@@ -36,7 +36,6 @@ def shows(page, name, values):
 
 def test_typed_sequences_go_through_the_three_operators(page, app_url):
     page.goto(app_url)
-    switch_to(page, "Build a tensor")
     enter(page, "Sequences", "1 2 3\n4 5")
     page.get_by_role("button", name="2 sequences, 5 × 1").wait_for(timeout=SLOW)
 
@@ -61,14 +60,13 @@ def test_typed_sequences_go_through_the_three_operators(page, app_url):
     shows(page, "grad_x", [7, 3, 1, 3, 1])
 
 
-def test_the_sequences_stay_in_their_box_between_start_and_build(page, app_url):
-    box = page.get_by_role("textbox", name="Sequences")
+def test_the_main_pages_are_one_click_from_the_first_and_the_sequences_stay_in_their_box(page, app_url):
     page.goto(Link("Start", Source.of("lists", lists="1 2 3\n4 5")).url(app_url))
-    page.get_by_text("LoD: rows and offsets").first.wait_for(timeout=SLOW)
-    for label, panel in [("Build a tensor", "Flat: as it is stored"), ("Start", "LoD: rows and offsets")]:
-        switch_to(page, label)
-        page.get_by_text(panel).first.wait_for(timeout=SLOW)
-        expect(box).to_have_value("1 2 3\n4 5")
+    main = ["Row convolution", "LoD reset", "Recurrent unrolling", "Timings", "Guided lessons"]
+    expect(page.locator(".st-key-pages a:visible")).to_have_text(["Build a tensor", *main], timeout=SLOW)
+    switch_to(page, "LoD reset")
+    switch_to(page, "Build a tensor")
+    expect(page.get_by_role("textbox", name="Sequences")).to_have_value("1 2 3\n4 5")
 
 
 @pytest.mark.webgpu

@@ -34,6 +34,7 @@ PAGE = Page(
 
 @pytest.fixture(autouse=True)
 def stand_in_for_build(monkeypatch):
+    catalog.load("Start")  # it is a copy of the real Build
     monkeypatch.setattr("lodviz.views.build.PAGE", PAGE)
     assert catalog.load("Build") is PAGE
 
