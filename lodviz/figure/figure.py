@@ -14,9 +14,9 @@ from lodviz import kernels as K
 from lodviz.inputs.gestures import Editable
 
 from . import page
-from .layouts.drawing import Drawing, align, draw_panel, draw_scale, draw_sign, pair_up
+from .layouts.drawing import Drawing, align, draw_heading, draw_panel, draw_scale, draw_sign, pair_up
 from .layouts.handles import draw_strip
-from .layouts.maps import draw_batch, draw_heatmaps
+from .layouts.maps import draw_batch, draw_heatmaps, draw_whole
 from .panels.cells import Cells, cell_key, largest
 from .panels.chosen import STEPS, Stretch, fits, stretches
 from .panels.excerpt import Excerpt, held
@@ -46,6 +46,7 @@ class Figure:
         only this is drawn, `steps` rows at a time from its `first_step`.
     own_rows: its rows, by name, in panels whose shape does not tell.
     heatmaps: tensors to draw whole, for that sequence of a large batch. By default, the first few panels.
+    whole_heatmaps: while no sequence is chosen, draw a heatmap of each panel whose columns do not fit.
     excerpt: where the tensors lie in a larger batch, if they were cut from one. `seq` counts that batch.
     columns: the most columns drawn of each panel, so that wide tensors can stand side by side.
     aligned: in rows as long as the first, each panel stands under the one above it.
@@ -53,6 +54,7 @@ class Figure:
     editable: what a hand may change, by name, while Python is there to answer.
     large: presenter size.
     hint: what it says while nothing is pointed at.
+    title: a heading above it all.
     """
 
     rows: Sequence[Sequence[Panel | Sign | Drawing]]
@@ -66,6 +68,7 @@ class Figure:
     steps: int = STEPS
     own_rows: Mapping[str, range] = field(default_factory=dict)
     heatmaps: Sequence[Panel] = ()
+    whole_heatmaps: bool = False
     excerpt: Excerpt | None = None
     columns: int | None = None
     aligned: bool = False
@@ -73,6 +76,7 @@ class Figure:
     editable: Mapping[str, Editable] = field(default_factory=dict)
     large: bool = False
     hint: str = HINT
+    title: str | None = None
     run: Run | None = None
 
     def __post_init__(self) -> None:
@@ -254,9 +258,18 @@ class Figure:
         gradients = [matrix.panel.role == "gradient" for matrix in matrices]
         shared = max((limit for limit, gradient in zip(limits, gradients) if gradient), default=0.0)
         return [
-            Cells(matrix, window, shared if gradient else limit, overview=not self._only_chosen)
+            Cells(
+                matrix,
+                window,
+                shared if gradient else limit,
+                overview=not (self._only_chosen or self._has_whole_heatmap(matrix, window)),
+            )
             for matrix, window, limit, gradient in zip(matrices, windows, limits, gradients)
         ]
+
+    def _has_whole_heatmap(self, matrix: Matrix, window: Window) -> bool:
+        wide = len(window.cols) < matrix.n_cols and matrix.n_rows > 0 and not matrix.sparse
+        return wide and self.whole_heatmaps and self.seq is None
 
     @cached_property
     def _drawings(self) -> list[list[Drawing]]:
@@ -268,14 +281,18 @@ class Figure:
             return draw_sign(item) if isinstance(item, Sign) else item
 
         rows = [pair_up([draw(item) for item in row]) for row in self.rows]
-        rows = [*self._maps(), *(align(rows) if self.aligned else rows)]
+        heading = [[draw_heading(self.title)]] if self.title else []
+        rows = [*heading, *self._maps(), *(align(rows) if self.aligned else rows)]
         limit = max((each.limit for each in self._cells if each.matrix.panel.role == "gradient"), default=0)
         return [*rows, [draw_scale(limit)]] if limit else rows
 
     def _maps(self) -> list[list[Drawing]]:
         """Above one sequence of a large batch: all the sequences, then all of this one."""
+        if self.seq is None:
+            wide = [each for each in zip(self._matrices, self._windows) if self._has_whole_heatmap(*each)]
+            return [[draw_whole(matrix, (window.span, window.cols))] for matrix, window in wide]
         batch = self.excerpt.batch if self.excerpt else self._lod
-        if self.seq is None or batch is None or self._lod is None or fits(batch):
+        if batch is None or self._lod is None or fits(batch):
             return []
         own = held(self._lod.offsets, range(self._chosen, self._chosen + 1))
         following = [(c.matrix, c.window) for c in self._cells if c.window.own == own and c.matrix.levels]
@@ -334,7 +351,8 @@ class Figure:
 
     @property
     def _title(self) -> str:
-        return shorten(", ".join(panel.title or panel.name for panel in self.panels), 80) or "Figure"
+        names = ", ".join(panel.title or panel.name for panel in self.panels)
+        return shorten(self.title or names, 80) or "Figure"
 
     @property
     def _saved(self) -> "Figure":

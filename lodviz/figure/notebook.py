@@ -2,8 +2,9 @@
 
 import inspect
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from functools import partial, wraps
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -11,14 +12,17 @@ import numpy as np
 from lodviz import kernels as K
 
 from . import Figure, Panel, Sign, Sweep
+from .arguments import drawable, drawable_arguments, taking_drawable
 from .tracing.run import Run
 
 
 def show(subject: Any, /, *args: Any, edit: bool = False, **kwargs: Any) -> Any:
     """Draw a tensor, or a function's arguments and results with every number traced.
 
+    A tensor may be a LoDTensor, an array, a list of matrices, or from PyTorch: plain, jagged or packed.
     `show(x)` takes any option of `lodviz.figure.Panel`, such as `layout="padded"` or `row_labels=words`.
-    `show(f, *args, **kwargs)` runs one of the operators, or your own function built from them.
+    `show(f, *args, **kwargs)` runs one of the operators, or your own function built from them. A PyTorch
+    layer is drawn too, but not traced. `title=` gives either kind of figure a heading.
     The figure displays itself in Jupyter, and `.save("figure.html")` or `.save("figure.svg")` writes it.
     With `edit=True` its inputs can be changed by hand, and read back from `.arguments`.
 
@@ -33,40 +37,51 @@ def show(subject: Any, /, *args: Any, edit: bool = False, **kwargs: Any) -> Any:
                 "Show one tensor, or put the function first: show(K.row_conv, x, filter)."
             )
         options = {"name": "x", **kwargs}
-        arguments = {options["name"]: subject}
+        arguments = {options["name"]: drawable(subject, lists=True)}
         draw = partial(_tensor, options)
     else:
-        f, arguments = _by_name(subject, args, kwargs)
-        draw = partial(_call, subject, f)
+        title = None if "title" in _parameters(subject) else kwargs.pop("title", None)
+        f, given = _by_name(subject, args, kwargs)
+        arguments = drawable_arguments(subject, given)
+        draw = partial(_call, subject, taking_drawable(f, given), title)
     if not edit:
         return draw(arguments)
-    from .widget import EditableFigure  # here, because only a notebook has anywidget
+    if find_spec("anywidget") is None:
+        raise ImportError("show: edit=True needs anywidget. Run: pip install anywidget")
+    from .widget import EditableFigure
 
     return EditableFigure(draw, arguments)
 
 
 def _tensor(options: dict[str, Any], arguments: dict[str, Any]) -> Figure:
-    return Figure([[Panel(tensor=arguments[options["name"]], **options)]])
+    return Figure([[Panel(tensor=arguments[options["name"]], **options)]], whole_heatmaps=True)
 
 
-def _call(subject: Any, f: Callable[..., Any], arguments: dict[str, Any]) -> Figure:
+def _call(subject: Any, f: Callable[..., Any], title: str | None, arguments: dict[str, Any]) -> Figure:
     run = Run(f, arguments)
     lod = next((t.lod for t in run.tensors.values() if isinstance(t, K.LoDTensor | K.Packed)), None)
     declared = K.declaration_of(subject).per_sequence
     inputs = [_panel(name, tensor, lod, declared, given=True) for name, tensor in run.inputs.items()]
     results = [_panel(name, tensor, lod, declared, given=False) for name, tensor in run.results.items()]
-    arrow = Sign("→", getattr(subject, "__name__", "").removeprefix("<lambda>"))
+    arrow = Sign("→", getattr(subject, "__name__", type(subject).__name__).removeprefix("<lambda>"))
     made: list[Panel | Sign] = [arrow, *results]
     rows: list[list[Panel | Sign]] = [[*inputs, *made]] if len(run.tensors) <= 4 else [[*inputs], made]
-    return Figure(rows, frames=[Sweep(panel.name) for panel in results[:1]], run=run)
+    frames = [Sweep(panel.name) for panel in results[:1]]
+    return Figure(rows, frames=frames, run=run, whole_heatmaps=True, title=title)
+
+
+def _parameters(f: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    try:
+        return inspect.signature(getattr(f, "forward", f)).parameters  # a PyTorch layer's are forward's
+    except ValueError:  # a built-in function, which does not say
+        return {}
 
 
 def _by_name(
     f: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> tuple[Any, dict[str, Any]]:
     """`f` and its arguments, such that all of them can be passed by name, even to `def f(*tensors)`."""
-    parameters = inspect.signature(f).parameters.values()
-    names = [parameter.name for parameter in parameters if parameter.kind < parameter.VAR_POSITIONAL]
+    names = [name for name, each in _parameters(f).items() if each.kind < each.VAR_POSITIONAL]
     names = [names[place] if place < len(names) else f"arg{place}" for place in range(len(args))]
     if twice := kwargs.keys() & names:
         raise K.InputTypeError(f"show: {min(twice)} is given both by position and by name.")

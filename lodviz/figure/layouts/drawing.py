@@ -165,6 +165,13 @@ def draw_sign(sign: Sign) -> Drawing:
     return Drawing(markup, width, 122, label or symbol, "sign")
 
 
+def draw_heading(title: str) -> Drawing:
+    title = shorten(title, 70)
+    return Drawing(
+        text(2, 13, title, 19, "start", font_weight=700), text_width(title, 21) + 4, 26, title, "scale"
+    )
+
+
 def draw_scale(limit: float) -> Drawing:
     """The key to the one scale that all of a figure's gradients share."""
     low, high = number(-limit), number(limit)

@@ -7,6 +7,7 @@ Each ends with a clear rectangle that has `data-map`. Its `data-across` and `dat
 import base64
 import io
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from PIL import Image
@@ -95,20 +96,23 @@ def draw_batch(lod: K.LoD, seq: int) -> Drawing:
 
 
 def _heatmap(
-    matrix: Matrix, own: range, seq: int, window: tuple[range, range], width: float, reverse: bool
+    matrix: Matrix, own: range, seq: int | None, window: tuple[range, range], width: float, reverse: bool
 ) -> Drawing:
     """One sequence's `own` rows, with time running to the right and the columns down.
 
     `window` has the rows and columns whose numbers are shown. With `reverse`, step 0 is the last row.
+    With no `seq`, the rows are those of the whole tensor.
     """
-    canvas, panel, cols = Canvas(), matrix.panel, range(matrix.n_cols)
-    values = _extremes(matrix.array[own.start : own.stop].reshape(len(own), -1), MOST_STEPS, MOST_COLS).T
-    limit, colour = largest(values), matrix.labels.colour(seq)
+    canvas, panel, cols = Canvas(matrix.labels), matrix.panel, range(matrix.n_cols)
+    rows = matrix.array if seq is None else matrix.array[own.start : own.stop]
+    values = _extremes(rows.reshape(len(own), -1), MOST_STEPS, MOST_COLS).T
+    limit, unit = largest(values), "row" if seq is None else "step"
     names = [shorten(matrix.col_name(col), 6) for col in (0, cols[-1])] if len(cols) > 1 else []
     left = max((text_width(name, 11) + 6 for name in names), default=2)
     area = (left, 19.0, width - left - 2, float(min(max(5 * len(cols), 40), MOST_COLS)))
     bottom = area[1] + area[3]
-    colours = (NEGATIVE, POSITIVE) if panel.role == "gradient" else (NEUTRAL, colour)
+    diverging = seq is None or panel.role == "gradient"
+    colours = (NEGATIVE, POSITIVE) if diverging else (NEUTRAL, matrix.labels.colour(seq or 0))
     canvas.under.append(_image(area, values, limit, *colours))
     for place, line in enumerate(values if len(values) <= MOST_LINES else ()):  # there is room for a curve
         band, pitch = area[3] / len(values), area[2] / len(line)
@@ -120,19 +124,38 @@ def _heatmap(
     for name, y in zip(names, (area[1] + 5, bottom - 5)):
         canvas.label(left - 4, y, name, 11, "end")
     first, last = (len(own) - 1, 0) if reverse else (0, len(own) - 1)
-    canvas.label(left, bottom + 9, f"step {first:,}", 11, "start")
+    canvas.label(left, bottom + 9, f"{unit} {first:,}", 11, "start")
     canvas.label(width - 2, bottom + 9, f"{last:,}" * (len(own) > 1), 11, "end")
 
     finite = values[np.isfinite(values)]
     ends = dict.fromkeys(map(number, (finite.min(), finite.max()) if finite.size else ()))
     extent = "all " * (len(ends) == 1) + (" to ".join(ends) or "not finite")
     canvas.label(left, 9, shorten(panel.name, 14), 14, "start", bold=True)
-    canvas.label(width - 2, 9, extent, 12, "end")
+    canvas.label(width - 2, 9, extent + " (purple is negative)" * (seq is None), 12, "end")
+    if seq is None and matrix.levels:
+        _mark_sequences(canvas, area, matrix.levels[-1])
     _frame(canvas, area, (window[0], own), (window[1] if window[1].start in cols else cols, cols))
-    said = f"Heatmap of {panel.name} in sequence {matrix.labels[seq]}: {count(len(own), 'step')}, {extent}."
+    part = "" if seq is None else f" in sequence {matrix.labels[seq]}"
+    said = f"Heatmap of {panel.name}{part}: {count(len(own), unit)}, {extent}."
     at = [max(window[0].start, own.start), min(window[1].start, cols[-1])]
     pointing = _pointable(area, panel.name, said, at, across=("row", own), down=("col", cols))
     return Drawing(canvas.markup() + pointing, width, bottom + 17, said, "map")
+
+
+def _mark_sequences(canvas: Canvas, area: Area, offsets: np.ndarray) -> None:
+    """A line at each boundary and a label on each sequence, if there is room for them."""
+    left, top, width, height = area
+    edges = (left + width * offsets / offsets[-1]).tolist() if len(offsets) < width / 8 else []
+    for seq, (start, end) in enumerate(pairwise(edges)):
+        if seq:
+            canvas.stroke(f"M{start:.1f} {top}v{height}", 2.5)
+        if end - start > canvas.chip_width(seq) + 4:
+            canvas.chip((start + end) / 2, top + height, seq, 18)
+
+
+def draw_whole(matrix: Matrix, window: tuple[range, range]) -> Drawing:
+    """A heatmap of every row and column of a tensor."""
+    return _heatmap(matrix, range(matrix.n_rows), None, window, WIDTH, False)
 
 
 def draw_heatmaps(
