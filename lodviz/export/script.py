@@ -7,6 +7,8 @@ import math
 import symtable
 import sys
 from collections.abc import Mapping
+from functools import cache
+from importlib.util import resolve_name
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -15,6 +17,7 @@ import numpy as np
 from lodviz import kernels as K
 from lodviz.figure.tracing.run import Run
 
+DOCUMENTED = {("lodviz.inputs.formulas", "read_step")}  # what a script may import, besides the library
 _TEMPLATE = '''\
 """{title}, exported from lodviz. Running this prints every number of the page's run."""
 
@@ -56,8 +59,8 @@ def script(title: str, run: Run) -> str:
         raise K.InputTypeError(
             f"{run.f.__qualname__} cannot be written in a script. Define it at the top of a module."
         )
-    writer = _Writer(run.f)
-    writer.define(run.f.__name__, run.f)
+    writer = _Writer()
+    writer.name_of(run.f)
     arguments = "".join(f"    {name}={writer.literal(value)},\n" for name, value in run.arguments.items())
     return _TEMPLATE.format(
         title=title,
@@ -68,39 +71,50 @@ def script(title: str, run: Run) -> str:
     )
 
 
+@cache
+def _top_level(module: ModuleType) -> dict[str, tuple[ast.stmt, str]]:
+    """Each name that a module binds, with its statement and that statement's text."""
+    source, found = inspect.getsource(module), {}
+    for statement in ast.parse(source).body:
+        first = min(node.lineno for node in (statement, *getattr(statement, "decorator_list", ())))
+        text = "\n".join(source.split("\n")[first - 1 : statement.end_lineno])
+        found |= dict.fromkeys(_names_bound_by(statement), (statement, text))
+    return found
+
+
 class _Writer:
-    """Copies what a function needs from its own module, and imports the rest."""
+    """Copies what a function needs from the app's source, so that a later release cannot break a script."""
 
-    def __init__(self, function: Any) -> None:
-        self.imports = {"import numpy as np", _import_of(K, "K")}
+    def __init__(self) -> None:
+        self.imports = {"import numpy as np", "from lodviz import kernels as K"}
         self.definitions: list[str] = []
-        self._module = sys.modules[function.__module__]
-        self._source = inspect.getsource(self._module)
-        self._seen: set[str] = set()
-        self._statements = {
-            name: statement
-            for statement in ast.parse(self._source).body
-            for name in _names_bound_by(statement)
-        }
+        self._seen: dict[str, Any] = {"K": K}
 
-    def define(self, name: str, value: Any) -> None:
+    def name_of(self, thing: Any) -> str:
+        self._define(thing.__name__, sys.modules[thing.__module__])
+        return thing.__name__
+
+    def _define(self, name: str, module: ModuleType) -> None:
+        value, (statement, text) = getattr(module, name), _top_level(module).get(name, (None, ""))
         if name in self._seen:
+            if self._seen[name] is not value:
+                raise TypeError(f"A script would need two things named {name}. Rename one.")
             return
-        self._seen.add(name)
-        statement = self._statements.get(name)
-        if isinstance(value, ModuleType):
-            self.imports.add(_import_of(value, name))
-        elif isinstance(statement, ast.ImportFrom):
+        if isinstance(statement, ast.ImportFrom):
+            source = resolve_name("." * statement.level + (statement.module or ""), module.__package__)
+            if source.partition(".")[0] == "lodviz" and (source, name) not in DOCUMENTED:
+                return self._define(name, sys.modules[source])
             alias = next(alias for alias in statement.names if name == (alias.asname or alias.name))
-            self.imports.add(ast.unparse(ast.ImportFrom(statement.module, [alias], statement.level)))
-        elif statement is None:
-            self.imports.add(f"from {self._module.__name__} import {name}")
-        else:
-            first = min(node.lineno for node in (statement, *getattr(statement, "decorator_list", ())))
-            text = "\n".join(self._source.split("\n")[first - 1 : statement.end_lineno])
+            self.imports.add(ast.unparse(ast.ImportFrom(source, [alias], 0)))
+        self._seen[name] = value
+        if statement is None:  # a plain import
+            self.imports.add(
+                f"import {name}" if value.__name__ == name else f"import {value.__name__} as {name}"
+            )
+        elif not isinstance(statement, ast.ImportFrom):
             for needed in _globals_read_by(text):
-                if needed in vars(self._module):
-                    self.define(needed, getattr(self._module, needed))
+                if needed in vars(module) and not needed.startswith("__"):
+                    self._define(needed, module)
             if text not in self.definitions:
                 self.definitions.append(text)
 
@@ -133,27 +147,14 @@ class _Writer:
         if isinstance(value, Mapping):
             return "{" + ", ".join(f"{self.literal(k)}: {self.literal(v)}" for k, v in value.items()) + "}"
         if isinstance(value, FunctionType) and "<" not in value.__qualname__:
-            return self._name_of(value)
+            return self.name_of(value)
         if dataclasses.is_dataclass(value):
             fields = {each.name: getattr(value, each.name) for each in dataclasses.fields(value) if each.init}
-            return f"{self._name_of(type(value))}(**{self.literal(fields)})"
+            return f"{self.name_of(type(value))}(**{self.literal(fields)})"
         raise K.InputTypeError(
             f"A {type(value).__name__} cannot be written in a script. Pass the text or the numbers that it "
             "is made from, and make it inside the function."
         )
-
-    def _name_of(self, thing: Any) -> str:
-        if thing.__module__ == self._module.__name__:
-            self.define(thing.__name__, thing)
-        else:
-            self.imports.add(f"from {thing.__module__} import {thing.__name__}")
-        return thing.__name__
-
-
-def _import_of(module: ModuleType, name: str) -> str:
-    if module is K:  # beside transformers, `import kernels` would find another package
-        return f"from lodviz import kernels as {name}"
-    return f"import {name}" if module.__name__ == name else f"import {module.__name__} as {name}"
 
 
 def _names_bound_by(statement: ast.stmt) -> list[str]:

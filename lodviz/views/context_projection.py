@@ -6,8 +6,9 @@ import numpy as np
 
 from lodviz import kernels as K
 from lodviz.figure import Frame, Panel, Sign, Sweep
+from lodviz.figure.style.text import count
 from lodviz.inputs import limits, typed, writing
-from lodviz.views import Choice, Page, Run, Scenario, Text, Whole
+from lodviz.views import Choice, Page, Run, Scenario, SettingError, Text, Whole
 from lodviz.views.common.chosen import Viewer, by_sequence
 from lodviz.views.common.passes import Pass, pass_settings, show_passes
 from lodviz.views.common.reshaping import input_panel
@@ -55,6 +56,12 @@ def view(scenario: Scenario) -> Viewer:
     if scenario["op"] == "conv":
         filter = scenario["filter"]
         filter = np.arange(1.0, length * width + 1)[:, None] if filter is None else filter
+        if len(filter) != length * width:
+            message = (
+                f"The filter has {count(len(filter), 'line')}, but it needs {length * width:,}: one for each "
+                f"number in a window of {count(length, 'row')} and {count(width, 'column')}."
+            )
+            raise SettingError("filter", message, {"Use a filter that fits": {"filter": ""}})
         limits.check(
             "values in the result", rows * filter.shape[1], limits.CELLS, "Give filter fewer columns."
         )

@@ -7,6 +7,7 @@ import numpy as np
 from lodviz import kernels as K
 from lodviz.figure import Frame, Labels, Panel, Sign, Sweep
 from lodviz.figure.panels.excerpt import held, holding
+from lodviz.figure.style.text import count
 from lodviz.inputs import typed, writing
 from lodviz.views import Choice, Code, Page, Prose, Run, Scenario, SettingError, Text
 from lodviz.views.common.chosen import Viewer, by_sequence
@@ -62,7 +63,12 @@ def _target(scenario: Scenario) -> K.LoD:
             return K.lod_reset(x, K.LoDTensor.from_lengths(x.data, given)).lod
         return K.lod_reset(x, target_lod=given).lod
     except ValueError as error:
-        raise SettingError(name, _refusal(given, rows, way == "y", error)) from error
+        # The innermost boundaries that lie within the tensor are kept.
+        ends = np.cumsum(given[-1]) if way == "y" else np.array(given[-1])
+        offsets = np.unique([0, *ends[(ends > 0) & (ends < rows)], rows])
+        fitted = " ".join(map(str, np.diff(offsets) if way == "y" else offsets))
+        fixes = {f"Fit it to {count(rows, 'row')}": {name: fitted}}
+        raise SettingError(name, _refusal(given, rows, way == "y", error), fixes) from error
 
 
 def _refusal(levels: list[list[int]], rows: int, as_lengths: bool, error: ValueError) -> str:

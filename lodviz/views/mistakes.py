@@ -17,6 +17,8 @@ from lodviz.views import Choice, Code, Page, Prose, Run, Scenario, View
 from lodviz.views.common.chosen import Viewer, by_excerpt, by_sequence
 from lodviz.views.common.reshaping import in_groups, part_of, window_on
 
+STEPS = 6  # drawn of a long sequence: few enough that a mistake in its last row is on the first screen
+
 
 class Comparison:
     """One mistake, run on a batch or an excerpt of one. `marks` has the wrong cells of each wrong result."""
@@ -69,7 +71,7 @@ class Comparison:
             rank, longest = int(np.argmax(lod.order == seq)), int(lod.lengths.max())
             own_rows = {"sorted": range(rank, rank + 1), "padded": range(seq * longest, (seq + 1) * longest)}
             if isinstance(results["wrong"], K.LoDTensor):
-                window = window_on(marks["wrong"][slice(*lod.offsets[seq : seq + 2])])
+                window = window_on(marks["wrong"][slice(*lod.offsets[seq : seq + 2])]) | {"steps": STEPS}
             if len(lod) > 1:
                 group = locate(lod[0], seq)
                 own_rows |= dict.fromkeys(["right", "wrong"], range(group, group + 1))

@@ -15,7 +15,7 @@ from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
 from ..panels.cells import cell_key
-from ..style.canvas import INK, SOFT, Canvas, Drawing, element, hatching, text
+from ..style.canvas import INK, SOFT, Canvas, Drawing, element, fitted, hatching, text
 from ..style.look import NEUTRAL, Labels, sequence_colour
 from ..style.text import number, text_width
 
@@ -105,17 +105,17 @@ class _Launch:
         where = f"translate({x:g} {y:g})"
         return element("g", face, data_cell=key, transform=where, role="button", aria_label=says)
 
-    def _tile(self, line: Line, col: int, width: float, numbered: bool) -> str:
+    def _tile(self, line: Line, col: int, first: int, width: float, numbered: bool) -> str:
         colour, opacity = (NEUTRAL, 0.1) if line.padding else (sequence_colour(line.seq), 0.4)
         size = {"width": width - 1.5, "height": self.height - 2}
         face = element("rect", x=0.75, y=1, **size, rx=2, fill=colour, fill_opacity=opacity)
         if numbered and line.values:
-            face += text(width / 2, self.height / 2, number(line.values[col]), 14)
+            face += text(width / 2, self.height / 2, number(line.values[col - first]), 14)
         return face
 
     def rows(self, rows: Rows, x: float) -> float:
         """Draw an array from `x` rightwards, and return its right edge."""
-        canvas, height, lines = self.canvas, self.height, rows.lines
+        canvas, height, lines, first = self.canvas, self.height, rows.lines, rows.cols.start
         chip = max((canvas.chip_width(line.seq) for line in lines), default=0)
         left = x + chip + 8 + max((text_width(str(line.row or 0), 12) for line in lines), default=0)
         widest = max((text_width(number(value), 14) for line in lines for value in line.values), default=0)
@@ -133,13 +133,13 @@ class _Launch:
                     canvas.label(left - 4, y + height / 2, str(line.row), 12, "end")
                     whose = f"{'padding after' if line.padding else 'in'} sequence {canvas.labels[seq]}"
                     for col in rows.cols:
-                        value = f" = {number(line.values[col], 6)}" if line.values else ""
+                        value = f" = {number(line.values[col - first], 6)}" if line.values else ""
                         says = f"{rows.title}[{line.row},{col}]{value} is {whose}."
                         key, face = (
                             cell_key(rows.name, (line.row, col)),
-                            self._tile(line, col, width, numbered),
+                            self._tile(line, col, first, width, numbered),
                         )
-                        canvas.cells.append(self._cell(key, left + col * width, y, face, says))
+                        canvas.cells.append(self._cell(key, left + (col - first) * width, y, face, says))
                 if line.padding and line.row is not None:
                     canvas.under.append(hatching(left + 1, y + 1, width * len(rows.cols) - 2, height - 2))
                 y += height
@@ -187,35 +187,36 @@ def draw_launch(
     total: int,
     target: Rows,
     labels: Labels,
-) -> Drawing:
-    """Some `blocks`, by number, of the `total` in a launch. A thread's key is `name[block,thread]`."""
+) -> list[Drawing]:
+    """Some `blocks`, by number, of the `total` in a launch. A thread's key is `name[block,thread]`.
+
+    What they write is a second drawing, which a narrow screen puts under the first.
+    """
     lines = max(len(source.lines), len(target.lines), 1)
     launch = _Launch(name, max(16, min(28, HEIGHT // lines)), labels)
     canvas, size = launch.canvas, 15 if max(len(source.cols), len(target.cols)) <= 2 else 13
     x = launch.rows(source, 2)
     canvas.label(x + 13, TOP + 16, "→", 16)
     x = launch.blocks(blocks, total, x + 26, size)
-    canvas.label(x + 13, TOP + 16, "→", 16)
-    x = launch.rows(target, x + 26)
+    written = launch.canvas = Canvas(labels)
+    written.label(6, TOP + 16, "→", 16)
+    right = launch.rows(target, 18)
     for block, threads in blocks.items():
         for lane, thread in enumerate(threads):
             for key in thread.writes:
                 launch.steps[key]["reads"].append(cell_key(name, (block, lane)))
     canvas.label(2, 12, title, 17, "start", bold=True)
-    canvas.label(2, 33, summary, 15, "start")
-    width = max(x + 24, text_width(summary, 13))
-    return Drawing(canvas.markup(), width, canvas.height + 4, f"{title}. {summary}", steps=launch.steps)
+    canvas.label(2, 33, summary, fitted(summary, 1.15 * x, 15), "start")
+    return [
+        Drawing(canvas.markup(), x + 2, canvas.height + 4, f"{title}. {summary}", steps=launch.steps),
+        Drawing(written.markup(), right + 4, written.height + 4, f"What the {name} launch writes."),
+    ]
 
 
-def draw_key(states: Sequence[State]) -> Drawing:
-    """What each kind of thread looks like."""
-    markup, x = "", 0.0
-    for state in states:
-        words = element("tspan", state, font_weight=700) + element(
-            "tspan", MEANINGS[state], dx=5, fill_opacity=SOFT
-        )
-        dot = _dot(state, 0, 17) + element("text", words, x=21, y=13, font_size=13)
-        markup += element("g", dot, transform=f"translate({x:g} 1)")
-        x += text_width(f"{state} {MEANINGS[state]}", 12) + 34
-    said = " ".join(f"A thread that is {state}: {MEANINGS[state]}." for state in states)
-    return Drawing(markup, x, 20, said, "scale")
+def draw_key(state: State) -> Drawing:
+    """What one kind of thread looks like."""
+    words = element("tspan", state, font_weight=700)
+    words += element("tspan", MEANINGS[state], dx=5, fill_opacity=SOFT)
+    markup = _dot(state, 0, 17) + element("text", words, x=21, y=13, font_size=13)
+    width = text_width(f"{state} {MEANINGS[state]}", 12) + 22
+    return Drawing(markup, width, 20, f"A thread that is {state}: {MEANINGS[state]}.", "scale")

@@ -49,14 +49,14 @@ def number(value: float, digits: int = 3) -> str:
 
     A number with only a digit or two more than that, as people type them, is not rounded.
 
-    >>> [number(v) for v in (100.5, 12.25, 9.999, 1 + 1e-15)]
-    ['100.5', '12.25', '9.999', '1']
+    >>> [number(v) for v in (100.5, 1234.56, 9.999, 1 + 1e-15)]
+    ['100.5', '1234.56', '9.999', '1']
     """
     if math.isnan(value):
         return "NaN"
     if math.isinf(value):
         text = "∞" if value > 0 else "-∞"
-    elif 1 <= abs(value) < 1e5 and len(exact := f"{abs(value):.7g}") <= digits + 3 and "." in exact:
+    elif 1 <= abs(value) < 1e5 and _is_short(abs(value), digits):
         text = f"{value:.7g}"
     elif abs(value) < 100**digits and (value == int(value) or abs(value) >= 10 ** (digits - 1)):
         text = str(round(value))
@@ -66,6 +66,12 @@ def number(value: float, digits: int = 3) -> str:
         style = f".{kept}g" if min(10 ** (1 - digits), 0.01) <= abs(value) < 1e6 else f".{kept - 1}e"
         text = re.sub(r"\.?0*e\+?(-?)0*", r"e\1", format(value, style))
     return text.replace("-", "−")
+
+
+def _is_short(size: float, digits: int) -> bool:
+    """Whether a fraction ends soon after `digits`. In float32, only its first 7 can be trusted."""
+    near, exact = f"{size:.7g}", f"{size:.13g}"
+    return "." in near and (len(near) <= digits + 3 or (near == exact and size >= 10 ** (digits - 1)))
 
 
 def listed(words: Sequence[str]) -> str:

@@ -88,6 +88,8 @@ def read_step(text: str, width: int, hidden: int) -> Step:
     limits.check("parameters in the formula", len(shapes), MAX_PARAMETERS, "Join some, and use split.")
     cells = sum(map(math.prod, shapes.values()))
     limits.check("numbers in the parameters", cells, MAX_PARAMETER_CELLS, "Make them narrower.")
+    if not widths.reads_input:
+        raise K.InputError("The formula never reads the input, which is called x. Try h = 0.5 * h + x.")
     return Step(
         lines=tuple(lines),
         states={name: size for name, size in results.items() if name in widths.states},

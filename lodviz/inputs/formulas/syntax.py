@@ -32,7 +32,7 @@ ELEMENTWISE: dict[str, Callable[..., Any]] = {
 }
 _SYMBOLS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**"}
 _CALLABLE = (*FUNCTIONS, "concat", "split")
-_STRANGER = re.compile(r"[^A-Za-z0-9_ \t+\-*/@=()\[\],:;.]")
+_OTHER_CHARACTER = re.compile(r"[^A-Za-z0-9_ \t+\-*/@=()\[\],:;.]")
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,15}")
 
 
@@ -64,7 +64,9 @@ def refusal(line: int, message: str) -> K.InputError:
 def parse(text: str, hidden: int) -> list[Line]:
     """The formula's lines. Arithmetic on plain numbers, of which H (`hidden`) is one, is done here."""
     limits.check("characters in the formula", len(text), limits.FORMULA_CHARACTERS, "Shorten it.")
-    reader = _Reader(hidden)
+    # The page's own formulas call the input x_t. A formula that assigns that name keeps it for itself.
+    inputs = {"x"} if re.search(r"(?m)(^|;)[\w ,]*\bx_t\b[\w ,]*[-+*/@]*=", text) else {"x", "x_t"}
+    reader = _Reader(hidden, inputs)
     for number, line in enumerate(text.splitlines(), start=1):
         reader.read(number, line.partition("#")[0].strip())
     if not reader.lines:
@@ -73,7 +75,8 @@ def parse(text: str, hidden: int) -> list[Line]:
 
 
 class _Reader:
-    def __init__(self, hidden: int) -> None:
+    def __init__(self, hidden: int, inputs: set[str]) -> None:
+        self._inputs = inputs
         self.lines: list[Line] = []
         self._constants = {"H": float(hidden)}
         self._assigned: dict[str, int] = {}
@@ -85,9 +88,9 @@ class _Reader:
 
     def read(self, number: int, text: str) -> None:
         self._number = number
-        if stranger := _STRANGER.search(text):
-            hint = " Write a power as h ** 2." if stranger[0] == "^" else ""
-            raise self._refusal(f"{stranger[0]!r} has no meaning in a formula.{hint}")
+        if other := _OTHER_CHARACTER.search(text):
+            hint = " Write a power as h ** 2." if other[0] == "^" else ""
+            raise self._refusal(f"{other[0]!r} has no meaning in a formula.{hint}")
         try:
             statements = ast.parse(text).body
         except (SyntaxError, RecursionError, MemoryError):  # the last two mean very deep nesting
@@ -145,6 +148,8 @@ class _Reader:
                 return self._number_node(value)
             case ast.Name(name) if name in self._constants:
                 return Node("number", detail=self._constants[name])
+            case ast.Name(name) if name in self._inputs:
+                return Node("name", detail="x")
             case ast.Name(name):
                 self._read.add(self._name(name))
                 return Node("name", detail=name)
@@ -189,7 +194,7 @@ class _Reader:
     def _matrix(self, node: ast.expr) -> tuple[str, bool]:
         match node:
             case ast.Name(name) | ast.Attribute(ast.Name(name), "T") if name not in self._constants:
-                return self._name(name), isinstance(node, ast.Attribute)
+                return "x" if name in self._inputs else self._name(name), isinstance(node, ast.Attribute)
         raise self._refusal("after @ comes the name of a weight matrix, as in x @ W or x @ W.T.")
 
     def _columns(self, *bounds: Node | None) -> tuple[int, int | None]:

@@ -44,6 +44,7 @@ class Widths:
         self.every: list[Width] = []
         self.states: list[str] = []
         self.parameters: dict[str, tuple[Width, ...]] = {}
+        self.reads_input = False
         self._assigned = {name for line in lines for name in line.names}
         self._sums: list[tuple[int, Width, list[Width]]] = []  # (line, a whole, its parts side by side)
         self._line = lines[0].number
@@ -118,6 +119,7 @@ class Widths:
         self._equate(whole, needed)
 
     def _named(self, name: str) -> Value:
+        self.reads_input |= name == "x"
         if name not in self.values and name not in self._assigned:
             return Value(self._parameter(name, 1)[0], False)
         if name not in self.values:  # read before its line has run, so this is the previous step's

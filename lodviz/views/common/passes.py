@@ -37,7 +37,7 @@ def pass_settings(default: str = "forward") -> list[Setting]:
 
 
 def _side_by_side(row: Sequence[Panel | Sign]) -> list[Panel | Sign]:
-    """Only two wide panels fit on a line, so the weights make way for the result."""
+    """Few wide panels fit on a line, so the weights make way for the result."""
     first, *others = (item for item in row if isinstance(item, Panel))
     return [first, Sign("→"), *sorted(others, key=lambda panel: panel.role == "weight")]
 
@@ -64,9 +64,8 @@ def show_passes(
     columns = None if x is None else columns_for(x)
     if x is not None and columns:
         rows = [*(_side_by_side(each.panels) for each in shown), [*shown[0].operands]]
-        # Two flat tensors leave room for a third column each.
         tensors = sum(isinstance(item, Panel) and item.role != "weight" for item in rows[0])
-        columns += tensors <= 2 and len(x.lod) == 1
+        columns = 1 if tensors > 3 else 3 if tensors <= 2 and len(x.lod) == 1 else 2  # what fits on a line
     figure = Figure.of_run(
         run,
         [[item for row in rows for item in row]] if one_row else [row for row in rows if row],

@@ -4,7 +4,6 @@ import numpy as np
 
 from lodviz import kernels as K
 from lodviz.figure import Excerpt, Panel
-from lodviz.figure.panels.chosen import STEPS
 from lodviz.figure.panels.panel import Role
 from lodviz.figure.panels.window import CUT_ROWS, MAX_ROWS
 from lodviz.inputs import limits, typed, writing
@@ -22,7 +21,7 @@ FILTER = Text(
     lines=3,
     panel="filter",
     write=writing.matrix,
-    help="The first tap weighs the current row, the next the row after. The columns repeat to fit x.",
+    help="The first tap weighs the current row, the next the row after. One column serves all of x.",
 )
 
 
@@ -34,8 +33,11 @@ def filter_for(scenario: Scenario) -> np.ndarray:
     if len(filter) == 1 and filter.shape[1] != width:  # one line that cannot be one tap is a list of taps
         filter = filter.T
     limits.check("taps in the filter", len(filter), MAX_TAPS, "Remove some lines.")
-    # A filter typed for another tensor still serves: its columns repeat, or the last ones go unused.
-    return filter[:, np.arange(width) % filter.shape[1]]
+    fitted = filter[:, np.arange(width) % filter.shape[1]]
+    if filter.shape[1] not in (1, width):
+        message = f"The filter has {filter.shape[1]:,} columns, but x has {width:,}. Give it as many, or 1."
+        raise SettingError("filter", message, {"Fit the filter to x": {"filter": writing.matrix(fitted)}})
+    return fitted
 
 
 def filter_panel(filter: np.ndarray, name: str = "filter", role: Role = "weight") -> Panel:
@@ -62,7 +64,7 @@ def part_of(batch: Batch, excerpt: Excerpt) -> Batch:
 def window_on(marks: np.ndarray) -> dict[str, int]:
     """Where a figure's window must start to show the first marked cell, given one sequence's marks."""
     step, col = divmod(int(marks.argmax()), marks.shape[1]) if marks.size else (0, 0)
-    return {"first_step": max(step - STEPS // 2, 0), "first_col": col}
+    return {"first_step": max(step - 2, 0), "first_col": col}
 
 
 def columns_for(x: K.LoDTensor) -> int | None:

@@ -8,8 +8,8 @@ import numpy as np
 
 from lodviz import kernels as K
 from lodviz.figure import Labels
-from lodviz.figure.layouts.drawing import Drawing
 from lodviz.figure.layouts.threads import Line, Rows, State, Thread, draw_launch
+from lodviz.figure.style.canvas import Drawing
 from lodviz.figure.style.text import count
 from lodviz.views.gpu_threads.counts import GATES, Call, padded_sizes
 
@@ -27,10 +27,21 @@ def _indices(indices: Sequence[int]) -> str:
     return f"({', '.join(map(str, indices))})"
 
 
-class Side:
-    """One half of the picture. Its `lod` holds the sequences from `first` on, as they are stored."""
+def rows_drawn(width: int) -> int:
+    """Of a row convolution: about two blocks' worth."""
+    return min(MAX_ROWS, max(3, 2 * K.BLOCK // width))
 
-    def __init__(self, x: K.LoDTensor, call: Call, seq: int, padded: bool) -> None:
+
+class Side:
+    """One half of the picture. Its `lod` holds the sequences from `first` on, as they are stored.
+
+    The window is at sequence `seq`, from its `step` and from column `col`.
+    """
+
+    def __init__(
+        self, x: K.LoDTensor, call: Call, seq: int, padded: bool, step: int = 0, col: int = 0
+    ) -> None:
+        self.step, self.col = step, col
         self.x, self.call, self.padded, self.name = x, call, padded, "padded" if padded else "ragged"
         stored = self.lengths = x.lod.lengths
         self.longest = int(stored.max(initial=0))
@@ -39,10 +50,10 @@ class Side:
         self.folded = len(stored) * max(self.longest, 1) > MAX_ROWS or threads > MAX_BLOCKS * K.BLOCK
         if padded:
             rows = min(PLANNED_ROWS, PLANNED_CELLS // max(call.width, 4 * call.hidden))
-            affordable = max(rows // max(self.longest, 1), FOLDED_SEQUENCES + 1)
-            if len(stored) > affordable:
+            most = max(rows // max(self.longest, 1), FOLDED_SEQUENCES + 1)
+            if len(stored) > most:
                 self.first = min(seq, len(stored) - FOLDED_SEQUENCES)
-            stored = np.full(min(len(stored) - self.first, affordable), self.longest)
+            stored = np.full(min(len(stored) - self.first, most), self.longest)
         self.lod, self.seq = K.LoD.from_lengths([stored]), seq - self.first
         self.whole = len(stored) == len(self.lengths)
         self.launches = call.plan(stored)
@@ -61,8 +72,11 @@ class Side:
         seq = self._seq_of(row)
         start, end = self.lod.offsets[seq : seq + 2].tolist()
         padding, own = row >= self._real_end(seq), self.x.lod.offsets[self.first + seq] + row - start
-        numbers = self.x.data[own, :MAX_COLS].tolist() if values and not padding else ()
+        numbers = self.x.data[own, self._cols(self.call.width)].tolist() if values and not padding else ()
         return Line(self.first + seq, row, padding, numbers, opens=row == start, closes=row == end - 1)
+
+    def _cols(self, width: int) -> range:
+        return range(width)[max(min(self.col, width - MAX_COLS), 0) :][:MAX_COLS]
 
     def _sequences(self) -> range:
         """Those that are drawn."""
@@ -73,8 +87,8 @@ class Side:
     def _lines(self, values: bool) -> Iterator[Line]:
         if self.call.op == "row_conv" and (self.folded or self.lod.rows * self.call.width > 3 * K.BLOCK):
             # A thread reads only the next few rows, so a stretch across a boundary shows all there is.
-            size = min(MAX_ROWS, max(3, 2 * K.BLOCK // self.call.width))
-            first = max(0, min(self._real_end(self.seq) - size // 2, self.lod.rows - size))
+            size = rows_drawn(self.call.width)
+            first = max(0, min(int(self.lod.offsets[self.seq]) + self.step, self.lod.rows - size))
             yield from (self._line(row, values) for row in range(first, min(first + size, self.lod.rows)))
             return
         for seq in self._sequences():
@@ -88,7 +102,8 @@ class Side:
                 ends = (
                     {start, real - 1, real, end - 1} if real < end else {start, start + 1, end - 2, end - 1}
                 )
-                rows = sorted(row for row in ends if row >= start)
+                ends |= {start + self.step} if seq == self.seq else set()
+                rows = sorted(row for row in ends if start <= row < end)
             for row, after in pairwise([*rows, end]):
                 yield self._line(row, values)
                 if after == row + 2:
@@ -156,12 +171,12 @@ class Side:
         }
         return blocks, +Counter(kinds)
 
-    def draw(self) -> tuple[Drawing, bool]:
+    def draw(self) -> tuple[list[Drawing], bool]:
         """The picture, and whether it leaves anything out."""
         call, teams = self.call, self.teams
         recurrent = call.op in GATES
         widths = (GATES[call.op] * call.hidden, call.hidden) if recurrent else (call.width, call.width)
-        cols = [range(min(width, MAX_COLS)) for width in widths]
+        cols = [self._cols(width) for width in widths]
         lines = list(self._lines(values=not recurrent))
         results = [line._replace(values=()) for line in lines]
         shown = []

@@ -1,13 +1,21 @@
 """GPU threads: what a GPU does with the visitor's batch, from the launch code alone."""
 
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
+
 from lodviz import kernels as K
-from lodviz.figure import Figure
+from lodviz.figure import Figure, Panel, fits
+from lodviz.figure.layouts.maps import draw_batch, draw_heatmaps
 from lodviz.figure.layouts.threads import MEANINGS, draw_key
+from lodviz.figure.panels.excerpt import held
+from lodviz.figure.panels.matrix import Matrix, locate
+from lodviz.figure.panels.panel import Index
+from lodviz.figure.style.canvas import Drawing
 from lodviz.figure.style.text import count
 from lodviz.views import Choice, Page, Prose, Scenario, View, Whole
 from lodviz.views.common.reshaping import MAX_TAPS
 from lodviz.views.gpu_threads.counts import GATES, OPS, Call, counts_view
-from lodviz.views.gpu_threads.launch import Side
+from lodviz.views.gpu_threads.launch import MAX_COLS, Side, rows_drawn
 
 HINT = "Each circle is a thread. Point at one to outline what it reads (solid) and writes (dashed)."
 LABELS = ("Row convolution", "Pooling (sum)", "Recurrent: RNN", "Recurrent: GRU", "Recurrent: LSTM")
@@ -46,15 +54,67 @@ def _notes(ragged: Side, padded: Side, cut: bool) -> str:
     return " ".join(notes)
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class Launches(Figure):
+    """The ragged launch beside the padded one. Pointing at the heatmap of `x` moves the window of both."""
+
+    _: KW_ONLY
+    x: K.LoDTensor
+    call: Call
+
+    @cached_property
+    def sides(self) -> list[Side]:
+        window = self.first_step, self.first_col
+        return [Side(self.x, self.call, self.seq or 0, padded, *window) for padded in (False, True)]
+
+    @cached_property
+    def halves(self) -> list[tuple[list[Drawing], bool]]:
+        return [side.draw() for side in self.sides]
+
+    @property
+    def is_cut(self) -> bool:
+        return any(cut for _, cut in self.halves)
+
+    @cached_property
+    def _drawings(self) -> list[list[Drawing]]:
+        lod, seq, maps = self.x.lod, self.seq or 0, []
+        if not fits(lod) or (lod.rows and self.x.shape[1] > MAX_COLS):
+            own, size = held(lod.offsets, range(seq, seq + 1)), rows_drawn(self.call.width)
+            rows = own[self.first_step :][: size if self.call.op == "row_conv" else 1]
+            window = rows, range(self.first_col, self.first_col + MAX_COLS)
+            maps = [[draw_batch(lod, seq)], draw_heatmaps([Matrix(Panel("x", self.x))], own, seq, window)]
+        states = [state for state in MEANINGS if state != "partly wasted" or self.call.op != "row_conv"]
+        launches = [drawing for half, _ in self.halves for drawing in half]
+        return [*maps[:1], launches, list(map(draw_key, states)), *filter(None, maps[1:])]
+
+    def _is_of_x(self, name: str, index: Index) -> bool:
+        return name == "x" and len(index) == 2 and all(at < size for at, size in zip(index, self.x.shape))
+
+    def has_cell(self, name: str, index: Index) -> bool:
+        drawn = Figure([drawings for drawings, _ in self.halves])
+        return self._is_of_x(name, index) or drawn.has_cell(name, index)
+
+    def sequence_at(self, name: str, index: Index) -> int | None:
+        seq = locate(self.x.lod.offsets, index[0]) if self._is_of_x(name, index) else None
+        return None if seq == self.seq else seq
+
+    def facing(self, name: str, index: Index) -> Figure:
+        if not self._is_of_x(name, index):
+            return self.replace(point=(name, index))
+        step = max(index[0] - int(self.x.lod.offsets[self.seq or 0]), 0)
+        return self.replace(first_step=step, first_col=index[1], point=("ragged_x", index))
+
+
 def view(scenario: Scenario) -> View:
     x, op, taps, hidden = scenario.tensor, scenario["op"], scenario["taps"], scenario["hidden"]
     call, seq = Call(op, x.shape[1], taps, hidden), min(scenario.seq or 0, max(x.lod.sequences - 1, 0))
-    ragged, padded = (Side(x, call, seq, padded) for padded in (False, True))
-    (left, left_cut), (right, right_cut) = ragged.draw(), padded.draw()
-    states = [state for state in MEANINGS if state != "partly wasted" or op != "row_conv"]
+    # A row convolution opens on the end of the sequence, since that is where its threads differ.
+    step = int(x.lod.lengths[seq]) - rows_drawn(call.width) // 2 if op == "row_conv" and len(x.data) else 0
+    figure = Launches([], x=x, call=call, seq=seq, first_step=max(step, 0), hint=HINT)
+    ragged, padded = figure.sides
     return View(
-        Figure([[left, right], [draw_key(states)]], hint=HINT),
-        Prose(notes) if (notes := _notes(ragged, padded, left_cut or right_cut)) else None,
+        figure,
+        Prose(notes) if (notes := _notes(ragged, padded, figure.is_cut)) else None,
         Prose(STORIES["recurrent" if op in GATES else op]),
         *counts_view(op, x.lod.lengths, call.width, taps, hidden).blocks,
     )

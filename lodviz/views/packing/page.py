@@ -5,16 +5,17 @@ from typing import Any
 import numpy as np
 
 from lodviz import kernels as K
-from lodviz.figure import About, Figure, Panel, sequence_label
+from lodviz.figure import About, Excerpt, Figure, Labels, Panel
 from lodviz.figure.panels.panel import Index
 from lodviz.figure.style.text import count
 from lodviz.inputs import limits, typed
-from lodviz.views import Choice, Code, Page, Prose, Run, Scenario, SettingError, Text, View, Whole
+from lodviz.views import Buttons, Choice, Code, Page, Prose, Run, Scenario, SettingError, Text, View, Whole
 from lodviz.views.common.chosen import Viewer, by_sequence
 from lodviz.views.packing.stacks import Stack, draw_stacks
 
 IGNORED = -100  # the label that PyTorch's cross entropy leaves out of the loss
 COLUMNS = ("token", "position", "label")
+MAX_LISTED = 8_192  # numbers in one list of the code
 HINT = "Hatched slots are padding. Point at a number of the pack to see why it is there."
 WAYS = [
     Prose(
@@ -96,14 +97,13 @@ def _stacks(lod: K.LoD, results: dict[str, Any]) -> list[Stack]:
     ]
 
 
-def _pack_panel(inputs: list[K.LoDTensor], seqs: np.ndarray, title: str) -> Panel:
+def _pack_panel(inputs: list[K.LoDTensor], labels: Labels, title: str) -> Panel:
     """One pack's tokens, position ids and labels, side by side."""
     lod = inputs[0].lod
-    row_seq = seqs[lod.row_ids]
 
     def about(index: Index) -> About:
         row, col = index
-        name, position = sequence_label(int(row_seq[row])), int(lod.positions[row])
+        name, position = labels[lod.row_ids[row]], int(lod.positions[row])
         if COLUMNS[col] == "token":
             return About(f"is a token of sequence {name}.")
         if COLUMNS[col] == "position":
@@ -116,17 +116,47 @@ def _pack_panel(inputs: list[K.LoDTensor], seqs: np.ndarray, title: str) -> Pane
         )
 
     table = K.LoDTensor(np.hstack([each.data for each in inputs]), lod)
-    return Panel("pack", table, title, row_seq=row_seq, col_labels=COLUMNS, about=about, digits=5)
+    return Panel("pack", table, title, col_labels=COLUMNS, about=about, digits=5)
 
 
-def _too_long(lod: K.LoD, capacity: int, too_long: str) -> str | None:
+def _too_long(lod: K.LoD, capacity: int, too_long: str) -> list[Any]:
     over = lod.lengths[lod.lengths > capacity]
     if not over.size:
-        return None
+        return []
     fate = "split into pieces that cannot see each other"
     if too_long == "cut":
         fate = f"cut, which loses {count(int((over - capacity).sum()), 'row')}"
-    return f"Longer than a pack: {count(over.size, 'sequence')}, {fate}."
+    return [
+        f"Longer than a pack: {count(over.size, 'sequence')}, {fate}. To keep every sequence whole, give a "
+        f"pack at least {over.max():,} slots.",
+        Buttons({f"Use {over.max():,} slots": {"capacity": str(over.max())}}),
+    ]
+
+
+def _code(inputs: dict[str, K.LoDTensor]) -> list[str]:
+    """Lines that can be pasted. A list is written whole or not at all."""
+    offsets = inputs["labels"].lod.offsets
+    lists = {"cu_seqlens": offsets} | {name: each.data.ravel() for name, each in inputs.items()}
+    return [f"max_seqlen = {np.diff(offsets).max()}"] + [
+        f"{name} = {numbers.tolist()}"
+        if len(numbers) <= MAX_LISTED
+        else f"# {name} has {len(numbers):,} numbers. Download the results from Share."
+        for name, numbers in lists.items()
+    ]
+
+
+def _turning(packed: Stack, pack: int, typed_lengths: bool) -> Buttons | None:
+    """Buttons for the packs on either side. The ends join."""
+
+    def showing(pack: int) -> dict[str, int]:
+        first = int(packed.lod[0][pack])
+        piece = int((packed.seqs[:first] == packed.seqs[first]).sum())
+        return {"pack": pack} if typed_lengths else {"seq": int(packed.seqs[first]), "piece": piece}
+
+    packs, ways = len(packed.widths), {"Previous pack": -1, "Next pack": 1}
+    return (
+        Buttons({label: showing((pack + way) % packs) for label, way in ways.items()}) if packs > 1 else None
+    )
 
 
 def view(scenario: Scenario) -> Viewer:
@@ -138,32 +168,32 @@ def view(scenario: Scenario) -> Viewer:
     stacks = _stacks(lod, run.results)
     packed = stacks[-1]
     packs = len(packed.widths)
-    if scenario["pack"] >= packs:
-        raise SettingError("pack", f"There is no such pack: there are {packs:,}, from pack 0.")
 
     def at(seq: int | None) -> View:
         pointed: list[int | None]
         if typed_lengths:
-            pointed = [None, None, scenario["pack"]]
+            pointed = [None, None, min(scenario["pack"], packs - 1)]
         elif seq is None:  # open on the pack with the most boundaries
             pointed = [None, None, int(np.diff(packed.lod[0]).argmax())]
         else:
-            pointed = [stack.line_of(seq) for stack in stacks]
+            pointed = [stack.line_of(seq, scenario["piece"]) for stack in stacks]
         pack = pointed[-1] or 0
         inputs = {name: run.results[name][pack] for name in ("input_ids", "position_ids", "labels")}
         offsets = inputs["labels"].lod.offsets
         seqs = packed.seqs[slice(*packed.lod[0][pack : pack + 2].tolist())]
-        panel = _pack_panel(list(inputs.values()), seqs, f"Pack {pack:,}")
-        drawings = draw_stacks(stacks, pointed, clickable=not typed_lengths)
-        lines = [f"{name} = {K.brief(each.data.ravel())}" for name, each in inputs.items()]
-        lines += [f"cu_seqlens = {K.brief(offsets)}", f"max_seqlen = {np.diff(offsets).max()}"]
+        excerpt = Excerpt(lod, [seqs, np.arange(offsets[-1])])
+        panel = _pack_panel(list(inputs.values()), excerpt.labels, f"Pack {pack:,}")
+        drawings = draw_stacks(stacks, pointed, Labels(lod.sequences), clickable=not typed_lengths)
         heading = f"# Pack {pack:,}, of {packs:,}, fills {offsets[-1]:,} of its {capacity:,} slots."
         return View(
-            _too_long(lod, capacity, scenario["too_long"]),
-            Figure([[*drawings, panel]], first_row=max(int(offsets[1]) - 4, 0), hint=HINT),
+            *_too_long(lod, capacity, scenario["too_long"]),
+            Figure([[*drawings, panel]], first_row=max(int(offsets[1]) - 4, 0), excerpt=excerpt, hint=HINT),
+            _turning(packed, pack, typed_lengths),
             WAYS,
             INPUTS,
-            Code("\n".join([heading + " Row numbers stand in for token ids." * (not own_ids), *lines])),
+            Code(
+                "\n".join([heading + " Row numbers stand in for token ids." * (not own_ids), *_code(inputs)])
+            ),
             run=run,
         )
 
@@ -185,7 +215,18 @@ PAGE = Page(
             help="The context length that the model is trained with, such as 2048.",
         ),
         Choice("too_long", "A longer sequence is", "split", {"split": "Split", "cut": "Cut"}),
-        Whole("pack", "Pack shown", 0, 0, limits.ROWS, when=("source", "typed")),
+        Whole(
+            "pack", "Pack shown", 0, 0, limits.ROWS, when=("source", "typed"), help="Past the end, the last."
+        ),
+        Whole(
+            "piece",
+            "Piece shown",
+            0,
+            0,
+            limits.ROWS,
+            when=("source", "tensor"),
+            help="Of the chosen sequence, if it is split.",
+        ),
     ],
     view=by_sequence(view),
     wide=True,

@@ -10,11 +10,11 @@ import numpy as np
 from lodviz import kernels as K
 from lodviz.figure import Figure, Frame, Panel, Part
 from lodviz.figure.panels.excerpt import held, holding
-from lodviz.figure.style.text import count, number, shorten
+from lodviz.figure.style.text import count, shorten
 from lodviz.inputs import limits
 from lodviz.inputs.formulas.cells import layer_shapes, tenths
 from lodviz.inputs.formulas.syntax import refusal
-from lodviz.views import Page, Prose, Run, Scenario, SettingError, Table, Text, View
+from lodviz.views import Page, Prose, Run, Scenario, SettingError, Text, View
 from lodviz.views.common.chosen import Viewer, by_sequence
 from lodviz.views.common.reshaping import columns_for
 from lodviz.views.common.upstream import UPSTREAM, upstream
@@ -70,11 +70,11 @@ def copied(tensor: Any) -> Any:
     return tensor.with_data(tensor.data + 0) if isinstance(tensor, K.LoDTensor) else tensor + 0
 
 
-def chain(stages: str, x: K.LoDTensor, grad_out: Any, **weights: np.ndarray) -> dict[str, Any]:
+def chain(stages: list[Stage], x: K.LoDTensor, grad_out: Any, **weights: np.ndarray) -> dict[str, Any]:
     """Stage n makes y<n>, with the weights whose names end in n. The chain rule is the second loop."""
     results, way_back, y = {}, [], x
     pooled: list[K.LoDTensor] = []
-    for place, stage in enumerate(parse(stages), start=1):
+    for place, stage in enumerate(stages, start=1):
         own = [name for name in weights if name.endswith(str(place))]
         y, pullback = K.vjp(partial(apply, stage, pooled), y, *(weights[name] for name in own))
         y = results[f"y{place}"] = copied(y)
@@ -109,6 +109,9 @@ def _cost(stage: Stage, y: Any, pooled: list[K.LoDTensor]) -> int:
         if not pooled or pooled[-1].lod.sequences != rows:
             raise K.InputError("expand undoes a pool, and no pool before it is left to undo.")
         rows = pooled[-1].lod.rows
+    elif stage.name == "lod_reset" and not stage.word and stage.integers[0] and sum(stage.integers) == rows:
+        offsets = K.brief(np.cumsum([0, *stage.integers]))
+        raise K.InputError(f"offsets start at 0. If these are lengths, type the offsets {offsets}.")
     elif stage.name == "pool":
         rows = y.lod.sequences
     elif stage.name == "context":
@@ -131,7 +134,10 @@ def rehearse(scenario: Scenario) -> tuple[Any, list[dict[str, np.ndarray]]]:
             weights.append({name: scenario.edited(name, w) for name, w in made.items()})
             y = apply(stage, pooled, y, *weights[-1].values())
         except K.InputError as error:
-            raise SettingError("stages", str(refusal(stage.line, error.message))) from error
+            others = scenario.entries["stages"].splitlines()
+            del others[stage.line - 1]
+            fixes = {f"Remove line {stage.line}": {"stages": "\n".join(others)}} if len(stages) > 1 else None
+            raise SettingError("stages", str(refusal(stage.line, error.message)), fixes) from error
     return y, weights
 
 
@@ -236,29 +242,11 @@ def _panels(
     return [forward + values, backward + grads] if len(weights) <= 1 else [forward, backward, values, grads]
 
 
-def _summary(stages: list[Stage], tensors: dict[str, Any]) -> Table:
-    names, grads = map(list, zip(*_names(stages)))
-
-    def sizes(among: list[str]) -> list[str]:
-        return [number(float(abs(np.asarray(tensors[name])).max(initial=0))) for name in among]
-
-    return Table(
-        {
-            "Tensor": names,
-            "Made by": ["", *(stage.name for stage in stages)],
-            "Shape": ["{:,} × {:,}".format(*tensors[name].shape) for name in names],
-            "LoD": [_lod(tensors[name]) for name in names],
-            "Largest value": sizes(names),
-            "Largest gradient": sizes(grads),
-        }
-    )
-
-
 def view(scenario: Scenario) -> Viewer:
     x, stages = scenario.tensor, scenario["stages"]
     out, weights = rehearse(scenario)
     named = {name: weight for own in weights for name, weight in own.items()}
-    arguments = {"stages": scenario.entries["stages"], "x": x, "grad_out": upstream(scenario, out), **named}
+    arguments = {"stages": stages, "x": x, "grad_out": upstream(scenario, out), **named}
     run = Run(chain, arguments, parts=partial(_parts, stages, weights))
     figure = Figure.of_run(
         run,
@@ -267,11 +255,10 @@ def view(scenario: Scenario) -> Viewer:
         aligned=True,
         columns=columns_for(x),
     )
-    summary = _summary(stages, run.tensors)
 
     def at(seq: int | None) -> View:
         own_rows = {} if seq is None else _own_rows(stages, run.tensors, seq)
-        return View(figure.replace(seq=seq, own_rows=own_rows), summary, MANUAL)
+        return View(figure.replace(seq=seq, own_rows=own_rows), MANUAL)
 
     return at
 

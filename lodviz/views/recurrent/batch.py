@@ -175,12 +175,12 @@ class Unrolled:
             edges |= {f"grad_{state}_n": after[f"grad_{state}0"] for state in states}
         return edges
 
-    def network(self, chosen: int | None, step: int = 0, col: int = 0) -> Network:
+    def network(self, chosen: int | None, step: int = 0, col: int = 0, most: int = STEPS) -> Network:
         """The lanes around a sequence, over the steps around one of its own."""
         cast, lod, seqs = self.cast, self.x.lod, self.neighbours(chosen or 0)
         longest = int(lod.lengths[seqs].max(initial=0))
         steps = page_of(
-            step, ALL_STEPS if len(seqs) == lod.sequences and longest <= ALL_STEPS else STEPS, longest
+            step, ALL_STEPS if len(seqs) == lod.sequences and longest <= ALL_STEPS else most, longest
         )
         # A click on a cell or on a neighbour asks for the same lanes again.
         if (lanes := self._latest.get(key := (*seqs, steps))) is None:

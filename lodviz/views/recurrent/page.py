@@ -99,7 +99,7 @@ PAGE = Page(
             lines=6,
             limit=limits.FORMULA_CHARACTERS,
             when=("cell", "own"),
-            help="`x` is this step's input. A name read before it is assigned is a state. A name never "
+            help="`x` or `x_t` is the input. A name read before it is assigned is a state. A name never "
             "assigned is a weight. The output is `y`, or else `h`. Use `+ - * / @ **`, `tanh`, `sigmoid`, "
             "`relu`, `exp`, `log`, `sqrt`, `concat(a, b)` and `a, b = split(v)`.",
         ),

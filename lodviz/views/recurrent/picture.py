@@ -22,7 +22,7 @@ from lodviz.figure.tracing.joining import share_and_rest
 from lodviz.figure.tracing.run import Traced
 from lodviz.views.recurrent import tracing
 from lodviz.views.recurrent.animation import animation
-from lodviz.views.recurrent.batch import Spot, Unrolled
+from lodviz.views.recurrent.batch import ALL_STEPS, STEPS, Spot, Unrolled
 
 HINT = "Click a cell to open it. Point at any number to see what made it."
 WEIGHT_ROWS = 32
@@ -67,7 +67,10 @@ class Picture(Figure):
     @cached_property
     def network(self) -> Network:
         network = self.batch.network(
-            None if self.seq is None else self._chosen, self._spot.step, self._spot.col
+            None if self.seq is None else self._chosen,
+            self._spot.step,
+            self._spot.col,
+            ALL_STEPS if self.in_a_file else STEPS,
         )
         if network.kind == "simple":  # its weight is drawn inside the cell, too
             shared = {name: Vector(name, None, self.tensors[name].tolist()) for name in ("w", "grad_w")}

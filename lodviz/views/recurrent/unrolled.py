@@ -16,13 +16,16 @@ Log = dict[tuple[str, int], Any]
 
 def watch(value: Any, name: str, step: int, log: Log) -> Any:
     """Pass `value` on unchanged. Log it, and log the gradient that later comes back through it."""
-    log[name, step] = K.value_of(value)
 
-    def backward(gradient: Any, onward: Any) -> None:
+    def forward(rows: Any) -> Any:
+        log[name, step] = rows
+        return rows
+
+    def backward(gradient: Any, rows: Any) -> tuple[Any]:
         log[f"grad_{name}", step] = gradient
-        onward.add(gradient)
+        return (gradient,)
 
-    return K.record([value], [log[name, step]], backward)[0]
+    return K.custom_op(forward, backward)(value)
 
 
 def run_steps(

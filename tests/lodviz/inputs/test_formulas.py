@@ -138,10 +138,23 @@ def expression(rng, depth):
     )
 
 
+def test_x_t_is_the_input_unless_a_line_assigns_it():
+    assert read_step("h = 0.5*h + x_t", 3, 1).lines == read_step("h = 0.5*h + x", 3, 1).lines
+    assert "x_t" in read_step("x_t = tanh(x)\nh = h + x_t", 3, 1).results
+
+
+@pytest.mark.parametrize("text", ["h = 0.5*h + X", "h = tanh(h @ U + input)", "h = h + 1"])
+def test_a_formula_that_reads_no_input_is_refused(text):
+    with pytest.raises(ValueError, match="never reads the input"):
+        read_step(text, 3, 1)
+
+
 def random_formula(rng):
     """Mostly well formed, so that the fuzzing gets past the parser; then perhaps damaged."""
     lines = [f"{name} = {expression(rng, 2)}" for name in rng.sample("cay", rng.randint(0, 1))]
-    lines.insert(rng.randint(0, 1), f"h = h {rng.choice('+*')} {expression(rng, 2)}")
+    lines.insert(
+        rng.randint(0, 1), f"h = h {rng.choice('+*')} {expression(rng, 2)}{rng.choice(['', ' + x @ Wx'])}"
+    )
     if rng.random() < 0.2:
         lines.insert(0, f"a, b = split({expression(rng, 2)})")
     text = "\n".join(lines)

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -103,6 +104,20 @@ def test_a_chosen_recording_has_the_numbers_of_the_whole_batch_and_every_one_dra
     assert all("parts" in step or "input" in step or "hidden" in step["why"] for step in drawn)
 
 
-def test_a_head_that_the_tensor_lacks_is_refused_beside_its_field(visit):
-    [problem] = visit("Attention").set("Attention.head", 1).problems("Attention.head")
-    assert "the last is 0" in problem
+def test_a_head_that_the_tensor_lacks_gives_way_to_its_last():
+    view = render(example("recordings"), head=9)
+    assert view.run.inputs["x"].data[0].tolist() == example("recordings").batch.tensor.data[0, 10:].tolist()
+    assert any("columns 10 to 11 of the 12" in block for block in view.blocks if isinstance(block, str))
+
+
+def test_the_wrong_model_starts_its_backward_pass_from_its_own_result():
+    results = render("[[1, 3], [2, 0, 4]]", scale=0.5, show="backward", upstream="squares").run.results
+    assert results["wrong_grad_x"].data.ravel() == pytest.approx([1.22, 8.12, 0.343, 1.60, 1.90], abs=0.006)
+
+
+@pytest.mark.parametrize("rows", [15, 24])
+def test_a_batch_that_is_drawn_whole_has_a_legible_number_on_every_weight(rows):
+    figure = render(str([[1, 2, 3] * (rows // 3 - 1), [4, 5, 6]])).figures[0]
+    cells = {each.get("data-cell"): each for each in ElementTree.fromstring(figure.to_svg()).iter()}
+    for row, col in np.argwhere(figure.tensors["wrong_weights"] > 0):
+        assert float(cells[f"wrong_weights[{row},{col}]"][1].get("font-size")) >= 11

@@ -2,20 +2,22 @@
 
 import base64
 import gc
+import io
 import re
 import weakref
+import xml.etree.ElementTree as ET
 from dataclasses import replace
 
 import numpy as np
-import plotly.graph_objects as go
 import pytest
+from PIL import Image
 
 import kernels as K
 from lodviz.figure.style.text import number
 from lodviz.inputs.sources import Batch, Source, example
 from lodviz.state import catalog, links
 from lodviz.views import Prose, Run
-from lodviz.views.blocks import SequenceTable, StepChart
+from lodviz.views.blocks import SequenceTable
 from lodviz.views.common.whole import WholeBatch
 from lodviz.views.pipeline.page import EXAMPLES
 
@@ -54,8 +56,15 @@ def block(view, kind):
     return next(each for each in view.blocks if isinstance(each, kind))
 
 
-def unpacked(array):
-    return np.frombuffer(base64.b64decode(array["bdata"])).reshape([*map(int, array["shape"].split(","))])
+def maps(figure):
+    """The attributes of each map, by its name."""
+    found = ET.fromstring(figure.to_svg()).iter()
+    return {each.get("data-map"): each.attrib for each in found if each.get("data-map")}
+
+
+def heatmap_opacities(markup):
+    images = re.findall(r'href="data:image/png;base64,(.*?)"', markup)
+    return [np.asarray(Image.open(io.BytesIO(base64.b64decode(each))))[..., 3] for each in images]
 
 
 def said(view):
@@ -112,7 +121,7 @@ def test_any_step_of_a_very_long_sequence_is_traced(name, entries):
 
 
 def test_a_weights_gradient_is_the_chosen_sequences_share_and_the_rest():
-    view = render("Row_convolution", RECORDINGS, 199)
+    view = render("Row_convolution", RECORDINGS, 199, upstream="ones")
     steps = view.figures[0].payload["steps"]
     own, _, rest = steps["grad_filter[0,1]"]["parts"]
     share = RECORDINGS.batch.tensor[199][:, 1].sum()
@@ -158,22 +167,52 @@ def test_the_batch_runs_once_for_all_its_sequences_and_is_freed_with_the_last_pi
     assert run() is None
 
 
-def test_the_chart_has_every_step_and_column_under_the_files_names():
-    view = render("Row_convolution", RECORDINGS, 199)
-    chart = go.Figure(block(view, StepChart).make())  # which runs Plotly's checks
-    start, end = RECORDINGS.batch.tensor.lod.offsets[199:201]
-    for name, heatmap in zip(("x", "out", "grad_x"), chart.data[::2], strict=True):
-        np.testing.assert_array_equal(unpacked(heatmap.z), view.run.tensors[name].data[start:end].T)
-        assert list(heatmap.y) == list(RECORDINGS.batch.col_labels)
-    assert [trace.type for trace in chart.data] == ["heatmap", "scatter"] * 3
+@pytest.mark.parametrize("name", ["Row_convolution", "LoD_reset", "Recurrent_unrolling"])
+def test_the_heatmaps_have_every_step_and_column_and_each_can_be_opened(name):
+    figure = render(name, RECORDINGS, 199).figures[0]
+    start, end = RECORDINGS.batch.tensor.lod.offsets[199:201].tolist()
+    found = maps(figure)
+    assert (found["seq"]["data-across"], found["seq"]["data-at"]) == ("seq 0 270", "199")
+    for panel, opacity in zip(figure.heatmaps, heatmap_opacities(figure.payload["markup"]), strict=True):
+        sizes = abs(panel.tensor.data[start:end].T)
+        np.testing.assert_allclose(opacity, 26 + 204 * sizes / sizes.max(), atol=1)
+        assert found[panel.name]["data-across"] == f"row {start} {end}"
+        assert figure.has_cell(panel.name, (end - 1, 11))
+        step = figure.facing(panel.name, (end - 1, 11)).payload["steps"][f"{panel.name}[{end - 1},11]"]
+        assert "parts" in step or panel.name == "x"
 
 
-def test_a_long_sequences_chart_keeps_its_spikes_and_a_name_stays_text():
+def test_a_long_sequences_heatmap_keeps_its_spikes_and_a_name_stays_text():
     source = batch_of([[100_000]], 2, col_labels=["<b>", "<b>"])
     source.batch.tensor.data[77_777, 1] = -99
-    heatmap = go.Figure(block(render("Row_convolution", source, 0), StepChart).make()).data[0]
-    assert unpacked(heatmap.z).size < 1000 and unpacked(heatmap.z).min() == -99
-    assert list(heatmap.y) == ["0: &lt;b&gt;", "1: &lt;b&gt;"]
+    markup = render("Row_convolution", source, 0).figures[0].payload["markup"]
+    opacity = heatmap_opacities(markup)[0]
+    assert opacity.size < 1000 and np.argwhere(opacity > 100).tolist() == [[1, 77_777 * 240 // 100_000]]
+    assert "<b>" not in markup
+
+
+def test_the_default_upstream_gradient_is_ones_on_the_example_and_has_structure_on_recordings():
+    assert (render("Row_convolution", None, None).run.inputs["grad_out"].data == 1).all()
+    run = render("Row_convolution", RECORDINGS, 0).run
+    np.testing.assert_array_equal(run.inputs["grad_out"].data, run.results["out"].data)
+    link = links.read("Row_convolution", "x=recordings&s.filter=1+10&s.show=both&s.upstream=ones&v=1")
+    assert (render("Row_convolution", link.source, 0, **link.settings).run.inputs["grad_out"].data == 1).all()
+
+
+BY_SEQUENCE = [name for name in catalog.PAGES if catalog.load(name).by_sequence]
+
+
+@pytest.mark.parametrize("name", BY_SEQUENCE)
+@pytest.mark.slow
+def test_every_page_shows_the_chosen_sequence_under_its_number(name, monkeypatch):
+    # Low limits make the pages that run only an excerpt cut one that lacks the first sequences.
+    monkeypatch.setattr("lodviz.mistakes.MAX_SEQUENCES", 10)
+    monkeypatch.setattr("lodviz.views.recurrent.setup._rows_at_once", lambda *_: 30)
+    for seq in (3, 199):
+        markup = render(name, batch_of([np.arange(300) % 7 + 2], 1), seq).figures[0].payload["markup"]
+        chips = re.findall(r'<g data-seq="(\d+)"><rect[^>]*chip[^>]*></rect><text[^>]*>(\w+)<', markup)
+        assert (str(seq), str(seq)) in chips
+        assert all(number == label for number, label in chips)
 
 
 def gru(x, w_ih, w_hh, h0, grad_out, grad_h_n):
@@ -211,7 +250,8 @@ def test_the_gradients_page_follows_the_chosen_recording(operator):
     start = int(RECORDINGS.batch.tensor.lod.offsets[199])
     view = render("Gradients", RECORDINGS, 199, operator=operator)
     jacobian, steps = view.figures[0].panels[-1], view.figures[0].payload["steps"]
-    assert steps["jacobian[0,2]"]["kin"][1] == f"x[{start},0]"
+    end = int(RECORDINGS.batch.tensor.lod.offsets[200])
+    assert steps["jacobian[0,8]"]["kin"][1] == f"x[{end},0]"
     assert jacobian.marked.any() == (operator == "leaky")
     figure = render("Gradients", RECORDINGS, 199, topic="check", checked=operator).figures[0]
     numeric = figure.tensors["numeric_x"]

@@ -1,6 +1,7 @@
 """What must hold on every page in pages/, including those added later."""
 
 import io
+import re
 
 import numpy as np
 import pytest
@@ -84,7 +85,9 @@ def test_the_exported_script_and_files_hold_the_numbers_shown(name):
         if run is None:
             continue
         namespace = {"__name__": __name__}
-        exec(script(name, run), namespace)
+        exec(text := script(name, run), namespace)
+        ours = set(re.findall(r"(?m)^(?:from|import) (?:lodviz|kernels).*", text))
+        assert ours <= {"from lodviz import kernels as K", "from lodviz.inputs.formulas import read_step"}
         again = namespace["results"]
         assert isinstance(again, dict), "the function that a page exports returns its results by name"
         assert list(again) == list(run.results)

@@ -60,7 +60,7 @@ def cells(mask):
 @pytest.mark.slow
 def test_a_planted_nan_reaches_just_what_the_threads_said_to_read_it_write(op, lengths, padded):
     side = Side(tensor(lengths, 5), Call(op, 5, 3, 2), 0, padded)
-    steps, (run, arrays), source = side.draw()[0].steps, runner(side.teams.launch), side.teams.source
+    steps, (run, arrays), source = side.draw()[0][0].steps, runner(side.teams.launch), side.teams.source
     threads = {key: step["reads"] for key, step in steps.items() if key.startswith(f"{side.name}[")}
     inputs = [key for key in steps if key.startswith(f"{side.name}_{source}[")]
     writers = {index(key): step["reads"] for key, step in steps.items() if re.search("_(out|pieces)", key)}
@@ -108,7 +108,7 @@ def test_the_page_opens_on_the_worked_example_and_follows_its_settings(visit):
     tab = visit("GPU_threads")
 
     def headings():
-        return [drawing.description for drawing in tab.state.shown.view.figures[0].rows[0]]
+        return [half[0].description for half, _ in tab.state.shown.view.figures[0].halves]
 
     assert headings() == [
         "Ragged: 1 block of 64 threads. 6 working · 58 idle",
@@ -147,8 +147,19 @@ def test_any_batch_gives_a_small_picture_from_little_memory(op, lengths, width):
         assert all(key in payload["steps"] for step in payload["steps"].values() for key in step["reads"])
 
 
+@pytest.mark.parametrize("op", ["row_conv", "sequence_pool"])
+def test_pointing_at_the_heatmap_moves_the_window_to_any_step_and_column(op):
+    source = Source.of_file("x.npz", Batch(tensor([40, 90, 7], 30)))
+    figure = PAGE.render(replace(PAGE.scenario(source, op=op), seq=1)).figures[0]
+    assert 'data-map="x" data-across="row 40 130"' in figure.payload["markup"]
+    assert not figure.has_cell("ragged_x", (77, 25))
+    payload = figure.facing("x", (77, 25)).payload
+    assert payload["point"] == "ragged_x[77,25]"
+    assert any(payload["point"] in step["reads"] for step in payload["steps"].values())
+
+
 def test_a_window_says_so_and_moves_to_the_chosen_sequence(visit):
     view = visit(Link("GPU_threads", Source.of("recordings"), seq=26)).state.shown.view
-    assert "window at sequence AA, of 270 sequences and 4,274 rows" in view.blocks[1].markdown
+    assert "window at sequence 26, of 270 sequences and 4,274 rows" in view.blocks[1].markdown
     assert "51,288 working · 32,952 wasted" in view.figures[0].payload["markup"]
-    assert "is in sequence AA." in view.figures[0].payload["markup"]
+    assert "is in sequence 26." in view.figures[0].payload["markup"]

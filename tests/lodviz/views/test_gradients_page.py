@@ -1,5 +1,7 @@
 """The Gradients page shows what the kernels compute, and what its text claims is so."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -18,6 +20,18 @@ def shown(source=None, **entries):
 
 def stats(view):
     return next(block for block in view.blocks if isinstance(block, Stats)).figures
+
+
+@pytest.mark.parametrize("seq", [None, 1, 269])
+def test_the_jacobian_of_a_long_recording_holds_a_boundary_and_so_shows_the_leak(seq):
+    view = PAGE.render(replace(PAGE.scenario(example("recordings"), operator="leaky"), seq=seq))
+    assert stats(view)["Of those, not zero"] == "1: the sequences leak"
+
+
+def test_a_jacobian_with_no_boundary_gives_no_verdict():
+    assert "Of those, not zero" not in stats(
+        shown(Source.of("lists", lists="[[1, 2], []]"), operator="leaky")
+    )
 
 
 def chart(view):

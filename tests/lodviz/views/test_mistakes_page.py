@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -6,7 +7,7 @@ import pytest
 import kernels as K
 from lodviz.inputs import typed
 from lodviz.inputs.sources import Batch, Source, example
-from lodviz.mistakes import MISTAKES
+from lodviz.mistakes import HIDING, MISTAKES
 from lodviz.state.links import Link
 from lodviz.views import Code, Prose, function_arguments
 from lodviz.views.mistakes import PAGE, Comparison
@@ -69,7 +70,7 @@ def on_reference():
 
 @pytest.mark.parametrize("name", MISTAKES)
 def test_each_mistake_gives_its_known_right_and_wrong_values_and_traces(name, on_reference):
-    comparison = Comparison(name, typed.tensor(MISTAKES[name].example))
+    comparison = Comparison(name, Batch(typed.tensor(MISTAKES[name].example)))
     figure = comparison.figure()
     right, wrong = (np.asarray(figure.tensors[key]).ravel().round(2).tolist() for key in ("right", "wrong"))
     assert (right, wrong) == EXPECTED[name]
@@ -108,8 +109,30 @@ def test_neither_size_nor_scale_hides_a_mistake(source, name, tally):
     assert f"marked: {tally}" in words and "hides" not in words
 
 
+@pytest.mark.parametrize("name", MISTAKES)
+def test_a_large_batch_opens_on_a_wrong_number(name):
+    view = render(example("recordings"), mistake=name)
+    assert re.search(r'data-cell="wrong\[[^>]*marked', view.figures[0].payload["markup"])
+    assert view.seq == view.figures[-1].seq
+
+
+@pytest.mark.parametrize(
+    ("lists", "reason"),
+    [("[[1, 0], [], [3, 4]]", "its values happen to"), ("[[1, 0], [3]]", "no sequence is empty")],
+)
+def test_the_reason_given_for_a_hidden_mistake_is_true(lists, reason):
+    assert f"because {reason}" in said(render(lists, mistake="empty_sequence"))
+
+
+@pytest.mark.parametrize("name", MISTAKES)
+def test_wherever_a_mistakes_reason_holds_it_is_hidden(name, on_reference):
+    batches = [[3], [1, 1, 1], [2, 2], [3, 2, 1], [1, 3], [0, 3], [1, 3, 2], [2, 0, 1]]
+    holding = [lengths for lengths in batches if HIDING[MISTAKES[name].hides](K.LoD.from_lengths([lengths]))]
+    assert holding and all(Comparison(name, of_lengths(lengths).batch).hidden for lengths in holding)
+
+
 def test_rounding_is_not_marked_as_a_mistake():
-    assert Comparison("token_mean", typed.tensor("[[0.1, 0.2], [-0.3, 0], [0.7, -0.7]]")).hidden
+    assert Comparison("token_mean", Batch(typed.tensor("[[0.1, 0.2], [-0.3, 0], [0.7, -0.7]]"))).hidden
 
 
 def test_only_a_tensor_that_was_run_whole_is_said_to_hide_a_mistake():
@@ -123,7 +146,7 @@ def test_a_chosen_recording_is_drawn_and_traced_with_the_numbers_of_the_whole_ba
     view = render(source, seq=200, mistake="mean_over_padding")
     assert view.run.results["wrong"][200, 0] == pytest.approx(source.batch.tensor[200][:, 0].sum() / 26)
     assert "parts" in view.figures[0].payload["steps"]["wrong[200,0]"]
-    assert "try sequence 1 (B)" in said(render(source, seq=0, mistake="state_carries"))
+    assert "try sequence 1." in said(render(source, seq=0, mistake="state_carries"))
 
 
 @pytest.mark.parametrize(
@@ -138,6 +161,10 @@ def test_a_chosen_recording_is_drawn_and_traced_with_the_numbers_of_the_whole_ba
 )
 def test_function_arguments_claims_harm_only_where_there_is_some(source, verdict):
     assert verdict in said(render(source, function_arguments.PAGE, mode="assign"))
+
+
+def test_function_arguments_draws_the_x_that_it_runs_on():
+    assert 'data-cell="x[5,0]"' in render(None, function_arguments.PAGE).figures[0].payload["markup"]
 
 
 @pytest.mark.parametrize("tensor", ["wide", "empty", "nested", "recordings"])

@@ -33,7 +33,7 @@ def test_row_convolution_shows_the_output_and_both_gradients(visit):
 
 
 @pytest.mark.parametrize(
-    ("typed", "message"), [("1 2\n3 4", "x has width 1"), ("", "empty"), ("1 x", "not a number")]
+    ("typed", "message"), [("1 2\n3 4", "x has 1."), ("", "empty"), ("1 x", "not a number")]
 )
 def test_a_bad_filter_is_refused_beside_its_field_and_kept(visit, typed, message):
     tab = visit("Row_convolution").set("Row_convolution.filter", typed)
@@ -157,7 +157,25 @@ def test_a_reset_is_compared_with_the_gradient_from_before_it():
     view = render("LoD_reset", show="backward")
     assert flat(view.run.results["grad_before"]) == [1, 11, 1, 11, 11, 1]
     assert flat(view.run.results["grad_x"]) == [1, 11, 11, 11, 1, 11]
-    assert flat(view.figures[0].panels[-1].marked) == [False, False, True, False, True, True]
+    assert flat(view.figures[0].panels[-2].marked) == [False, False, True, False, True, True]
+    assert 'data-cell="grad_filter[1,0]"' in view.figures[0].payload["markup"]
+
+
+@pytest.mark.parametrize(
+    ("name", "entries", "fix"),
+    [
+        ("Row_convolution", {"filter": "1 2\n3 4"}, {"filter": "1\n3"}),
+        ("LoD_reset", {"target_lod": "0 2 5 9 12"}, {"target_lod": "0 2 5 6"}),
+        ("LoD_reset", {"way": "y", "y_lengths": "1 2"}, {"y_lengths": "1 2 3"}),
+        ("Context_projection", {"op": "conv", "filter": "1\n2"}, {"filter": ""}),
+        ("Pipeline", {"stages": "tanh\nlod_reset 0 4 9"}, {"stages": "tanh"}),
+    ],
+)
+def test_a_setting_that_does_not_fit_the_tensor_comes_with_a_fix(name, entries, fix):
+    with pytest.raises(SettingError) as refusal:
+        render(name, **entries)
+    assert list(refusal.value.fixes.values()) == [fix]
+    assert render(name, **entries | fix).figures
 
 
 def test_expand_explains_the_paragraphs_that_it_repeats():

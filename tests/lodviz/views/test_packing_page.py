@@ -1,9 +1,11 @@
 from dataclasses import replace
+from itertools import accumulate
+from xml.etree import ElementTree
 
 import pytest
 
 from lodviz.inputs.sources import Source, example
-from lodviz.views import Code, SettingError
+from lodviz.views import Buttons, Code, SettingError
 from lodviz.views.packing.page import PAGE
 
 
@@ -13,6 +15,14 @@ def render(source=None, seq=None, /, **entries):
 
 def wastes(view):
     return [drawing.description for drawing in view.figures[0].rows[0][:3]]
+
+
+def pack_shown(view):
+    return view.figures[0].excerpt.seqs.tolist()
+
+
+def buttons(view):
+    return {k: v for block in view.blocks if isinstance(block, Buttons) for k, v in block.choices.items()}
 
 
 def model_inputs(view):
@@ -54,8 +64,42 @@ def test_a_sequence_longer_than_a_pack_is_split_or_cut_and_the_page_says_so(too_
 def test_a_chosen_recording_is_in_the_pack_shown():
     view = render(example("recordings"), 200, capacity="104")
     assert "2,746 of 7,020" in wastes(view)[0]
-    [pack] = view.figures[0].panels
-    assert (pack.row_seq == 200).sum() == 13 and len(pack.row_seq) <= 104
+    assert pack_shown(view).count(200) == 1 and len(model_inputs(view)["input_ids"]) <= 104
+
+
+def test_the_code_for_a_long_pack_leaves_no_number_out():
+    lengths = [120, 340, 95, 210, 60, 180, 75, 150, 88, 132, 64, 201, 99, 143, 77]
+    inputs = model_inputs(render(source="typed", lengths=" ".join(map(str, lengths)), capacity="2048"))
+    lengths.sort(reverse=True)
+    assert inputs["cu_seqlens"] == [0, *accumulate(lengths)]
+    assert inputs["position_ids"] == [position for length in lengths for position in range(length)]
+
+
+@pytest.mark.parametrize(
+    ("source", "capacity", "packs"),
+    [(example("recordings"), "2048", 3), (Source.of("lists", lists=str([[1] * 9, [2]])), "2", 5)],
+    ids=["recordings", "split"],
+)
+def test_the_next_button_reaches_every_pack(source, capacity, packs):
+    changes, seen = {"seq": 0}, set()
+    for _ in range(packs):
+        view = render(source, changes.pop("seq"), capacity=capacity, **changes)
+        seen.add(view.figures[0].panels[0].title)
+        changes = buttons(view)["Next pack"]
+    assert seen == {f"Pack {pack}" for pack in range(packs)}
+
+
+def test_no_sequence_of_the_recordings_is_a_hairline_in_a_long_pack():
+    packed = render(example("recordings"), capacity="2048").figures[0].rows[0][2]
+    bars = ElementTree.fromstring(f"<g>{packed.markup}</g>").iterfind(".//*[@data-seq]")
+    sizes = [[sum(float(part.get(side)) for part in bar) for side in ("width", "height")] for bar in bars]
+    assert len(sizes) == 270 and min(map(min, sizes)) >= 4
+
+
+def test_a_sequence_longer_than_a_pack_comes_with_the_capacity_that_would_hold_it():
+    view = render(source="typed", lengths="5 3 7 2 6 4", capacity="6", pack=99)
+    assert buttons(view)["Use 7 slots"] == {"capacity": "7"}
+    assert view.figures[0].panels[0].title == "Pack 4"
 
 
 @pytest.mark.parametrize(
@@ -63,7 +107,6 @@ def test_a_chosen_recording_is_in_the_pack_shown():
     [
         *(("capacity", entry) for entry in ("0", "2,048", "many")),
         *(("lengths", entry) for entry in ("3 -1", "0 0", "", "1.5", "999999999999")),
-        ("pack", 4),
     ],
 )
 def test_a_bad_entry_is_refused_by_name(name, entry):

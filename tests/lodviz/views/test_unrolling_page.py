@@ -115,7 +115,9 @@ def test_a_very_long_sequence_runs_whole_on_a_fused_cell_and_says_where_a_formul
     assert "no longer finite" in words
 
 
-@pytest.mark.parametrize("formula", ["out = out + x", "h = h + h0", "h = h * hidden", "h_n = x\nh = h + h_n"])
+@pytest.mark.parametrize(
+    "formula", ["out = out + x", "h = h + x + h0", "h = h * hidden + x", "h_n = x\nh = h + h_n"]
+)
 def test_a_name_that_the_page_uses_is_refused(formula):
     with pytest.raises(SettingError, match="uses the name"):
         shown(cell="own", formula=formula)

@@ -53,6 +53,31 @@ def test_the_opening_example_has_a_lane_a_sequence_and_a_cell_a_step():
     ]
 
 
+def numbers_in_lanes(figure):
+    lanes = (each for each in ElementTree.fromstring(figure.to_svg()).iter() if each.get("data-lane"))
+    tiles = (tile for lane in lanes for tile in lane.iterfind(".//*[@data-cell]"))
+    return {tile.get("data-cell"): "".join(tile.itertext()) for tile in tiles}
+
+
+@pytest.mark.parametrize(("steps", "names"), [(8, ["h", "x", "grad_h.prev"]), (14, ["h"])])
+def test_one_long_sequence_leaves_the_numbers_on_the_lanes(steps, names):
+    shown = numbers_in_lanes(picture(Source.of("lists", lists=str([[1] * steps, [2, 3]]))))
+    assert all(shown[f"{name}[3,0]"][0].isdigit() for name in names)
+
+
+def test_with_reverse_the_heatmap_counts_steps_as_the_lanes_do():
+    figure = picture(example("recordings"), 199, reverse=True)
+    assert ">step 13<" in figure.payload["markup"].rpartition('class="map"')[2]  # its left end, the first row
+    assert figure.batch.find("x", (3269, 0))[1].step == 13
+
+
+@pytest.mark.parametrize("seq", [0, 1, 2])
+def test_a_frames_arithmetic_is_that_of_the_cell_that_it_opens(seq):
+    payload = picture(None, seq, cell="lstm").payload
+    opening = [frame for frame in payload["frames"] if "opens" in frame]
+    assert opening and all(frame["makes"][0].endswith(f"[{frame['opens']},0]") for frame in opening)
+
+
 def test_a_larger_gradient_has_a_wider_arrow():
     markup = picture().payload["markup"]
     widths = [
@@ -90,11 +115,13 @@ def test_a_gradient_on_the_recordings_is_written_with_its_weights_and_gates(cell
     assert "w_ih[2,11]" in reads and any(key.startswith(("grad_z[", "grad_f[")) for key in reads)
 
 
-def test_a_weights_gradient_is_the_chosen_sequences_share_and_the_rest():
-    figure = picture(example("recordings"), 199, cell="rnn").facing("grad_w_ih", (0, 3))
+@pytest.mark.parametrize("entries", [{"cell": "rnn"}, {"cell": "gru", "hidden": 3, "reverse": True}], ids=str)
+def test_a_weights_gradient_is_the_chosen_sequences_whole_share_and_the_rest(entries):
+    figure = picture(example("recordings"), 199, upstream="ones", **entries).facing("grad_w_hh", (0, 0))
     steps = figure.payload["steps"]
-    own, _, rest = steps["grad_w_ih[0,3]"]["parts"]
-    share, total = figure.run.alone(199)["grad_w_ih"][0, 3], figure.tensors["grad_w_ih"][0, 3]
+    own, _, rest = steps["grad_w_hh[0,0]"]["parts"]
+    share, total = figure.run.alone(199)["grad_w_hh"][0, 0], figure.tensors["grad_w_hh"][0, 0]
+    assert entries["cell"] == "rnn" or share == pytest.approx(0.0718, abs=1e-4)
     assert [steps[part["key"]]["value"] for part in (own, rest)] == [
         number(share, 4),
         number(total - share, 4),
@@ -167,7 +194,7 @@ def test_the_downloads_show_the_chosen_sequence_and_trace_all_of_it():
     figure = picture(example("recordings"), 199)
     svg = ElementTree.fromstring(figure.to_svg())
     assert "199" in {each.get("data-lane") for each in svg.iter()}
-    assert "GR, step 0: row 3,269 of x" in "".join(svg.itertext())
+    assert "Sequence 199, step 0: row 3,269 of x" in "".join(svg.itertext())
     assert re.search(r"grad_x\[3282,11\]&quot;:\{[^}]*parts", figure.to_html())
 
 
