@@ -99,8 +99,15 @@ class Link:
 
 
 def ours(query: Mapping[str, str]) -> dict[str, str]:
-    """A query without the parameters that others add, such as a mail program's tracking tags."""
-    return {name: text for name, text in query.items() if _OURS.fullmatch(name)}
+    """A query without what others add: tracking tags, and the punctuation of the sentence around a link.
+
+    >>> ours({"seq": "2", "v": "1).", "utm_source": "mail"})
+    {'seq': '2', 'v': '1'}
+    """
+    query = {name: text for name, text in query.items() if _OURS.fullmatch(name)}
+    if version := re.match(r"[0-9]+(\.[0-9]+)?", query.get("v", "")):
+        query["v"] = version[0]
+    return query
 
 
 def read(page: str, query: str | Mapping[str, str]) -> Link:
@@ -108,7 +115,7 @@ def read(page: str, query: str | Mapping[str, str]) -> Link:
     query = ours(dict(parse_qsl(query, keep_blank_values=True)) if isinstance(query, str) else query)
     size = sum(len(name) + len(text) for name, text in query.items())
     limits.check("characters in the link", size, limits.LINK_CHARACTERS, "Share the tensor as a file.")
-    if not query.get("v"):
+    if not query.get("v", "")[:1].isdigit():
         raise K.InputError("It should end with v=1, so it was probably cut short.")
     if query["v"] != VERSION:
         raise K.InputError(

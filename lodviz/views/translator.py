@@ -312,4 +312,5 @@ PAGE = Page(
         Choice("target", "To", "position_ids", _LABELS),
     ],
     view=view,
+    uses_tensor=("source", "tensor"),
 )

@@ -1,4 +1,5 @@
 import json
+from unittest.mock import Mock, PropertyMock
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -8,7 +9,7 @@ from hypothesis import strategies as st
 
 from lodviz.inputs.settings import Choice, Choices, Real, Switch, Text, Whole
 from lodviz.inputs.sources import EXAMPLES, KINDS, Source, example
-from lodviz.state import links
+from lodviz.state import catalog, links
 from lodviz.state.links import Link, TooLargeForLink
 from tests import FIXTURES
 
@@ -113,3 +114,22 @@ def test_any_query_is_read_or_refused_with_a_value_error(data):
     except ValueError:
         return
     assert read(link.url()) == link
+
+
+@pytest.mark.parametrize("ending", [".", ")", ").", ",", ">", "%22", ".Then", "%E3%80%82"])
+def test_the_punctuation_after_a_link_is_no_part_of_it(ending):
+    link = Link("Row_convolution", Source.of("lists", lists="4 5"), {"filter": "7"})
+    assert links.read(link.page, urlsplit(link.url() + ending).query) == links.read(
+        link.page, link.parameters()
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["Translator", "Packing", "Timings"])
+def test_a_link_holds_the_tensor_only_under_settings_that_read_it(name):
+    page = catalog.load(name)
+    for entries in page.variants():
+        scenario = page.scenario(source := Mock(wraps=Source.of("lists")), **entries)
+        type(source).batch = batch = PropertyMock(return_value=Source.of("lists").batch)
+        page.render(scenario)
+        assert batch.called or not page.reads_tensor(scenario), entries
