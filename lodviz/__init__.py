@@ -13,12 +13,12 @@ if TYPE_CHECKING:
     import kernels
 
     from .figure.notebook import show
-    from .inputs.readers import read
+    from .inputs.readers.files import read
 
 __all__ = ["kernels", "read", "show"]
 
 # Loaded on first use: the command starts without waiting for NumPy or pandas.
-_HOMES = {"read": ".inputs.readers", "show": ".figure.notebook"}
+_HOMES = {"read": ".inputs.readers.files", "show": ".figure.notebook"}
 
 
 def __getattr__(name: str) -> Any:

@@ -19,7 +19,7 @@ from lodviz.inputs import edits, limits, typed, writing
 from lodviz.inputs.edits import Draft, Edit
 from lodviz.inputs.settings import Choice, Setting, SettingError, Text, Whole, fill, quoted
 
-FILE = "file"  # the kind of a source that has no recipe, and so fits no link
+FILE = "file"  # the kind of a source whose numbers no link holds
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,9 +65,9 @@ class Source:
         return cls(kind, MappingProxyType(entries), _checked(KINDS[kind].build(**values)))
 
     @classmethod
-    def of_file(cls, name: str, batch: Batch) -> "Source":
-        # Two uploads may share a name, so a file's source equals only one with the very same batch.
-        return cls(FILE, MappingProxyType({"name": name, "batch": batch}), _checked(batch))
+    def of_file(cls, name: str, batch: Batch, **recipe: Any) -> "Source":
+        """`recipe` is the `upload` and the `choices` that read it. Without one, the batch tells two apart."""
+        return cls(FILE, MappingProxyType({"name": name, **(recipe or {"batch": batch})}), _checked(batch))
 
     def edited(self, changes: Sequence[Edit]) -> "Source":
         """The same recipe, with more edits to follow it."""

@@ -1,38 +1,28 @@
 """Uploaded files on their way to being the visitor's tensor."""
 
-import io
-import math
+from __future__ import annotations
+
+import hashlib
+import json
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from contextlib import nullcontext
-from dataclasses import dataclass, field, replace
+from pathlib import PurePath
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lodviz import kernels as K
-from lodviz.inputs import limits
-from lodviz.inputs.readers import ChoiceNeeded, Reading, Request, is_recording, name_order, read_files
-from lodviz.inputs.readers.reading import Names, listed
-from lodviz.inputs.sources import Batch, Source
+from lodviz.inputs import edits
+from lodviz.inputs.readers.request import Choices, is_recording, listed, name_order
+from lodviz.inputs.sources import Source
 
-# The label of the control that stands for each argument of `lodviz.read`.
-CONTROLS = {"by": "Id columns", "columns": "Value columns", "decimal": "Decimal mark", "sheet": "Sheet"}
+if TYPE_CHECKING:
+    from lodviz.inputs.outcomes import Outcome
 
-# Parsing text takes some 20 times a file's size in memory, so a server reads large files one at a time.
-_LARGE_MEGABYTES = 2
+# Parsing text takes many times a file's size in memory, so a server reads large files one at a time.
+_LARGE_BYTES = 2**21
 _ONE_AT_A_TIME = threading.Lock()
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """A tensor or the reason there is none. A refusal is kept as text: its traceback would hold the table."""
-
-    source: Source | None = None
-    warning: str = ""
-    refusal: str = ""
-    needs: str = ""  # the one of CONTROLS, if any, that the file leaves open
-    options: Sequence[str] = ()  # the answers to that
-    offers: Mapping[str, Sequence[str]] = field(default_factory=dict)  # what each control could take
 
 
 class Upload:
@@ -41,69 +31,73 @@ class Upload:
     def __init__(self, files: Iterable[tuple[str, bytes]]) -> None:
         self.files = sorted(files, key=lambda file: name_order(file[0]))
         self.name = listed(name for name, _ in self.files)
-        self._outcomes: dict[Request, Outcome] = {}
+        digest = hashlib.sha256()
+        for name, content in self.files:  # a copy under another name is the same upload
+            digest.update(hashlib.sha256(content).digest() + ascii(PurePath(name).suffix.lower()).encode())
+        self.digest = digest.hexdigest()[:16]
+        self._latest: tuple[Choices, Outcome] | None = None
 
-    def followed_by(self, files: Iterable[tuple[str, bytes]]) -> "Upload":
+    def followed_by(self, files: Iterable[tuple[str, bytes]]) -> Upload:
         """The upload after these files arrive. Recordings join recordings; any other file starts afresh."""
         files = list(files)
         if not all(is_recording(name) for name, _ in self.files + files):
             return Upload(files)
         return Upload(dict.fromkeys(self.files + files))  # the very same file twice is one
 
-    def without(self, index: int) -> "Upload":
+    def without(self, index: int) -> Upload:
         return Upload(self.files[:index] + self.files[index + 1 :])
 
-    def survey(self, sheet: str | None = None) -> Outcome:
-        """What comes of reading with nothing chosen, which tells what there is to choose from."""
-        return self._outcomes.get(Request(sheet=sheet)) or self.read(sheet=sheet)
+    def read(self, choices: Choices) -> Outcome:
+        latest = self._latest
+        if latest is None or latest[0] != choices:
+            latest = self._latest = choices, self._attempt(choices)
+        return latest[1]
 
-    def read(
-        self, by: Names = None, columns: Names = None, decimal: str | None = None, sheet: str | None = None
-    ) -> Outcome:
-        request = Request(
-            None if by is None else tuple(by), tuple(columns) if columns else None, decimal, sheet
-        )
-        known = self._outcomes.get(request)
-        if known and (known.source or known.refusal):
-            return known
-        outcome = self._attempt(request)
-        if outcome.source:  # only the latest tensor is kept
-            self._outcomes = {earlier: replace(old, source=None) for earlier, old in self._outcomes.items()}
-        self._outcomes[request] = outcome
-        return outcome
+    def source(self, choices: Choices) -> Source:
+        outcome = self.read(choices)
+        if outcome.batch is None:
+            raise K.InputError(outcome.refusal)
+        text = json.dumps(choices, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+        return Source.of_file(self.name, outcome.batch, upload=self, choices=text)
 
-    def _attempt(self, request: Request) -> Outcome:
-        try:
-            megabytes = math.ceil(sum(len(content) for _, content in self.files) / 2**20)
-            limits.check("megabytes in one upload", megabytes, limits.UPLOAD_MEGABYTES, "Choose fewer files.")
-            with _ONE_AT_A_TIME if megabytes > _LARGE_MEGABYTES else nullcontext():
-                reading = read_files([_Named(*file) for file in self.files], request)
-            source = Source.of_file(self.name, _as_batch(reading))
-            return Outcome(source, _naming_controls(reading.warning), offers=request.offers)
-        except K.InputError as error:
-            outcome = Outcome(refusal=_naming_controls(str(error)), offers=request.offers)
-            if isinstance(error, ChoiceNeeded):
-                return replace(outcome, needs=error.argument, options=list(dict.fromkeys(error.options)))
-            return outcome
+    def with_edits_of(self, before: Source, choices: Choices) -> tuple[Source, int]:
+        """The source with the edits made under other choices, and how many of those have no place in it."""
+        source = self.source(choices)
+        if not before.edits or before.entries.get("upload") is not self:
+            return source, 0
+        earlier = json.loads(before.entries["choices"])
+        old, new = self._attempt(earlier), self.read(choices)
+        has_same_steps = {**earlier, "columns": None} == {**choices, "columns": None}
+        has_same_steps &= old.batch is not None and old.batch.tensor.lod == source.batch.tensor.lod
+        old_cols, new_cols = _column_names(before), _column_names(source)
+        kept = []
+        for edit in before.edits:
+            if not edits.is_cell(edit):
+                kept.append(edit)
+            elif old_cols[edit[1]] in new_cols:
+                kept.append((edit[0], new_cols.index(old_cols[edit[1]]), edit[2]))
+        if not has_same_steps:
+            kept = _following_their_rows(kept, old, new)
+        return source.edited(kept), len(before.edits) - len(kept)
 
+    def _attempt(self, choices: Choices) -> Outcome:
+        from lodviz.inputs.outcomes import attempt  # pyarrow is slow to import
 
-class _Named(io.BytesIO):
-    def __init__(self, name: str, content: bytes) -> None:
-        super().__init__(content)
-        self.name = name
-
-
-def _naming_controls(message: str) -> str:
-    for argument, label in CONTROLS.items():
-        message = message.replace(f"`{argument}`", f"“{label}”")
-    return message.removeprefix("load: ")
+        with _ONE_AT_A_TIME if sum(len(each) for _, each in self.files) > _LARGE_BYTES else nullcontext():
+            return attempt(self.files, choices)
 
 
-def _as_batch(reading: Reading) -> Batch:
-    """The pages work on a matrix of floats, whatever a file's rows were."""
-    data = reading.tensor.data
-    dtype = np.float32 if data.dtype.kind == "f" and data.dtype.itemsize <= 4 else np.float64
-    rows = np.ascontiguousarray(data, dtype).reshape(len(data), math.prod(data.shape[1:]))
-    flattened = f" Each row of shape {data.shape[1:]} is laid out flat." * (data.ndim > 2)
-    note = (reading.note + flattened).strip()
-    return Batch(reading.tensor.with_data(rows), None, reading.columns, note, list(reading.ids) or ())
+def _column_names(source: Source) -> list[object]:
+    return list(source.batch.col_labels or range(source.batch.tensor.shape[1]))
+
+
+def _following_their_rows(changes: list[edits.Edit], old: Outcome, new: Outcome) -> list[edits.Edit]:
+    """Move each edited cell to where its row of the file is now. Edits of rows or boundaries cannot move."""
+    is_same_table = (old.header, old.sheets) == (new.header, new.sheets)
+    if old.rows is None or new.rows is None or not is_same_table or not all(map(edits.is_cell, changes)):
+        return []
+    return [
+        (int(moved), col, value)
+        for row, col, value in changes
+        for moved in np.flatnonzero(new.rows == old.rows[row])
+    ]

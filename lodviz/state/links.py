@@ -1,5 +1,6 @@
 """A view as a URL, and back. docs/links.md describes the format, which is a promise."""
 
+import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,13 +9,15 @@ from urllib.parse import parse_qsl, urlencode
 
 from lodviz import kernels as K
 from lodviz.inputs import edits, limits
+from lodviz.inputs.readers.request import Choices, Request
 from lodviz.inputs.settings import Setting, fill, quoted
 from lodviz.inputs.sources import FILE, KINDS, Source
 from lodviz.state import catalog
 
 VERSION = "1"
+_CHOICES = '{"by":["id"]}'
 _LEFT_OUT = "omitted"  # stands for a tensor that the link could not hold
-_OURS = re.compile(r"v|x|edits|kept|seq|point|window|lesson|present|[xs]\..*", re.DOTALL)
+_OURS = re.compile(r"v|x|file|read|edits|kept|seq|point|window|lesson|present|[xs]\..*", re.DOTALL)
 _POINT = re.compile(r"([^:]{1,60}):([0-9]{1,9}(?:,[0-9]{1,9}){0,3})")
 _LESSON = re.compile(r"[A-Za-z0-9_.-]{1,80}")
 _WINDOW = re.compile(r"([0-9]{1,9}),([0-9]{1,9}),([0-9]{1,9})")
@@ -25,6 +28,28 @@ class TooLargeForLink(K.InputError):
 
 
 @dataclass(frozen=True)
+class FileRecipe:
+    """What a link says of an upload: enough to make the tensor again, for anyone who has the file."""
+
+    digest: str
+    choices: str  # the arguments of `lodviz.read`, as JSON
+    edits: tuple[edits.Edit, ...]
+
+    @classmethod
+    def of(cls, source: Source | None) -> "FileRecipe | None":
+        if source is None or "upload" not in source.entries:
+            return None
+        return cls(source.entries["upload"].digest, source.entries["choices"], source.edits)
+
+    def read_choices(self) -> Choices:
+        try:
+            Request.of(choices := dict(json.loads(self.choices)))
+        except (ValueError, TypeError, RecursionError):
+            raise K.InputError(f"read is {quoted(self.choices)}, but it must be like {_CHOICES}.") from None
+        return choices
+
+
+@dataclass(frozen=True)
 class Link:
     """A page, and what to show there. It is checked when it is made.
 
@@ -32,7 +57,7 @@ class Link:
     typed; the rest take their defaults. `point` is a panel's name and a cell in it. `lesson` names a step.
     `seq` chooses an innermost sequence, counted from 0. `kept` names a tensor that was left out, among
     those that the server keeps for the visitor who opens the link. `window` is the first row, column and step
-    that the picture shows.
+    that the picture shows. `file` stands for a tensor that was left out because it came from an upload.
 
     >>> Link("Build", Source.of("lengths", lengths="2 1", values="7 8 9"), point=("x", (2, 0))).url()
     '/Build?x=lengths&x.lengths=2+1&x.values=7+8+9&point=x:2,0&v=1'
@@ -48,9 +73,12 @@ class Link:
     seq: int | None = None
     kept: str | None = None
     window: tuple[int, ...] | None = None
+    file: FileRecipe | None = None
 
     def __post_init__(self) -> None:
         fill(catalog.load(self.page).settings, self.settings)
+        if self.file is not None:
+            self.file.read_choices()
         if self.seq is not None:
             _read_seq(str(self.seq))
         if self.point is not None:
@@ -71,8 +99,10 @@ class Link:
             query = {"x": self.source.kind} | _encode(
                 "x.", KINDS[self.source.kind].settings, self.source.entries
             )
-            if self.source.edits:
-                query["edits"] = ",".join(map(edits.write, self.source.edits))
+        if self.file is not None:
+            query |= {"file": self.file.digest, "read": self.file.choices}
+        if (recipe := self.source or self.file) and recipe.edits:
+            query["edits"] = ",".join(map(edits.write, recipe.edits))
         query |= _encode("s.", catalog.load(self.page).settings, self.settings)
         if self.seq is not None:
             query["seq"] = str(self.seq)
@@ -134,6 +164,9 @@ def read(page: str, query: str | Mapping[str, str]) -> Link:
         seq=_read_seq(query["seq"]) if "seq" in query else None,
         kept=query.get("kept"),
         window=_read_window(query["window"]) if "window" in query else None,
+        file=FileRecipe(query["file"], query.get("read", "{}"), _read_edits(query))
+        if "file" in query
+        else None,
     )
 
 
@@ -154,11 +187,15 @@ def _decode(prefix: str, settings: Sequence[Setting], query: Mapping[str, str]) 
 def _read_source(query: Mapping[str, str]) -> Source | None:
     kind = query.get("x", _LEFT_OUT)
     if kind == _LEFT_OUT:
-        if any(name.startswith("x.") or name == "edits" for name in query):
+        if any(name.startswith("x.") for name in query) or ("edits" in query and "file" not in query):
             raise K.InputError("It describes a tensor, but has no x= to say of which kind.")
         return None
     source = Source.of(kind, **_decode("x.", KINDS[kind].settings if kind in KINDS else (), query))
-    return source.edited([edits.read(text) for text in query["edits"].split(",")] if "edits" in query else ())
+    return source.edited(_read_edits(query))
+
+
+def _read_edits(query: Mapping[str, str]) -> tuple[edits.Edit, ...]:
+    return tuple(map(edits.read, query["edits"].split(","))) if "edits" in query else ()
 
 
 def _read_window(text: str) -> tuple[int, ...]:

@@ -9,13 +9,12 @@ from urllib.parse import urlencode
 import streamlit as st
 
 from lodviz.inputs.refusals import wording
-from lodviz.inputs.sources import Source
 from lodviz.state import catalog, links
-from lodviz.state.links import Link
+from lodviz.state.links import FileRecipe, Link
 from lodviz.state.page import Page
 from lodviz.state.scenario import Scenario
 from lodviz.ui import browser, fields, progress, registry, visitor
-from lodviz.ui.visitor import VisitorState, Work
+from lodviz.ui.visitor import VisitorState
 
 _LESSON_LIST = "Lessons"
 
@@ -48,7 +47,8 @@ def link_to(page: Page, scenario: Scenario) -> tuple[Link | None, str]:
     whole = Link(page.name, source, scenario.entries, now.point, now.lesson, now.presenter, seq=seq)
     whole = replace(whole, window=now.window)
     shortfall = ""
-    for link in (whole, replace(whole, source=None, tensor_left_out=True)):
+    bare = replace(whole, source=None, tensor_left_out=True)
+    for link in (whole, replace(bare, file=FileRecipe.of(source)), bare):
         try:
             # The address may add the name of a tensor that is kept here, so room is left for one.
             replace(link, kept=_new_name() if link.tensor_left_out else None).parameters()
@@ -65,7 +65,8 @@ def write(link: Link | None, replace: bool = False) -> None:
     """
     now = visitor.current()
     if link and link.tensor_left_out:
-        link = dataclasses.replace(link, kept=_keep(now))
+        name = _keep(now)
+        link = link if link.file else dataclasses.replace(link, kept=name)
     query = link.parameters() if link else now.addresses.get(now.page, {})
     now.addresses = {**now.addresses, now.page: query}
     visitor.save()
@@ -78,9 +79,8 @@ def write(link: Link | None, replace: bool = False) -> None:
 def reopen(name: str) -> None:
     """Make one of the tensors that are kept for this visitor theirs again."""
     if kept := visitor.everywhere().tensors.get(name):
-        visitor.use(kept.source)
-        fields.store().update(kept.entries)
-        visitor.current().kept = name, kept.source
+        visitor.use(kept)
+        visitor.current().kept = name, kept
 
 
 def _new_query(page: Page) -> dict[str, str]:
@@ -126,6 +126,9 @@ def _follow(now: VisitorState, page: Page, link: Link, unchanged: bool) -> None:
     with progress.moving_to(link.lesson):
         if link.source and not (unchanged and link.source == now.source):
             visitor.use(link.source)
+        elif link.file:
+            if not (unchanged and link.file == FileRecipe.of(now.source)):
+                _open_file(now, link, link.file)
         elif link.kept in visitor.everywhere().tensors:
             reopen(link.kept)
         elif link.tensor_left_out and not (now.kept and now.kept == (link.kept, now.source)):
@@ -143,21 +146,33 @@ def _follow(now: VisitorState, page: Page, link: Link, unchanged: bool) -> None:
         now.shown = None
 
 
+def _open_file(now: VisitorState, link: Link, recipe: FileRecipe) -> None:
+    """Make the link's tensor from the visitor's own copy of the file, or wait until they upload one."""
+    if (upload := visitor.everywhere().uploads.get(recipe.digest)) is None:
+        now.waiting = link
+        now.notice = (
+            "This link's tensor came from a file, so you see another. "
+            "Upload that file on the Build page, and the link opens."
+        )
+        return
+    try:
+        visitor.use(upload.source(recipe.read_choices()).edited(recipe.edits))
+    except Exception as error:
+        now.notice = f"This link does not fit its file, so you see another tensor. {wording(error)}"
+
+
 def _keep(now: VisitorState) -> str:
-    """Keep the tensor, with the upload that it came from. Its name means nothing to any other visitor."""
+    """Keep the tensor, and return its name. An upload has one name, however it is read or edited."""
     tensors = visitor.everywhere().tensors
-    if not (now.kept and now.kept[1] == now.source):
-        names = [name for name, kept in list(tensors.items()) if kept.source == now.source]
+    if upload := now.source.entries.get("upload"):
+        now.kept = upload.digest, now.source
+        registry.keep(visitor.everywhere().uploads, upload.digest, upload, registry.TENSORS)
+    elif not (now.kept and now.kept[1] == now.source):
+        names = [name for name, kept in list(tensors.items()) if kept == now.source]
         now.kept = names[0] if names else _new_name(), now.source
     name = now.kept[0]
-    registry.keep(tensors, name, tensors.get(name) or _with_upload(now.source), registry.TENSORS)
+    registry.keep(tensors, name, now.source, registry.TENSORS)
     return name
-
-
-def _with_upload(source: Source) -> Work:
-    return Work(
-        source, {key: entry for key, entry in fields.store().items() if key.startswith("upload")}, None
-    )
 
 
 def _new_name() -> str:

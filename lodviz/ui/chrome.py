@@ -67,7 +67,7 @@ def _reopen(name: str) -> None:
 
 def _other_uploads(source: sources.Source) -> list[tuple[str, sources.Source]]:
     """The last few files that the server keeps for this visitor, each as it was last read and edited."""
-    kept = [(name, work.source) for name, work in list(visitor.everywhere().tensors.items())]
+    kept = list(visitor.everywhere().tensors.items())
     files = {each.entries["name"]: (name, each) for name, each in kept if each.kind == sources.FILE}
     return [(name, each) for name, each in files.values() if each != source][-_UPLOADS_OFFERED:]
 

@@ -33,6 +33,7 @@ class Visitor:
     token: str = field(repr=False)  # the secret by which the browser claims all this
     tabs: dict[str, Any] = field(default_factory=dict)  # each tab's state, as its last run left it
     tensors: dict[str, Any] = field(default_factory=dict)  # those that no address can hold
+    uploads: dict[str, Any] = field(default_factory=dict)  # by digest, which is how a link names one
     records: dict[str, "K.timing.Record"] = field(default_factory=dict)
     jobs: dict[str, Job] = field(default_factory=dict)  # the latest of each kind
     connections: set[Callable[[], bool]] = field(default_factory=set)  # each says if its tab is open
@@ -45,12 +46,14 @@ class Visitor:
 
     def measure(self) -> int:
         if (size := self.size) is None:
-            size = self.size = size_of([self.tabs, self.tensors, self.records, self.jobs], set())
+            size = self.size = size_of(
+                [self.tabs, self.tensors, self.uploads, self.records, self.jobs], set()
+            )
         return size
 
     def drop_oldest(self) -> bool:
         """Give up one thing. False if there was none."""
-        for kept in (self.tensors, self.tabs, self.records):
+        for kept in (self.tensors, self.uploads, self.tabs, self.records):
             for name in list(kept)[:1]:
                 kept.pop(name, None)
                 self.size = None

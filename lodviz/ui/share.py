@@ -19,7 +19,7 @@ def share(shown: Shown | None, link: Link | None, shortfall: str) -> None:
         if shortfall:
             st.text(
                 f"{shortfall} Send the tensor as a file"
-                + (", with this link for the settings." if link else ".")
+                + (f", with this link for {'the rest' if link.file else 'the settings'}." if link else ".")
             )
         if shown:
             with st.container(horizontal=True, gap="xsmall"):

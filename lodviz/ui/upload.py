@@ -1,55 +1,70 @@
-"""Build's file upload, and the choices that a file leaves open.
+"""Build's file upload, and the table in which a visitor gives each column its role.
 
 Streamlit's uploader forgets its files on a page switch, so they are moved into the visitor's store at once.
 """
 
-from collections.abc import Sequence
-from typing import Any
+from __future__ import annotations
+
+import html
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import streamlit as st
 
 from lodviz.inputs import limits
-from lodviz.inputs.readers import is_recording
-from lodviz.inputs.uploads import CONTROLS, Outcome, Upload
-from lodviz.ui import fields, visitor
+from lodviz.inputs.readers.request import Choices, as_call, is_recording
+from lodviz.inputs.sources import FILE
+from lodviz.inputs.uploads import Upload
+from lodviz.ui import fields, registry, visitor
 from lodviz.ui.messages import problem
 
-_UPLOAD, _COUNT = "upload", "uploads"
-_BY, _COLUMNS, _TENSOR = "upload.by", "upload.columns", "upload.tensor"
-_DECIMAL, _SHEET = "upload.decimal", "upload.sheet"
-_MARKS = {".": "Point: 1,234.5", ",": "Comma: 1.234,5"}
+if TYPE_CHECKING:
+    from lodviz.inputs.outcomes import Outcome
+
+_UPLOAD, _CHOICES, _COUNT = "upload", "upload.choices", "uploads"
+_COLUMNS_SHOWN = 12
+_ROLES = {
+    "columns": "Value",
+    "by": "Id",
+    "order": "Order",
+    "mask": "Mask: 1 is real",
+    "padding": "Mask: 1 is padding",
+    "boundaries": "Boundaries",
+    "": "Unused",
+}
 _HELP = (
     "A table (CSV, Excel, Parquet, Arrow) with one row a step, or with lists in its cells; JSON or JSON "
     "Lines; .npz; Kaldi text; sktime's .ts; or WAV files, one sequence each. "
-    f"Up to {limits.UPLOAD_MEGABYTES} MB. It stays in this server's memory until an hour after you leave."
+    f"Up to {limits.UPLOAD_MEGABYTES} MB."
 )
 
 
-def upload_controls() -> None:
-    """Draw the uploader and make the tensor. A refusal keeps the files, and leaves the tensor as it was."""
-    with st.container(gap="xsmall", key="field-upload"):
-        key = f"uploader.{st.session_state.get(_COUNT, 0)}"
-        st.file_uploader(
-            "A table, JSON, .npz or WAV files",
-            key=key,
-            help=_HELP,
-            accept_multiple_files=True,
-            on_change=_take,
-            args=[key],
-        )
-        if (upload := fields.store().get(_UPLOAD)) is None:
-            return
-        st.text(f"Uploaded {upload.name}")
-        if all(is_recording(name) for name, _ in upload.files):
-            _offer_removal(upload)
-        outcome = _choose(upload)
-        if outcome.source is None:
-            problem(outcome.refusal)
-            st.caption("The picture still shows the tensor you had before.")
-        elif visitor.current().source.entries != outcome.source.entries:  # an edited file keeps its edits
-            visitor.build(outcome.source)
-        if outcome.warning:
-            st.text(outcome.warning)
+def upload_controls() -> Callable[[], None] | None:
+    """Draw the uploader and make the tensor. Return what draws the file's table, above the picture.
+
+    A refusal keeps the files, and leaves the tensor as it was.
+    """
+    key = f"uploader.{st.session_state.get(_COUNT, 0)}"
+    label = "A table, JSON, .npz or WAV files"
+    st.file_uploader(label, key=key, help=_HELP, accept_multiple_files=True, on_change=_take, args=[key])
+    if (upload := fields.store().get(_UPLOAD)) is None:
+        return None
+    st.text(f"Uploaded {upload.name}")
+    if all(is_recording(name) for name, _ in upload.files):
+        _offer_removal(upload)
+    choices, now, lost = _choices(), visitor.current(), 0
+    with st.spinner("Reading"):
+        outcome = upload.read(choices)
+    if outcome.batch and now.source.entries != upload.source(choices).entries:
+        source, lost = upload.with_edits_of(fields.store().get(f"latest.{FILE}", now.source), choices)
+        visitor.build(source)
+    _switches(outcome)
+    if choices:
+        st.code(as_call(upload.name, choices), wrap_lines=True)
+        st.button("Choose again", on_click=_choose, args=[{}])
+    return partial(_table, outcome, lost)
 
 
 def _offer_removal(upload: Upload) -> None:
@@ -69,62 +84,97 @@ def _offer_removal(upload: Upload) -> None:
     st.button("Start afresh", on_click=_replace, args=[None])
 
 
-def _choose(upload: Upload) -> Outcome:
-    """Ask what the file leaves open, and read it."""
-    with st.spinner("Reading"):
-        first = upload.survey()
-    sheet = None
-    if len(sheets := first.offers.get("sheet", ())) > 1:
-        sheet = _one_of(CONTROLS["sheet"], _SHEET, sheets)
-        with st.spinner("Reading"):
-            first = upload.survey(sheet)
-    by = columns = None
-    if names := first.offers.get("by"):
-        by = st.multiselect(
-            CONTROLS["by"],
-            names,
-            placeholder="None: one sequence" if first.needs == "by" else "None: as the file has them",
-            help="Rows with the same id form a sequence. For nested sequences, choose the outermost first.",
-            **_kept(_BY, names),
-        ) or ([] if first.needs == "by" else None)
-    if names := first.offers.get("columns"):
-        columns = st.multiselect(
-            CONTROLS["columns"], names, placeholder="All that hold numbers", **_kept(_COLUMNS, names)
+def _switches(outcome: Outcome) -> None:
+    def rename(key: str, value: Any) -> None:
+        """Another header or sheet has other names, so the roles are given up, except the ids by position."""
+        ids = [i for i, column in enumerate(outcome.columns) if column.role == "by"]
+        kept = {name: each for name, each in _choices().items() if not isinstance(each, list)}
+        _choose(
+            {**kept, "header": value, **({"by": ids} if ids else {})} if "header" in key else {"sheet": value}
         )
-    elif first.needs == "columns":
-        columns = [_one_of("The file holds several. Read", _TENSOR, first.options)]
-    with st.spinner("Reading"):
-        outcome = upload.read(by, columns, sheet=sheet)
-        if outcome.needs == "by":  # single values were chosen from a table that also has lists
-            outcome = upload.read(by := [], columns, sheet=sheet)
-    if outcome.needs == "decimal":
-        kept = fields.bound(_DECIMAL, fields.store().get(_DECIMAL))
-        if decimal := st.radio(CONTROLS["decimal"], list(_MARKS), None, _MARKS.__getitem__, **kept):
-            with st.spinner("Reading"):
-                return upload.read(by, columns, decimal, sheet)
-    return outcome
+
+    if len(outcome.sheets) > 1:
+        st.selectbox(
+            "Sheet", sorted(outcome.sheets), **fields.bound("upload.sheet", outcome.sheets[0], rename)
+        )
+    if outcome.header is not None:
+        st.toggle("The first row is the header", **fields.bound("upload.header", outcome.header, rename))
+    if len(outcome.columns) > 2 and not outcome.one_value:
+        wide = fields.bound("upload.wide", bool(_choices().get("wide")), lambda _, on: _answer({"wide": on}))
+        st.toggle("Each row is a sequence", **wide)
 
 
-def _one_of(label: str, key: str, options: Sequence[str]) -> str:
-    name = fields.store().get(key, "")
-    name = name if name in options else options[0]
-    st.selectbox(label, options, **fields.bound(key, name))
-    return name
+def _table(outcome: Outcome, lost: int) -> None:
+    with st.container(gap="xsmall", key="field-upload"):
+        if outcome.refusal:
+            problem(f"{outcome.refusal} The picture still shows the tensor you had before.")
+            with st.container(horizontal=True, gap="xsmall"):
+                for i, (way, answer) in enumerate(outcome.answers.items()):
+                    st.button(
+                        _plain(way[0].upper() + way[1:]), f"upload.answer{i}", on_click=_answer, args=[answer]
+                    )
+        if lost:
+            problem(f"{lost:,} of your edits have no place in this tensor. The Back button brings them back.")
+        first = (outcome.marked or 0) // _COLUMNS_SHOWN * _COLUMNS_SHOWN
+        if len(outcome.columns) > _COLUMNS_SHOWN:
+            label = f"From column (of {len(outcome.columns):,})"
+            first = st.number_input(label, 0, len(outcome.columns) - 1, first, _COLUMNS_SHOWN, width=200)
+        with st.container(horizontal=True, wrap=False, gap="xsmall"):
+            for i, column in list(enumerate(outcome.columns))[first : first + _COLUMNS_SHOWN]:
+                with st.container(width=140, gap="xsmall"):
+                    choose = partial(_give_role, outcome, i)
+                    st.selectbox(
+                        f"Role of {_plain(column.name) or f'column {i}'}",
+                        list(_ROLES),
+                        format_func=_ROLES.__getitem__,
+                        label_visibility="collapsed",
+                        **fields.bound(f"upload.role{i}", column.role, choose),
+                    )
+                    cells = "".join(
+                        f"<div>{html.escape(text)}</div>" for text in (column.name, *column.cells)
+                    )
+                    marks = " marked" * (i == outcome.marked) + " unused" * (not column.role)
+                    st.html(f'<div class="lodviz-column{marks}">{cells}</div>')
 
 
-def _kept(key: str, options: Sequence[str]) -> dict[str, Any]:
-    """A corrected file keeps the choices that were made for the faulty one."""
-    return fields.bound(key, [name for name in fields.store().get(key, []) if name in options])
+def _plain(text: str) -> str:
+    """Streamlit reads a label as Markdown, so a file's own words keep only their harmless characters."""
+    return " ".join(re.sub(r"[^\w.,'()]|(?<![^\W_])_|(?<=www)\.", " ", text).split())
+
+
+def _choices() -> Choices:
+    return fields.store().get(_CHOICES) or {}
+
+
+def _choose(choices: Choices) -> None:
+    fields.store()[_CHOICES] = dict(choices)
+
+
+def _give_role(outcome: Outcome, i: int, _: str, role: str) -> None:
+    _choose(outcome.with_role(_choices(), i, role))
+
+
+def _answer(answer: Choices) -> None:
+    _choose({**_choices(), **answer})
 
 
 def _take(key: str) -> None:
-    if not (files := st.session_state[key]):
-        return
-    arrived, before = [(file.name, file.getvalue()) for file in files], fields.store().get(_UPLOAD)
-    _replace(before.followed_by(arrived) if before else Upload(arrived))
+    if files := st.session_state[key]:
+        arrived, before = [(file.name, file.getvalue()) for file in files], fields.store().get(_UPLOAD)
+        _replace(upload := before.followed_by(arrived) if before else Upload(arrived))
+        registry.keep(visitor.everywhere().uploads, upload.digest, upload, registry.TENSORS)
+        now = visitor.current()
+        if now.waiting and now.waiting.file and now.waiting.file.digest == upload.digest:
+            visitor.go(now.waiting)
+            now.waiting = None
 
 
 def _replace(upload: Upload | None) -> None:
+    """A corrected file keeps the roles that were given in the faulty one."""
+    before, roles = fields.store().get(_UPLOAD), {k: v for k, v in _choices().items() if isinstance(v, list)}
+    if roles and before and upload:
+        old, new = ([column.name for column in each.read(roles).columns] for each in (before, upload))
+        roles = roles if old == new else {}
     with visitor.undoable("upload"):
-        fields.store().update({_UPLOAD: upload, _DECIMAL: None})  # another file may use the other mark
+        fields.store().update({_UPLOAD: upload, _CHOICES: roles if upload and before else {}})
     st.session_state[_COUNT] = st.session_state.get(_COUNT, 0) + 1  # a new key gives an empty uploader

@@ -1,5 +1,6 @@
 """What one tab carries from page to page, and through a reload."""
 
+import json
 import secrets
 import threading
 from collections.abc import Iterator, Mapping
@@ -76,6 +77,7 @@ class VisitorState:
     page: str = ""
     notice: str = ""
     pending: Link | None = None
+    waiting: Link | None = None  # a link that opens once its file is uploaded
     undo: Undo | None = None
     set_aside: Work | None = None  # the visitor's own work, during a lesson
     addresses: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # each page's latest query
@@ -138,6 +140,8 @@ def use(source: Source) -> None:
     fields.store()[SOURCE_KIND] = source.kind
     if source.kind in sources.KINDS:
         fields.put(f"{SOURCE_KIND}.{source.kind}", sources.KINDS[source.kind].settings, source.entries)
+    elif upload := source.entries.get("upload"):
+        fields.store().update({"upload": upload, "upload.choices": json.loads(source.entries["choices"])})
 
 
 def take(source: Source) -> None:

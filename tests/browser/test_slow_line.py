@@ -77,8 +77,7 @@ def test_an_id_is_looked_for_once(person, app_url, tmp_path):
     person.open(f"{app_url}/Build")
     person.sees("Build from").choose("Build from", "A file of your own")
     person.sees("WAV files").upload(tmp_path / "ids.csv")
-    person.sees("Id columns").choose("Id columns", "id")
-    person.page.keyboard.press("Escape")
+    person.sees("tells the sequences apart").choose("Role of id", "Id")
     person.sees("2 sequences, 4 × 1").click("Row convolution")
     person.sees(at="s.filter")
     with person.before_the_answer_to(lambda: person.enter("Sequence id", "ann")):

@@ -11,7 +11,7 @@ MARKUP = "*a* ![](/fetched) <i>b</i>"
 
 
 def choose(page, field, option):
-    page.get_by_role("combobox", name=field).click(timeout=SLOW)
+    page.get_by_role("combobox", name=field).first.click(timeout=SLOW)
     page.get_by_role("option", name=option, exact=True).click(timeout=SLOW)
     page.keyboard.press("Escape")
 
@@ -24,9 +24,10 @@ def test_a_file_is_uploaded_used_on_another_page_and_its_result_reads_back(page,
     choose(page, "Build from", "A file of your own")
     file = {"name": "steps.csv", "mimeType": "text/csv", "buffer": table.encode("utf-8-sig")}
     page.locator("input[type=file]").set_input_files(file, timeout=SLOW)
-    choose(page, "Id columns", MARKUP)
+    expect(page.locator(".lodviz-column").first).to_contain_text(MARKUP, timeout=SLOW)
+    choose(page, "Role of a", "Id")
     expect(page.get_by_role("button", name="2 sequences, 3 × 1")).to_be_visible(timeout=SLOW)
-    expect(page.get_by_text("Left out, as they do not hold numbers: 'word'.")).to_be_visible(timeout=SLOW)
+    expect(page.locator(".lodviz-column.unused")).to_have_text("wordxyz")
 
     page.get_by_test_id("stSidebar").get_by_role("link", name="Row convolution").click()
     page.locator('[data-cell^="grad_x"]').first.wait_for(timeout=SLOW)

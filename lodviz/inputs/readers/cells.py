@@ -1,170 +1,145 @@
-"""Turning a table's cells into numbers: all of them, or a message about the first that is not one."""
+"""What each column of a table holds, and its cells as NumPy's arrays."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from contextlib import suppress
+from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from lodviz import kernels as K
-from lodviz.inputs.readers.reading import ChoiceNeeded, Place, shown
-
-Column = Any  # an Arrow array
-POOL = pa.system_memory_pool()  # Arrow's own pool takes twice the room, and is slow to give it back
-
-_NUMBER = r"[+-]?((\d+(MARK\d*)?|MARK\d+)(e[+-]?\d+)?|inf|infinity)"
-# Meant as a number, though perhaps with a currency, a percent sign or thousands separators.
-_NUMBER_LIKE = r"[-+('\p{Sc}\pZ]*[.,]?\d[\d.,'’\pZ]*(e[+-]?\d+)?[-)%\p{Sc}]?|[+-]?inf"
-_DATE = r"\d{1,4}\.\d{1,2}\.\d{1,4}"
-_MISSING = r"|nan|na|n/a|null|none|-+|\?|#.*[!?a]"
-_GROUPED = r"[+-]?[1-9]\d{0,2}MARK\d{3}"  # 1,234 and 1.234 are each two different numbers
-_THOUSANDS = r"[+-]?[1-9]\d{0,2}((,\d{2})+,\d{3}|([GROUP'’\pZ]\d{3})+)(MARK\d*)?"
-_OTHER = {".": ",", ",": "."}
+from lodviz.inputs import limits
+from lodviz.inputs.readers import lists, names, numbers
+from lodviz.inputs.readers.numbers import as_text, matches
+from lodviz.inputs.readers.request import ChoiceNeeded, Request, shown
+from lodviz.inputs.readers.table import Array, Table, is_list
 
 
-@dataclass(frozen=True)
-class Notation:
-    """What is known of how a file writes its numbers."""
+class Cells:
+    """`kinds` says of each column: numbers, dates, flags (true and false as text), empty, text or other."""
 
-    decimal: str | None = None  # the mark, if the user has said which. The other may then group thousands
-    semicolons: bool = False  # between the cells
-    allow_nan: bool = False
+    def __init__(self, table: Table, request: Request) -> None:
+        self.table, self.request, self.ids = table, request, table.find(request.by)
+        self.kinds = ["numbers" if callable(column) else _kind(column.type) for column in table.columns]
+        self.lists = {i for i, each in enumerate(table.columns) if callable(each) or is_list(each.type)}
+        self.rows = max((len(column) for column in table.columns if not callable(column)), default=0)
+        self._tensors: dict[int, K.LoDTensor] = {}
+        self._texts = [i for i, kind in enumerate(self.kinds) if kind == "text" and i not in self.lists]
+        self._texts = [i for i in self._texts if i not in self.ids]
+        self._classify(self._texts)
+        for i in self.lists:  # lists of text matter if they are dates, or numbers in quotation marks
+            if self.kinds[i] == "text" and len(first := as_text(lists.unnested(table.columns[i][:9])[1])):
+                self.kinds[i] = "dates" if matches(first, numbers.DATE).all() else "text"
 
+    def _classify(self, texts: list[int]) -> None:
+        """A third of the filled cells decide, so that a typo does not turn numbers into text."""
+        cells, request = as_text(*(self.table.columns[i] for i in texts)), self.request
+        is_date, is_bare = matches(cells, numbers.DATE), matches(cells, lists.BARE)
+        if is_bare.any():
+            # With no ids asked for, `455 547` is more likely two tokens than one number.
+            spaced = matches(cells, r"[\d ]+") & (request.by is None and request.decimal is None)
+            is_bare &= spaced | ~matches(cells, lists.ONE_NUMBER)
+        signs = {
+            "flags": matches(cells, "true|false"),
+            "numbers": matches(cells, numbers.NUMBER_LIKE) & ~is_date,
+            "dates": is_date,
+            "lists": is_bare | matches(cells, lists.BRACKETED),
+        }
+        filled = (~matches(cells, numbers.MISSING)).reshape(len(texts), self.rows).sum(axis=1)
+        for kind, sign in signs.items():
+            for i, count, whole in zip(texts, sign.reshape(len(texts), self.rows).sum(axis=1), filled):
+                if not whole or 3 * count >= whole:
+                    self.kinds[i] = "empty" if not whole else "numbers" if kind == "lists" else kind
+                    self.lists.update([i] * bool(whole and kind == "lists"))
 
-def _matches(cells: Column, pattern: str, mark: str = "") -> np.ndarray:
-    pattern = pattern.replace("MARK", f"[{mark}]").replace("GROUP", _OTHER.get(mark, ""))
-    return np.asarray(pc.match_substring_regex(cells, f"^(?:{pattern})$", ignore_case=True))
+    def where(self, i: int, row: int) -> str:
+        return self.table.place(row) + f", column {shown(self.table.names[i])}" * self.table.has_roles
 
+    def __getitem__(self, i: int) -> np.ndarray:
+        """A number for each row, or for each step of the lists. It is NaN where a cell holds none."""
+        if i in self.lists:
+            return self.tensor(i).data
+        if i in self._parsed:
+            return self._parsed[i]
+        column = self.table.columns[i]
+        if self.kinds[i] == "numbers" and not pa.types.is_decimal(column.type):
+            return np.asarray(column.cast(pa.int8()) if pa.types.is_boolean(column.type) else column)
+        if self.kinds[i] == "flags":
+            return np.where(matches(as_text(column), "true|false"), matches(as_text(column), "true"), np.nan)
+        return np.full(self.rows, np.nan) if self.kinds[i] == "other" else numbers.parse(as_text(column))
 
-def is_typed(column: Column) -> bool:
-    """Whether the file itself says that these are numbers, as Parquet can."""
-    tests = (pa.types.is_floating, pa.types.is_integer, pa.types.is_decimal, pa.types.is_boolean)
-    return any(test(column.type) for test in tests)
+    @cached_property
+    def _parsed(self) -> dict[int, np.ndarray]:
+        """The text columns that hold numbers, read together since they share a decimal mark."""
+        texts = [i for i in self._texts if self.kinds[i] in ("numbers", "empty") and i not in self.lists]
+        cells = as_text(*(self.table.columns[i] for i in texts))
+        parsed = numbers.parse(cells, self.request.decimal, self.table.semicolons)
+        return dict(zip(texts, parsed.reshape(len(texts), self.rows)))
 
+    def missing(self, columns: Sequence[int]) -> np.ndarray:
+        """For each row and each of these columns, whether the cell is empty, or says NaN or the like."""
+        cells = as_text(*(self.table.columns[i] for i in columns))
+        return matches(cells, numbers.MISSING).reshape(len(columns), self.rows).T
 
-def is_text(column: Column) -> bool:
-    return pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
+    def times(self, i: int) -> Sequence[np.ndarray]:
+        """Numbers that sort as the column does, for each way to read it. `t2` sorts as 2."""
+        if self.kinds[i] == "numbers":
+            return [self[i].astype(np.int64) if self[i].dtype.kind in "bu" else self[i]]
+        column = lists.unnested(self.table.columns[i])[1]
+        if self.kinds[i] == "text":
+            return [numbers.parse(pc.replace_substring_regex(as_text(column), r"^\D*(\d+)\D*$", r"\1"))]
+        return numbers.dates(column) if self.kinds[i] == "dates" else [np.full(len(column), np.nan)]
 
+    def lod(self, i: int) -> K.LoD | None:
+        """The shape of a column of lists, or None if it cannot be read."""
+        with suppress(K.InputError):
+            if self.kinds[i] == "numbers":
+                return self.tensor(i).lod
+            return K.LoD.from_lengths(lists.unnested(self.table.columns[i])[0])
+        return None
 
-def as_text(column: Column) -> Column:
-    """The cells without the spaces around them. A missing one is empty."""
-    return pc.utf8_trim_whitespace(column.cast(pa.large_string())).fill_null("")
+    def tensor(self, i: int) -> K.LoDTensor:
+        if i not in self._tensors:
+            column = self.table.columns[i]
+            self._tensors[i] = column() if callable(column) else self._from_lists(i, column)
+        return self._tensors[i]
 
-
-def as_ids(column: Column) -> Column:
-    """Text that looks the same is the same id. Ids are never numbers: "007" and "7" are two."""
-    return pc.replace_substring(pc.utf8_normalize(as_text(column), "NFD"), "\u00a0", " ")
-
-
-def is_blank(column: Column) -> bool:
-    return not pc.any(pc.not_equal(as_text(column), "")).as_py()
-
-
-def _signed(column: Column) -> Column:
-    return pc.replace_substring(as_text(column), "\u2212", "-")
-
-
-def holds_numbers(column: Column) -> bool:
-    """Whether a column is meant as numbers. Typos do not make it text, nor does a "3" among words."""
-    if is_typed(column):
-        return True
-    if not is_text(column):
-        return False
-    cells = _signed(column)
-    like = _matches(cells, _NUMBER_LIKE)
-    count = (like & ~_matches(cells, _DATE)).sum()
-    return bool(count) and 3 * count >= len(cells) - _matches(cells.filter(~like), _MISSING).sum()
-
-
-def as_numbers(
-    names: Sequence[str], columns: Sequence[Column], place: Place, notation: Notation
-) -> np.ndarray:
-    """The columns side by side: float32 if the file stores them all so, and float64 otherwise."""
-    texts = {i: _signed(column) for i, column in enumerate(columns) if not is_typed(column)}
-    if mark := notation.decimal:
-        texts = {i: _ungrouped(cells, mark) for i, cells in texts.items()}
-    else:
-        mark = _decimal_mark({names[i]: cells for i, cells in texts.items()}, place, notation.semicolons)
-    single = all(column.type == pa.float32() for column in columns)
-    values = np.empty((len(columns[0]), len(columns)), np.float32 if single else np.float64)
-    wrong = np.zeros(values.shape, bool)
-    for i, column in enumerate(columns):
-        if i in texts:
-            wrong[:, i] = ~_matches(texts[i], _NUMBER + "|nan" * notation.allow_nan, mark)
-            column = pc.replace_substring(pc.if_else(wrong[:, i], "0", texts[i]), mark, ".")
-        start = 0
-        for chunk in getattr(column, "chunks", [column]):  # a piece at a time, with no copy of the whole
-            values[start : start + len(chunk), i] = np.asarray(chunk.cast(pa.float64(), safe=False))
-            start += len(chunk)
-        if i not in texts:
-            wrong[:, i] = np.isnan(values[:, i])  # a null, or the NaN that pandas uses for one
-        elif (infinite := np.isinf(values[:, i])).any():
-            wrong[:, i] |= infinite & ~_matches(column, r"[+-]?inf.*")
-    if wrong.any():
-        row, col = divmod(int(wrong.argmax()), len(columns))
-        others = f" Other cells that are not numbers: {wrong.sum() - 1:,}." if wrong.sum() > 1 else ""
-        if wrong[row].all() and len(columns) > 1:
-            others = " Nothing in that row is a number: if it is a note, units or a second header, delete it."
-        cell = _signed(columns[col][row : row + 1])
-        where = f"{place(row)}, column {shown(names[col])}"
-        if not notation.decimal and any(_matches(cell, _THOUSANDS, each)[0] for each in _OTHER):
-            raise _ask_for_mark(
-                f"{where} holds {shown(cell[0].as_py())}, which seems to group its thousands."
-            )
-        raise K.InputError(f"{where} {_complaint(cell, mark)}{others}")
-    return values
-
-
-def _ungrouped(cells: Column, mark: str) -> Column:
-    plain = pc.replace_substring_regex(cells, rf"[{_OTHER[mark]}'’\pZ]", "")
-    return pc.if_else(_matches(cells, _THOUSANDS, mark), plain, cells)
-
-
-def _ask_for_mark(problem: str) -> ChoiceNeeded:
-    ask = "Say whether the decimal mark is the point or the comma, with `decimal`."
-    return ChoiceNeeded(f"{problem} {ask}", "decimal", list(_OTHER))
-
-
-def _complaint(cell: Column, mark: str) -> str:
-    text = cell[0].as_py()
-    if not text:
-        return "is empty. Fill it in, delete the row, or leave the column out."
-    if _matches(cell, _NUMBER, mark)[0]:
-        return f"holds {shown(text)}, which is too large for a float."
-    if _matches(cell, _NUMBER, ".,")[0]:
-        return f"holds {shown(text)}, but the decimal mark here is {mark!r}. Use one throughout."
-    if _matches(cell, r".*[^\P{Nd}0-9].*")[0]:
-        return f"holds {shown(text)}, whose digits are not the plain 0 to 9. Type it again."
-    if _matches(cell, _NUMBER_LIKE)[0]:
-        return (
-            f"holds {shown(text)}, which is not a plain number. "
-            "Write it without thousands separators, units or other signs, like -1234.5."
-        )
-    return f"holds {shown(text)}, which is not a number. Correct it, or leave the column out."
+    def _from_lists(self, i: int, column: Array) -> K.LoDTensor:
+        place, is_text = partial(self.where, i), self.table.from_text or not is_list(column.type)
+        if not is_list(column.type):
+            column = lists.from_text(as_text(column), place)
+        roles = [names.usual_role(name, ()) for name in self.table.names]
+        lengths, leaves = lists.unnested(column)
+        limits.check_tensor(0, 0, levels=len(lengths) - 1)
+        try:
+            x = K.from_arrow(column)
+        except K.Refusal as error:
+            lists.refuse_odd_item(column.to_pylist(), place)
+            raise K.InputError(f"Column {shown(self.table.names[i])} does not hold numbers.") from error
+        if is_text and pa.types.is_floating(leaves.type) and np.isnan(x.data).any():
+            lists.refuse_odd_item(column.to_pylist(), place)
+        inner = x.lod.lengths
+        if len(x.lod) > 1 and x.data.size and (is_text or {*roles} & {*names.MASKS, *names.BOUNDARIES}):
+            usual = np.bincount(inner).argmax()
+            if (inner == usual).all():
+                return K.LoDTensor(x.data.reshape(len(inner), -1), x.lod.outer)
+            if usual > 1 and (inner == usual).mean() >= 0.75 and not self.request.wide:
+                odd = row = int((inner != usual).argmax())
+                for offsets in list(x.lod)[-2::-1]:
+                    row = int(np.searchsorted(offsets, row, "right")) - 1
+                problem = f"{place(row)} has a list of {inner[odd]} numbers, where most have {usual}."
+                raise ChoiceNeeded(problem, {"make each innermost list a sequence": {"wide": True}}, i)
+        return x.with_data(x.data.reshape(-1, 1)) if is_text else x
 
 
-def _decimal_mark(texts: dict[str, Column], place: Place, semicolons: bool) -> str:
-    """The point or the comma, going by the cells that can be read in only one way."""
-    votes = {".": 0, ",": 0}
-    doubtful: dict[str, tuple[str, int]] = {}
-    for name, cells in texts.items():
-        for mark in votes:
-            if (marked := np.asarray(pc.match_substring(cells, mark))).any():
-                grouped = _matches(cells, _GROUPED, mark)
-                votes[mark] += int((marked & ~grouped & _matches(cells, _NUMBER, mark)).sum())
-                if grouped.any():
-                    doubtful.setdefault(mark, (name, int(grouped.argmax())))
-    if any(votes.values()):
-        return "," if votes[","] > votes["."] else "."
-    # Semicolons come from places where a point groups thousands, so there the point is in doubt too.
-    for mark in ",." if semicolons else ",":
-        if mark in doubtful:
-            name, row = doubtful[mark]
-            text = texts[name][row].as_py()
-            raise _ask_for_mark(
-                f"{place(row)}, column {shown(name)} holds {shown(text)}, which is ambiguous: "
-                f"{text.replace(mark, '')} or {text.replace(mark, '.')}?"
-            )
-    return "."
+def _kind(kind: pa.DataType) -> str:
+    while is_list(kind):
+        kind = kind.value_type
+        if pa.types.is_null(kind):  # lists that are all empty
+            return "numbers"
+    if pa.types.is_temporal(kind):
+        return "dates"
+    if pa.types.is_primitive(kind) or pa.types.is_decimal(kind):
+        return "empty" if pa.types.is_null(kind) else "numbers"
+    return "text" if kind in (pa.string(), pa.large_string()) else "other"

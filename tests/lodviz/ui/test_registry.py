@@ -65,7 +65,7 @@ def test_past_the_cap_those_who_left_go_first_and_then_the_oldest_of_the_largest
 def test_an_upload_counts_with_its_file_and_its_tensor():
     content = b"[[" + b"1.5," * 249_999 + b"1.5]]"
     upload = Upload([("a.json", content)])
-    tensor = upload.read().source.batch.tensor
+    tensor = upload.source({}).batch.tensor
     assert 1 <= size_of(upload, set()) / (len(content) + tensor.data.nbytes) < 1.2
 
 

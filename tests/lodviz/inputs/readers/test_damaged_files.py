@@ -11,8 +11,8 @@ from pyarrow import feather
 from scipy.io import wavfile
 
 import kernels as K
+import lodviz
 from lodviz.export import downloads
-from lodviz.inputs.readers import Request, read_files
 
 X = K.LoDTensor(np.ones((3, 2)), [[0, 2], [0, 2, 3]])
 PIECES = [b"", *b', ; " [ ] {} [] - nan inf null 1e400'.split(), b"\n", b"\r", b"\0", b"\xff", b"9" * 400]
@@ -55,7 +55,7 @@ def test_a_damaged_file_is_read_or_refused_with_a_value_error(name):
         file = io.BytesIO(content[:at] + piece + content[at + cut :])
         file.name = name
         try:
-            x = read_files(file, Request(by and [by])).tensor
+            x = lodviz.read(file, by)
         except ValueError as error:
             assert isinstance(error, K.InputError)
         else:

@@ -10,7 +10,7 @@ import pyarrow.feather
 import pyarrow.parquet as pq
 import pytest
 
-from lodviz.inputs.readers import json_files
+from lodviz.inputs.readers.formats import json_files
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -73,7 +73,7 @@ def test_a_mask_serves_the_column_that_it_is_named_for(read):
     text = WRITERS["a.jsonl"](pairs | {"loss_mask": [[0, 0, 1]] * 3})
     for side in "chosen", "rejected":
         assert lists(read("a.jsonl", text, columns=f"{side}_input_ids")) == TOKENS
-    assert lists(read("a.jsonl", text, columns="chosen_attention_mask")) == LEFT["attention_mask"]
+    assert lists(read("a.jsonl", text, columns="chosen_attention_mask", mask=[])) == LEFT["attention_mask"]
 
 
 @pytest.mark.parametrize("name", ["a.jsonl", "a.parquet", "a.npz"])
@@ -85,13 +85,13 @@ def test_a_mask_serves_steps_that_are_several_numbers_wide(read, name):
 def test_masks_of_either_sense(read):
     x, real = np.array(RIGHT["input_ids"])[..., None], np.array(RIGHT["attention_mask"], bool)
     for masks in {"mask": real}, {"src_key_padding_mask": ~real}, {"attn_mask": np.where(real, 0, -np.inf)}:
-        assert lists(read("a.npz", npz({"x": x, "y": [0, 1, 0], **masks}))) == TOKENS
-    with pytest.warns(UserWarning, match="may mark the padding"):
+        assert lists(read("a.npz", npz({"x": x, "y": [0, 1, 0], **masks}), columns="x")) == TOKENS
+    with pytest.raises(ValueError, match="may mark padding"):
         read("a.npz", npz({"x": x, "mask": ~real}))
 
 
 def test_a_mask_that_does_not_fit_is_named(read):
-    with pytest.warns(UserWarning, match="any padding is still there"):
+    with pytest.raises(ValueError, match="'attention_mask' is named as a mask"):
         read("a.jsonl", '{"input_ids": [1, 2], "attention_mask": [1]}')
 
 
@@ -132,7 +132,7 @@ def test_ids_group_the_lists_or_the_single_values_beside_them(read):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.jsonl", '{"tokens": ["1", "2"]}', "Line 1, key 'tokens'.*without quotation marks"),
+        ("a.jsonl", '{"tokens": ["1", "2"]}', "Line 1, column 'tokens', at.*without quotation marks"),
         ("a.csv", "id,v\np,\"['1', '2']\"", "Row 2, column 'v'.*without quotation marks"),
         ("a.csv", f"id,v\np,{np.arange(5000)}", "Row 2, column 'v'.*left numbers out"),
         ("a.csv", "id,v\np,[1]\nq,", "Row 3, column 'v' is empty"),
@@ -140,7 +140,7 @@ def test_ids_group_the_lists_or_the_single_values_beside_them(read):
         ("a.parquet", parquet({"v": [[1], None]}), "Row 2, column 'v' is empty"),
         ("a.parquet", parquet({"v": [[1]], "w": [[1, 2]]}), "Choose one"),
         ("a.npz", npz({"x": np.array([[1], [2, 3]], object)}), r"^load: 'x' holds pickled.*\*sequences"),
-        ("a.npz", npz({"p": np.ones((2, 3)), "q": np.ones((2, 2))}), "last axis"),
+        ("a.npz", npz({"arr_0": np.ones((2, 3)), "arr_1": np.ones((2, 2))}), "last axis"),
         ("a.arrow", "not Arrow", "damaged"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "",
@@ -151,7 +151,7 @@ def test_what_cannot_be_read_is_named_with_its_cause(read, name, content, messag
 
 
 def test_json_lines_read_a_line_at_a_time_give_the_same(read, monkeypatch):
-    monkeypatch.setattr(json_files, "_CHARACTERS_AT_ONCE", 1)
+    monkeypatch.setattr(json_files, "BLOCK_BYTES", 1)
     assert read("a.jsonl", "[]\n[[1, 2]]\n\n[]\n[[3, 4]]").tolist() == [[], [[1, 2]], [], [[3, 4]]]
     records = '{"id": 1, "v": 1}\n{"id": "b", "V": 2.5}\n{"id": 1, "v": "3", "late": "x"}'
     assert read("a.jsonl", records, by="id", columns="v").tolist() == [[[1], [3]], [[2.5]]]

@@ -51,10 +51,9 @@ def test_a_download_saved_again_by_a_spreadsheet_gives_the_same_tensor(name):
     assert read(RESAVED[name](table).encode()).tolist() == X.tolist()
 
 
-def test_a_column_added_to_a_download_is_left_out_and_named():
+def test_a_column_added_to_a_download_is_left_out():
     table = pd.read_csv(io.BytesIO(downloads.as_csv({"out": X}))).assign(Remarks="checked")
-    with pytest.warns(UserWarning, match="'Remarks'"):
-        assert read(table.to_csv(index=False).encode()).tolist() == X.tolist()
+    assert read(table.to_csv(index=False).encode()).tolist() == X.tolist()
 
 
 def test_rows_deleted_from_under_their_offsets_are_noticed():

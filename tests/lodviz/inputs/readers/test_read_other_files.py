@@ -18,6 +18,7 @@ pytestmark = pytest.mark.filterwarnings("error")
         ("a.json", '{"batch": [[1, 2], [3]]}', {}),
         ("a.json", '{"data": [1, 2, 3], "lod": [[0, 2, 3]]}', {}),
         ("a.json", '{"id": ["007", 7, "007"], "v": [1, 3, 2]}', {"by": "id"}),
+        ("a.json", "[1, 2]\n[3]", {}),
         ("a.jsonl", "[1, 2]\r\n\r\n[3]\r\n", {}),
         ("a.jsonl", '{"v": [1, 2], "w": [1]}\n{"v": [3], "w": []}', {"columns": "v"}),
         ("a.jsonl", '{"id": "a\u2028", "v": 1}\n{"V": 3, "id": "b"}\n{"id": "a", "v": "2"}', {"by": "id"}),
@@ -31,8 +32,9 @@ def test_innermost_lists_are_rows_only_if_all_are_equally_long(read):
     assert read("a.json", "[[[1, 2], [3, 4]], [], [[5, 6]]]").shape == (3, 2)
     assert read("a.json", "[[[1, 2], [3]], [[4, 5]]]").lod.tolist() == [[0, 2, 3], [0, 2, 3, 5]]
     assert read("a.json", "[[1, 2], [3, 4]]").lod.tolist() == [[0, 2, 4]]
-    with pytest.warns(UserWarning, match=r"Item \[1\], at \[1\], has 1 numbers where most lists have 2"):
-        read("a.json", "[[[1, 2], [3, 4]], [[5, 6], [7]]]")
+    with pytest.raises(ValueError, match=r"Item \[1\] has a list of 1 numbers, where most have 2"):
+        read("a.json", text := "[[[1, 2], [3, 4]], [[5, 6], [7]]]")
+    assert read("a.json", text, wide=True).lod.tolist() == [[0, 2, 4], [0, 2, 4, 6, 7]]
 
 
 def test_the_other_keys_of_records_are_named(read):
@@ -45,9 +47,8 @@ def test_the_other_keys_of_records_are_named(read):
     [
         ("a.json", "[[1, 2], [3, null]]", r"Item \[1\], at \[1\], is null"),
         ("a.json", "[[1, true]]", "is true"),
-        ("a.json", "[[1, 2], 3]", r"Item \[1\] is '3', where a list"),
+        ("a.json", "[[1, 2], 3]", r"Item \[1\] is 3, not a list"),
         ("a.json", "[[1,\n2,]]", "Line 2"),
-        ("a.json", "[1]\n[2]", "jsonl"),
         ("a.json", "[[1], [2],]", "comma after the last item"),
         ("a.json", "// two\n[[1], [2]]", "Line 1.*comment"),
         ("a.json", "```json\n[[1]]\n```", "code fence"),
@@ -55,14 +56,14 @@ def test_the_other_keys_of_records_are_named(read):
         ("a.json", "[[1], [2", "ends before its brackets close"),
         ("a.json", '[["1.5"]]', "without quotation marks"),
         ("a.json", '{"v": {"0": 1}}', "records"),
-        ("a.json", '{"id": [1, 1], "v": [1, 2]}', "`by`.*'id', 'v'"),
+        ("a.json", '{"id": [1, 1], "v": [1, 2]}', "'id', 'v'.*\n.*by='id'"),
         ("a.jsonl", "[\n[1]\n]", r"name in \.json\."),
         ("a.json", "[" * 12 + "]" * 12, "levels of nesting"),
         ("a.json", "[" * 100_000, "too deeply"),
         ("a.json", '{"a": [1], "a": [2]}', "twice"),
-        ("a.json", '{"data": [1], "lod": ["x"]}', "whole numbers"),
+        ("a.json", '{"data": [1], "lod": ["x"]}', "'lod' is named as offsets"),
         ("a.jsonl", '[1]\n\n["x"]', r"Line 3, at \[0\]"),
-        ("a.jsonl", '{"v": [1]}\n{"w": [1]}', "Line 2, key 'v'"),
+        ("a.jsonl", '{"v": [1]}\n{"w": [1]}', "Line 2, column 'v'"),
         ("a.xls", "PK", r"\.csv"),
         ("a.npz", "PK", "damaged"),
         ("a.wav", "RIFF", "'a.wav'"),

@@ -62,25 +62,20 @@ def test_ids_and_names_that_look_the_same_are_the_same():
     assert x.tolist() == [[[1], [2], [3]]]
 
 
-def test_ids_that_differ_only_in_case_stay_apart_with_a_warning():
-    with pytest.warns(UserWarning, match="'Ann' and 'ann' in column 'id' were read as two"):
-        assert len(read("id,v\nAnn,1\nann,2\n")) == 2
-
-
-def test_a_last_row_that_adds_up_is_named_in_any_language_but_a_chance_sum_is_not():
-    with pytest.warns(UserWarning, match="Row 5 .* totals"):
-        assert len(read(CLEAN + "Summe,9.5,3.75\n")) == 3
-    assert len(read("id,v\na,1\nb,2\nc,3\n")) == 3
-    assert len(read("id,v\nsum,1\nmean,2\nmean,7\n")) == 2
+def test_ids_that_differ_only_in_case_are_one_or_two_as_the_caller_says():
+    text = "id,v\nAnn,1\nann,2\n"
+    with pytest.raises(ValueError, match="'Ann' and 'ann' in 'id' may be one id"):
+        read(text)
+    assert (len(read(text, ignore_case=True)), len(read(text, ignore_case=False))) == (1, 2)
 
 
 def test_columns_are_taken_in_the_order_named_and_no_ids_make_one_sequence():
     assert read(CLEAN, by=[], columns=["B", "a"]).tolist() == [[[2, 1.5], [-4.25, 3], [6, 5]]]
 
 
-def test_text_columns_and_row_numbers_are_left_out_and_named():
+def test_text_is_left_out_and_named_and_dates_and_row_numbers_quietly():
     table = pd.DataFrame({"id": 1, "word": ["the", "3", "cats", "sat"], "day": "01.02.2024", "v": 2.5})
-    with pytest.warns(UserWarning, match="'word', 'day'.*column 1"):
+    with pytest.warns(UserWarning, match=r": 'word'\."):
         assert read(table.to_csv()).tolist() == [[[2.5]] * 4]
 
 
@@ -95,18 +90,18 @@ def test_text_columns_and_row_numbers_are_left_out_and_named():
         (CLEAN.replace("p", ""), "Row 3, column 'id' is empty"),
         (CLEAN.replace("1.5", "1,5"), "Row 2 has 4 cells"),
         (CLEAN.replace("3", "1e999"), "too large"),
-        ('id,a\np,"1,234"\np,2', "ambiguous: 1234 or 1.234"),
+        ('id,a\np,"1,234"\np,2', "ambiguous"),
         ("id;a\np;1.234\np;2", "ambiguous"),
-        ("id;a\np;1.234\np;2,5", "Row 2.*decimal mark"),
+        ("id;a\np;1.234\np;2,5", "(?s)Row 2.*decimal mark"),
         ("id,a,b\np,$5,1\np,$6,1", "not a plain number"),
         ('id,a,note\np,1,"oops\nq,2,fine\n', "Line 2.*quotation mark"),
         (CLEAN.replace("id", "key"), "no column 'id'.*'key', 'a', 'b'"),
         ("id,id,a\n1,2,3", "2 columns are named"),
         ("1,2\n3,4", "header"),
-        (CLEAN + "Total,9.5,3.75\n", "Row 5 looks like a row of totals"),
+        (CLEAN + "Total,9.5,3.75\n", "Row 5 .* totals"),
         (CLEAN.replace("\n", "\n,Hz,dB\n", 1), "Row 2.*units"),
         (CLEAN + CLEAN, "Row 5.*second header"),
-        (f"```\n{CLEAN}```\n", "Row 6.*Nothing in that row is a number"),
+        (f"```\n{CLEAN}```\n", "Row 6.*If the row is a note"),
         (CLEAN.replace("3", "３"), "Row 3.*not the plain 0 to 9"),
         (CLEAN.replace("p", "p\0"), "Line 3 has a NUL"),
         ("id,a\n", "no rows"),
@@ -123,14 +118,13 @@ def test_what_cannot_be_read_is_named_with_its_place(content, message):
 
 
 def test_the_id_column_is_never_guessed():
-    with pytest.raises(ValueError, match=r"`by`.*'id', 'a', 'b'"):
+    with pytest.raises(ValueError, match=r"'id', 'a', 'b'.*\n.*by='id'"):
         read(CLEAN, by=None)
 
 
 def test_parquet_keeps_float32_and_reads_a_column_of_lists():
     table = pd.DataFrame({"id": pd.Categorical(["b", "a"]), "v": np.float32([1, 2]), "t": pd.Timestamp(0)})
-    with pytest.warns(UserWarning, match="'t'"):
-        x = read(parquet(table))
+    x = read(parquet(table))
     assert x.dtype == np.float32 and x.tolist() == [[[1]], [[2]]]
     assert read(parquet({"tokens": [[1, 2], [], [3]]}), by=None).tolist() == [[1, 2], [], [3]]
 
@@ -151,5 +145,5 @@ def test_too_many_lines_and_too_long_a_line_are_refused_before_they_are_parsed()
 
 def test_parquet_text_that_repeats_is_measured_before_it_is_unpacked():
     ids = pa.DictionaryArray.from_arrays(np.zeros(10_000, np.int32), ["x" * 100_000])
-    with pytest.raises(ValueError, match="bytes once unpacked: 1,000,000,000"):
+    with pytest.raises(ValueError, match="bytes once unpacked: 1,000,"):
         read(parquet({"id": ids, "v": np.zeros(10_000)}))

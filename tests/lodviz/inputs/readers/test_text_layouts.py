@@ -85,7 +85,7 @@ def test_every_layout_gives_the_same_tensor(read, layout):
     ("name", "text", "by"),
     [
         ("a.txt", "u1 0 1 2\nu2 5 9\nu3", None),
-        ("a.txt", "ann 0 1 2\nbob 5 9\ncy", None),
+        ("a.txt", "u1 0 1 2\nu2 5 9\ncy", None),
         ("a.txt", "7 0 1 2\n8 5 9\n9", 0),
         ("a.csv", "u1,0,1,2\nu2,5,9,\nu3,,,", 0),
         ("a.ark", "u1 [ 0 1 2 ]\nu2 [ 5 9 ]\nu3 [ ]", None),
@@ -105,19 +105,25 @@ def test_a_first_row_of_small_numbers_is_data(read):
 
 
 @pytest.mark.parametrize(
-    ("text", "by", "lengths", "doubt"),
+    ("text", "by", "answer", "lengths"),
     [
-        ("ann,10,0.5\nbob,20,0.25", "ann", [1], "Line 1 was read as the header"),
-        (pd.DataFrame(ROWS).to_csv(index=False), 0, [2, 1], "Line 1 was read as the header"),
-        (BODY.replace("1.5", "one"), 0, [1, 1], "Line 1 was read as the header"),
-        ("id,2019,2020\nann,1,7", 0, [1, 1], "Line 1 was read as data"),
-        ("id,a\n1,2\n1,3\n\n2,4", None, [2, 1], "A blank line ends each sequence"),
-        ("1,2\n3,4\n5\n6,7", None, [2, 2, 1, 2], "Line 3 has 1 numbers where most have 2"),
+        ("ann,10,0.5\nbob,20,0.25", "ann", {"header": True}, [1]),
+        (pd.DataFrame(ROWS).to_csv(index=False), 0, {"header": True}, [2, 1]),
+        ("4 one 2\n4 5 6\n9 3 -4.25", 0, {"header": True}, [1, 1]),
+        ("Ort,2019,2020\nann,1,7\nbob,2,4", 0, {"header": True}, [1, 1]),
+        ("Ort,1,2,3\nann,1,7,2\nbob,2,4,1", 0, {"header": False}, [1, 1, 1]),
+        ("1,2\n3,4\n5\n6,7", None, {"wide": True}, [2, 2, 1, 2]),
+        ("1 2 3\n\n4\n5 6", None, {"wide": True}, [3, 1, 2]),
+        ("id,a\np,2\np,3\n\np,4\nq,1", None, {"by": "id"}, [3, 1]),
     ],
 )
-def test_a_layout_that_could_be_another_is_read_with_a_warning(read, text, by, lengths, doubt):
-    with pytest.warns(UserWarning, match=doubt):
-        assert read("a.csv", text, by=by).lod.lengths.tolist() == lengths
+def test_a_layout_that_could_be_another_is_refused_with_the_call_that_settles_it(
+    read, text, by, answer, lengths
+):
+    [(argument, value)] = answer.items()
+    with pytest.raises(ValueError, match=f"{argument}={value!r}"):
+        read("a.csv", text, by=by)
+    assert read("a.csv", text, **{"by": by, **answer}).lod.lengths.tolist() == lengths
 
 
 @pytest.mark.parametrize(
@@ -129,11 +135,10 @@ def test_a_layout_that_could_be_another_is_read_with_a_warning(read, text, by, l
         ("a.txt", BODY.replace("1.5", "#REF!"), 0, "Row 1, column 'column 1'"),
         ("a.txt", BODY, "4", "no header"),
         ("a.txt", BODY, 3, "numbered from 0 to 2"),
-        ("a.txt", BODY.replace("\n", "\n\n"), None, "`by`"),
+        ("a.txt", BODY.replace("\n", "\n\n"), None, "by=0"),
         ("a.csv", "q,1\nq,5,6\np,3,4", 0, "Row 1, column 'column 2' is empty"),
         ("a.csv", "id,a\nq,1,5\np,2,5", "id", "Row 2 has 3 cells"),
-        ("a.txt", "u1 4 4 7\nu2 5 9", "u1", "an id and then a whole sequence"),
-        ("a.txt", "u1 4 4 7\nu2 5 9", [], "an id and then a whole sequence"),
+        ("a.txt", "u1 4 4 7\nu2 5 9", "u1", "no header"),
         ("a.ark", ARK[:-3], None, "line 4 is never closed"),
         ("a.ark", ARK.replace("5 6", "5"), None, "Line 3 has 1 numbers a step"),
         ("a.ark", b"u1 \0BFM \4", None, "binary"),
@@ -151,7 +156,7 @@ def test_what_cannot_be_read_is_named_with_its_cause(read, name, content, by, me
 
 def test_the_user_says_which_mark_is_the_decimal_one(read):
     text = 'id,a\np,"1,234"\np,2'
-    with pytest.raises(ValueError, match=r"ambiguous.*`decimal`"):
+    with pytest.raises(ValueError, match=r"ambiguous.*\n.*decimal='.'"):
         read("a.csv", text, by="id")
     assert read("a.csv", text, by="id", decimal=".").tolist() == [[[1234], [2]]]
     assert read("a.csv", text, by="id", decimal=",").tolist() == [[[1.234], [2]]]
@@ -165,10 +170,12 @@ def test_the_user_says_which_mark_is_the_decimal_one(read):
         read("a.csv", text, decimal="comma")
 
 
-def test_a_workbooks_sheet_is_chosen_and_the_others_are_named(read):
+def test_a_workbooks_sheet_is_chosen_if_only_one_holds_data(read):
     book = workbook(notes=[["By hand"]], data=SHEET)
-    with pytest.warns(UserWarning, match="Read the sheet 'data', and not 'notes'"):
-        assert read("a.xlsx", book, by="id").tolist() == EXPECTED
+    assert read("a.xlsx", book, by="id").tolist() == read("a.xlsx", book, by=0).tolist() == EXPECTED
+    book = workbook(old=SHEET[:-1], data=SHEET)
+    with pytest.raises(ValueError, match="sheet='data'"):
+        read("a.xlsx", book, by="id")
     assert read("a.xlsx", book, by="id", sheet="Data").tolist() == EXPECTED
 
 

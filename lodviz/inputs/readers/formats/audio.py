@@ -8,11 +8,13 @@ from collections.abc import Iterable
 from fractions import Fraction
 
 import numpy as np
+import pyarrow as pa
 from scipy.io import wavfile
 
 from lodviz import kernels as K
 from lodviz.inputs import limits
-from lodviz.inputs.readers.reading import Reading, listed, shown
+from lodviz.inputs.readers.request import shown
+from lodviz.inputs.readers.table import Table
 
 RATE = 16_000
 WINDOW, HOP = 320, 160  # 20 ms every 10 ms
@@ -20,7 +22,7 @@ BINS = WINDOW // 2 + 1
 FLOOR = 1e-10  # silence has no logarithm
 
 
-def read_recordings(files: Iterable[tuple[str, bytes]]) -> Reading:
+def read_recordings(files: Iterable[tuple[str, bytes]]) -> Table:
     """One sequence for each (name, content)."""
     sequences, names, rows = [], [], 0
     for name, content in files:
@@ -30,8 +32,8 @@ def read_recordings(files: Iterable[tuple[str, bytes]]) -> Reading:
         names.append(name)
         rows += len(sequences[-1])
     labels = [f"{bin * RATE // WINDOW} Hz" for bin in range(BINS)]
-    note = f"One row every 10 ms, with the log of the power at each frequency, of {listed(names)}."
-    return Reading(K.LoDTensor.from_sequences(sequences), labels, note, ids=names)
+    note = "One row every 10 ms, with the log of the power at each frequency."
+    return Table.of(K.LoDTensor.from_sequences(sequences), pa.array(names), labels=labels, note=note)
 
 
 def log_spectrogram(samples: np.ndarray, rate: int) -> np.ndarray:

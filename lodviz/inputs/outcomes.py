@@ -1,0 +1,125 @@
+"""What comes of reading an upload: a tensor or a refusal, and the table that Build shows with it."""
+
+import io
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from lodviz import kernels as K
+from lodviz.inputs import limits
+from lodviz.inputs.readers import numbers
+from lodviz.inputs.readers.build import Reading, build
+from lodviz.inputs.readers.cells import Cells
+from lodviz.inputs.readers.files import decode
+from lodviz.inputs.readers.request import ROLES, ChoiceNeeded, Choices, Name, Request
+from lodviz.inputs.readers.roles import Roles
+from lodviz.inputs.sources import Batch
+
+_ROWS_SHOWN = 4
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    key: Name  # how the choices name it
+    role: str  # one of ROLES, "padding" for a mask that is true on padding, or "" if it is unused
+    cells: Sequence[str]  # the first few
+
+
+@dataclass
+class Outcome:
+    """A tensor or the reason there is none. A refusal is kept as text: its traceback would hold the table."""
+
+    batch: Batch | None = None
+    rows: np.ndarray | None = None  # in a table of steps, the file's row behind each row of the tensor
+    refusal: str = ""
+    answers: Mapping[str, Choices] = field(default_factory=dict)  # each would settle the refusal
+    marked: int | None = None  # the column that the refusal is about
+    columns: Sequence[Column] = ()  # none if the file has no roles to choose
+    header: bool | None = None
+    one_value: bool = False
+    sheets: Sequence[str] = ()
+
+    def with_role(self, choices: Choices, i: int, role: str) -> Choices:
+        """The choices after a column is given another role. What was not touched stays open."""
+        column, changed = self.columns[i], dict(choices)
+        old, new = ({"padding": "mask"}.get(each, each) for each in (column.role, role))
+        for argument in {old, new} - {""}:
+            given = choices.get(argument, [each.key for each in self.columns if each.role == argument])
+            names = [name for name in given if name not in (column.key, f"~{column.name}")]
+            if argument == new:
+                is_single = argument in ("mask", "boundaries") or (argument == "columns" and self.one_value)
+                names = [*names * (not is_single), f"~{column.name}" if role == "padding" else column.key]
+            if argument == "columns" and new not in ("", "columns") and argument not in choices:
+                continue
+            changed[argument] = names
+        return {name: each for name, each in changed.items() if each != [] or name not in ("by", "columns")}
+
+
+def attempt(files: Sequence[tuple[str, bytes]], choices: Choices) -> Outcome:
+    outcome, cells, roles = Outcome(), None, None
+    try:
+        megabytes = math.ceil(sum(len(content) for _, content in files) / 2**20)
+        limits.check("megabytes in one upload", megabytes, limits.UPLOAD_MEGABYTES, "Choose fewer files.")
+        request = Request.of(choices)
+        cells = Cells(decode([_Named(*file) for file in files], request), request)
+        reading = build(roles := Roles.given(cells))
+        outcome.batch = _as_batch(reading)
+        if reading.rows is not None:
+            outcome.rows = np.arange(cells.rows, dtype=np.int32)[reading.rows]
+    except K.Refusal as error:
+        outcome.refusal = error.message.removeprefix("load: ")
+        if isinstance(error, ChoiceNeeded):
+            outcome.answers, outcome.marked = error.answers, error.column
+    if cells is None and outcome.answers:  # show the table as the first answer would read it
+        shown = attempt(files, {**choices, **next(iter(outcome.answers.values()))})
+        return replace(outcome, columns=shown.columns, header=shown.header)
+    if cells and cells.table.has_roles:
+        outcome.columns, outcome.sheets = _columns(cells, roles), cells.table.sheets
+        outcome.header, outcome.one_value = cells.table.header, cells.table.one_value
+    return outcome
+
+
+class _Named(io.BytesIO):
+    def __init__(self, name: str, content: bytes) -> None:
+        super().__init__(content)
+        self.name = name
+
+
+def _columns(cells: Cells, roles: Roles | None) -> list[Column]:
+    table, found = cells.table, dict.fromkeys(cells.ids, "by")
+    if roles:
+        for role, columns in zip(ROLES[1:], (roles.values, roles.order, roles.mask, roles.boundaries)):
+            found |= dict.fromkeys(columns, "padding" if role == "mask" and roles.inverted else role)
+    keys = table.keys(range(len(table.names)))
+    return [Column(name, keys[i], found.get(i, ""), _first(cells, i)) for i, name in enumerate(table.names)]
+
+
+def _first(cells: Cells, i: int) -> list[str]:
+    column = cells.table.columns[i]
+    if not callable(column):
+        return ["" if cell is None else str(cell)[:40] for cell in column[:_ROWS_SHOWN].to_pylist()]
+    with suppress(K.Refusal):
+        rows = (
+            each.data if isinstance(each, K.LoDTensor) else each for each in cells.tensor(i)[:_ROWS_SHOWN]
+        )
+        return [str(row.ravel()[:9].tolist())[:40] for row in rows]
+    return []
+
+
+def _as_batch(reading: Reading) -> Batch:
+    """The pages work on a matrix of floats, whatever a file's rows were."""
+    data, table, values = reading.tensor.data, reading.roles.cells.table, reading.roles.values
+    if 0 in data.shape[1:]:
+        raise K.InputError(f"The values have shape {data.shape}, but a row needs one or more numbers.")
+    if not numbers.are_exact(data):
+        raise K.InputError("The pages use floats, which would round this file's largest whole numbers.")
+    dtype = np.float32 if data.dtype.kind == "f" and data.dtype.itemsize <= 4 else np.float64
+    rows = np.ascontiguousarray(data, dtype).reshape(len(data), math.prod(data.shape[1:]))
+    note = table.note + f" Each row of shape {data.shape[1:]} is laid out flat." * (data.ndim > 2)
+    is_named = table.has_roles and rows.shape[1] == len(values)
+    labels = [table.names[i] for i in values] if is_named else table.labels
+    return Batch(reading.tensor.with_data(rows), None, labels, note.strip(), list(reading.ids) or ())

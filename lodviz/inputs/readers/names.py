@@ -1,0 +1,37 @@
+"""The field's usual names for each role. docs/formats.md shows this table."""
+
+import re
+from collections.abc import Sequence
+
+from lodviz.inputs.readers.request import folded
+
+USUAL_NAMES = {
+    "order": "step timestep t time time_s time_ms time_idx timestamp frame index date year month day hour",
+    "mask": "mask attention_mask attn_mask input_mask",
+    "padding": "padding_mask pad_mask key_padding_mask src_key_padding_mask tgt_key_padding_mask is_pad",
+    "lengths": "length len seq_len seq_length seqlen",
+    "offsets": "offset lod cu_seqlens cu_seqlens_q cu_seq_lens cu_seq_lens_q ptr indptr row_splits",
+    "positions": "position_ids",
+    "sequence ids": "batch seq_idx sequence_ids document_ids",
+    "label": "label class target token_type_ids loss_mask special_tokens_mask",
+}
+MASKS, BOUNDARIES = ("mask", "padding"), ("lengths", "offsets", "positions", "sequence ids")
+ID_NAME = re.compile(r"(.*[_ ])?(id|name|key)|utt(erance)?", re.IGNORECASE)
+TOTAL = re.compile(r"(grand |sub)?(totals?|sum|mean|average):?", re.IGNORECASE)
+_ROLES = {name.removesuffix("s"): role for role, names in USUAL_NAMES.items() for name in names.split()}
+
+
+def usual_role(name: str, values: Sequence[str] = ("",)) -> str:
+    """The role that a name says, or "". A name with a prefix serves only `values` with that prefix.
+
+    >>> usual_role("Time (s)"), usual_role("src_lengths", ["src_ids"]), usual_role("src_lengths", ["tgt_ids"])
+    ('order', 'lengths', '')
+    """
+    words = re.split(r"[-_ ]", re.sub(r" ?[(\[].*", "", folded(name)).rpartition(".")[2].removesuffix("s"))
+    for at in range(min(len(words), 5)):
+        prefix, role = "_".join(words[:at]), _ROLES.get("_".join(words[at:]), "")
+        if role and not at:
+            return role
+        if role in MASKS + BOUNDARIES and all(folded(value).startswith(prefix) for value in values):
+            return role
+    return ""

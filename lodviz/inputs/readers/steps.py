@@ -1,0 +1,121 @@
+"""Which steps make up each sequence: grouping by ids, taking off padding, cutting and sorting."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lodviz import kernels as K
+from lodviz.inputs.readers.cells import Cells
+from lodviz.inputs.readers.numbers import as_text
+from lodviz.inputs.readers.request import ChoiceNeeded, shown
+from lodviz.inputs.readers.table import POOL
+
+_IDS_COMPARED = 100_000  # with more ids than this, nobody typed them
+
+
+@dataclass(frozen=True)
+class Steps:
+    """Sequences over a table's rows or, with `stored`, over the items in its lists of that shape."""
+
+    cells: Cells
+    lod: K.LoD
+    index: np.ndarray | slice = field(default_factory=lambda: slice(None))  # where each step is stored
+    stored: K.LoD | None = None
+
+    def __contains__(self, i: int) -> bool:
+        """Whether a column has one item for each step."""
+        if i not in self.cells.lists:
+            return self.stored is None
+        return self.stored is not None and self.cells.lod(i) == self.stored
+
+    def __getitem__(self, i: int) -> np.ndarray:
+        values = self.cells[i][self.index]
+        return values.reshape(-1) if values.size == len(values) else values
+
+    @cached_property
+    def inside(self) -> np.ndarray:
+        """For each step but the first, whether the one before it is in the same sequence."""
+        starts = np.zeros(self.lod.rows + 1, bool)
+        starts[self.lod.offsets] = True
+        return ~starts[1:-1]
+
+    def counts(self, flags: np.ndarray) -> np.ndarray:
+        return np.diff(np.searchsorted(np.flatnonzero(flags), self.lod.offsets))
+
+    def only(self, kept: np.ndarray) -> "Steps":
+        lod = K.LoD([*list(self.lod)[:-1], np.r_[0, self.counts(kept).cumsum()]])
+        return replace(self, lod=lod, index=self.stored_at(np.flatnonzero(kept)))
+
+    def cut(self, pieces: K.LoD) -> "Steps":
+        """`pieces` has two levels: the sequences so far, and what each is cut into."""
+        return replace(self, lod=K.LoD([*list(self.lod)[:-1], *pieces]))
+
+    def sorted_by(self, columns: list[int]) -> "Steps":
+        """Steps with equal keys keep the file's order."""
+        keys = {i: [key.ravel()[self.index] for key in self.cells.times(i)] for i in columns}
+        for i, (key, *_) in keys.items():
+            if key.shape != (self.lod.rows,) or np.isnan(key).any():
+                row = self.row_of(int(np.isnan(key).argmax()))
+                raise K.InputError(f"{self.cells.where(i, row)} gives no order: it must be a number or date.")
+        first, last = (
+            np.lexsort([*(key[at] for key in reversed(keys.values())), self.lod.row_ids]) for at in (0, -1)
+        )
+        if (first != last).any():
+            raise K.InputError(
+                "The dates sort differently if the day or the month is first. Write 2024-02-01."
+            )
+        return replace(self, index=self.stored_at(first))
+
+    def row_of(self, step: int) -> int:
+        """The table's row that holds this step."""
+        row = int(self.stored_at(np.array([step]))[0])
+        for offsets in list(self.stored or ())[::-1]:
+            row = int(np.searchsorted(offsets, row, "right")) - 1
+        return row
+
+    def stored_at(self, steps: np.ndarray) -> np.ndarray:
+        return steps if isinstance(self.index, slice) else self.index[steps]
+
+
+def grouped(cells: Cells, codes: list[np.ndarray], rows: int | None = None) -> Steps:
+    """The table's rows: a sequence for each id, in order of first appearance."""
+    if not codes:
+        blocks = cells.table.blocks if cells.request.by is None else ()
+        return Steps(cells, K.LoD([[0, *blocks, rows or cells.rows]]))
+    groups, lengths = codes[0], []
+    for inner in codes[1:]:
+        # An id counts within its parent: sentence 1 of one document is not sentence 1 of another.
+        pairs = pa.array(groups.astype(np.int64) * len(groups) + inner).dictionary_encode()
+        parents = np.asarray(pairs.dictionary) // len(groups)
+        lengths.append(np.bincount(parents))
+        groups = np.argsort(np.argsort(parents, kind="stable"))[np.asarray(pairs.indices)]
+    index = slice(None) if (groups[1:] >= groups[:-1]).all() else np.argsort(groups, kind="stable")
+    return Steps(cells, K.LoD.from_lengths([*lengths, np.bincount(groups)]), index)
+
+
+def id_codes(cells: Cells, i: int) -> np.ndarray:
+    """Each row's id as a number. Ids are text, so 007 and 7 are two; text that looks the same is one."""
+    column, name = cells.table.columns[i], shown(cells.table.names[i])
+    if i in cells.lists or pa.types.is_nested(column.type):
+        raise K.InputError(f"Column {name} holds lists or records, so it cannot hold the ids.")
+    spellings = pc.unique(column, memory_pool=POOL)  # far fewer than the rows, so it is these that are tidied
+    rows = pc.index_in(column, spellings, memory_pool=POOL)
+    ids = pc.replace_substring(pc.utf8_normalize(as_text(spellings), "NFD"), "\u00a0", " ")
+    if (blank := pc.index(ids, "").as_py()) >= 0:
+        where = cells.where(i, pc.index(rows, blank).as_py())
+        raise ChoiceNeeded(f"{where} is empty. Give it an id, or delete a note, units or a total.", {}, i)
+    if cells.request.ignore_case:
+        ids = pa.array(map(_loose, ids.to_pylist()), pa.string())
+    seen: dict[str, str] = {}
+    for text in ids[:_IDS_COMPARED].to_pylist() if cells.request.ignore_case is None else ():
+        if (other := seen.setdefault(_loose(text), text)) != text:
+            answers = {"make them one": {"ignore_case": True}, "keep them apart": {"ignore_case": False}}
+            raise ChoiceNeeded(f"{shown(other)} and {shown(text)} in {name} may be one id.", answers, i)
+    return np.asarray(pc.take(ids.dictionary_encode().indices, rows, memory_pool=POOL))
+
+
+def _loose(text: str) -> str:
+    return " ".join(text.casefold().split()).rstrip(".,;")

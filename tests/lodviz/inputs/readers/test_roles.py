@@ -1,0 +1,327 @@
+"""Each role means the same in every format, and a role that is not sure is refused with the call to use."""
+
+import json
+import re
+import uuid
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+import lodviz
+from lodviz.inputs.readers.names import USUAL_NAMES
+from tests import ROOT
+from tests.lodviz.inputs.readers.test_lists_and_masks import WRITERS, lists, npz, parquet
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+SEQUENCES = [[8.5, 3.25, 6.5], [1.75], [9.5, 2.25]]
+TOKENS = [[41, 17, 93], [58], [26, 70]]
+FLAT = [41, 17, 93, 58, 26, 70]
+PADDED = [[41, 17, 93], [58, 0, 0], [26, 70, 0]]
+REAL = [[1, 1, 1], [1, 0, 0], [1, 1, 0]]
+STEPS = {"id": list("pppqrr"), "v": [8.5, 3.25, 6.5, 1.75, 9.5, 2.25]}
+TABLES = [name for name in WRITERS if name not in ("a.feather", "records.json")]
+RECORDS = ["a.jsonl", "a.csv", "a.parquet"]
+
+
+def shuffled(columns):
+    return {name: [column[i] for i in (2, 0, 1, 3, 5, 4)] for name, column in columns.items()}
+
+
+def answers(error):
+    """The tensors that come of running the calls that a refusal prints."""
+    return [eval(call, {"lodviz": lodviz}) for call in re.findall(r"lodviz\.read\(.*", str(error.value))]
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_steps_out_of_order_are_refused_in_every_format_and_the_printed_calls_work(read, name):
+    table = STEPS | {"step": [0, 1, 2, 0, 0, 1]}
+    assert lists(read(name, WRITERS[name](table), by="id")) == SEQUENCES
+    with pytest.raises(ValueError, match="'step' may give the order") as error:
+        read(name, WRITERS[name](shuffled(table)), by="id", columns="v")
+    assert [lists(x) for x in answers(error)] == [SEQUENCES, [[6.5, 8.5, 3.25], [1.75], [2.25, 9.5]]]
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        [1, 2, 3, 1, 1, 2],
+        [0.0, 0.5, 1.0, 0.0, 0.0, 0.5],
+        [0, 7, 30, 0, 0, 7],
+        [2018, 2019, 2020, 2020, 2019, 2020],
+        [20260130, 20260131, 20260201, 20260305, 20251231, 20260104],
+        [1767000000, 1767000013, 1767000500, 1767100000, 1767200000, 1767200009],
+        ["2026-01-09", "2026-01-10", "2026-02-01", "2026-01-01", "2025-12-31", "2026-01-01"],
+        ["30.01.2026", "31.01.2026", "01.02.2026", "01.01.2026", "31.12.2025", "01.01.2026"],
+        ["1/30/26", "1/31/26", "2/1/26", "1/1/26", "12/31/99", "1/1/00"],
+        ["2026年1月9日", "2026年1月10日", "2026年2月1日", "2026年1月1日", "2025年12月31日", "2026年1月1日"],
+        ["9 Jan 2026", "10 Jan 2026", "1 Feb 2026", "1 Jan 2026", "31 Dec 2025", "1 Jan 2026"],
+        ["9:59", "10:00", "10:01", "8:00", "9:00", "11:00"],
+    ],
+    ids=lambda times: str(times[1]),
+)
+def test_time_is_known_by_its_data_whatever_it_is_called(read, times):
+    text = WRITERS["a.csv"](shuffled(STEPS | {"Zeitpunkt": times}))
+    for columns in None, "v":
+        with pytest.raises(ValueError, match="order='Zeitpunkt'"):
+            read("a.csv", text, by="id", columns=columns)
+    assert lists(read("a.csv", text, by="id", order="Zeitpunkt")) == SEQUENCES
+
+
+def test_a_time_in_order_is_no_value_unless_the_caller_says_so(read):
+    text = WRITERS["a.csv"](STEPS | {"кадр": [0, 1, 2, 0, 0, 1]})
+    with pytest.raises(ValueError, match="'кадр' may be the time") as error:
+        read("a.csv", text, by="id")
+    assert [x.shape[1] for x in answers(error)] == [1, 2]
+
+
+def test_several_columns_give_one_order_and_a_date_that_reads_two_ways_gives_none(read):
+    table = STEPS | {"year": [2025, 2026, 2026, 2026, 2025, 2026], "month": [12, 1, 2, 5, 11, 3]}
+    assert (
+        lists(read("a.csv", WRITERS["a.csv"](shuffled(table)), by="id", order=["year", "month"])) == SEQUENCES
+    )
+    with pytest.raises(ValueError, match="if the day or the month is first"):
+        read("a.csv", "id,d,v\np,01/02/2026,1\np,02/01/2026,2", by="id", order="d")
+    with pytest.raises(ValueError, match="Row 3, column 'd' gives no order"):
+        read("a.csv", "id,d,v\np,1,1\np,,2", by="id", order="d")
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.parquet"])
+def test_the_fields_of_a_list_of_records_are_columns_with_roles(read, name):
+    events = [[{"v": v, "on": f"2026-01-0{9 - i}"} for i, v in enumerate(each[::-1])] for each in SEQUENCES]
+    with pytest.raises(ValueError, match=r"order='events\.on'"):
+        read(name, WRITERS[name]({"events": events}))
+    assert lists(read(name, WRITERS[name]({"events": events}), order="on")) == SEQUENCES
+
+
+@pytest.mark.parametrize(
+    ("label", "classes"), [("Klasse", [2, 2, 2, 5, 2, 2]), ("label", [0, 1, 1, 0, 1, 0])]
+)
+def test_a_label_is_not_taken_for_a_value(read, label, classes):
+    with pytest.raises(ValueError, match=label) as error:
+        read("a.csv", WRITERS["a.csv"](STEPS | {label: classes}), by="id")
+    assert lists(answers(error)[0]) == SEQUENCES
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_clean_tables_need_only_their_ids(read, seed):
+    random = np.random.default_rng(seed)
+    ids = np.repeat(np.arange(5), random.integers(1, 7, 5))
+    steps = np.arange(len(ids))
+    columns = {"a": random.normal(size=len(ids)).round(2), "b": random.integers(0, 99, len(ids))}
+    columns |= {"rising": steps + 1, "tens": 10 * steps, "falling": -steps, "same": 0 * steps}
+    x = read("a.csv", WRITERS["a.csv"]({"id": ids, **columns}), by="id")
+    assert x.data.tolist() == np.column_stack(list(columns.values())).tolist()
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_a_mask_takes_padded_rows_off_a_table_of_steps(read, name):
+    table = {"id": list("pppqqqrrr"), "token": np.ravel(PADDED).tolist()}
+    real = np.ravel(REAL)
+    assert lists(read(name, WRITERS[name](table | {"attention_mask": real.tolist()}), by="id")) == TOKENS
+    content = WRITERS[name](table | {"填充": (real == 0).tolist()})
+    with pytest.raises(ValueError, match="'填充' may mark padding"):
+        read(name, content, by="id", columns="token")
+    assert lists(read(name, content, by="id", mask="~填充")) == TOKENS
+    assert lists(read(name, content, by="id", columns="token", mask=[])) == PADDED
+
+
+def test_a_padded_row_may_have_empty_cells(read):
+    assert lists(read("a.csv", "id,v,mask\np,4,1\np,5,1\nq,6,1\nq,,0", by="id")) == [[4, 5], [6]]
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "columns.json", "a.parquet", "a.npz"])
+def test_only_a_padding_mask_takes_steps_off(read, name):
+    batch = {"input_ids": [[101, 17, 102], [101, 58, 102]], "special_tokens_mask": [[1, 0, 1]] * 2}
+    assert lists(read(name, WRITERS[name](batch), columns="input_ids")) == batch["input_ids"]
+    batch = {"x": [[41, 0, 0], [0, 0, 0], [26, 70, 0]], "key_padding_mask": [[0, 1, 1], [1, 1, 1], [0, 0, 1]]}
+    assert lists(read(name, WRITERS[name](batch))) == [[41], [], [26, 70]]
+    for mask in "padding_mask", "gueltig":
+        with pytest.raises(ValueError, match=f"mask='{mask}'"):
+            read(name, WRITERS[name]({"x": PADDED, mask: REAL}), columns="x")
+        assert lists(read(name, WRITERS[name]({"x": PADDED, mask: REAL}), mask=mask)) == TOKENS
+
+
+STATEMENTS = {
+    "seq_lengths": [3, 1, 2],
+    "seq_lens": [3, 1, 2],
+    "cu_seq_lens_q": [0, 3, 4, 6],
+    "ptr": [0, 3, 4, 6],
+    "position_ids": [0, 1, 2, 0, 0, 1],
+    "batch": [0, 0, 0, 1, 2, 2],
+    "attention_mask": [1, 1, 1, 2, 3, 3],
+}
+
+
+@pytest.mark.parametrize("key", STATEMENTS)
+def test_a_statement_of_boundaries_cuts_a_pack_in_every_format(read, key):
+    pack = {"input_ids": FLAT, key: STATEMENTS[key]}
+    assert lists(read("a.json", json.dumps(pack))) == lists(read("a.npz", npz(pack))) == TOKENS
+    assert lists(read("a.json", json.dumps(pack | {"labels": [0, 1, 2]}), columns="input_ids")) == TOKENS
+    rows = np.c_[FLAT, FLAT]
+    assert read("a.npz", npz(pack | {"input_ids": rows})).lod.lengths.tolist() == [3, 1, 2]
+    for name in RECORDS:
+        assert lists(read(name, WRITERS[name]({k: [v, v] for k, v in pack.items()}))) == TOKENS * 2
+
+
+@pytest.mark.parametrize("statement", [[3, 1, 2], [0, 3, 4, 6], [0, 1, 2, 0, 0, 1]])
+def test_boundaries_with_another_name_are_asked_about(read, statement):
+    pack = {"werte": FLAT, "grenzen": statement}
+    for name, content in ("a.jsonl", json.dumps(pack)), ("a.npz", npz(pack)):
+        with pytest.raises(ValueError, match="boundaries='grenzen'"):
+            read(name, content, columns="werte")
+        assert lists(read(name, content, boundaries="grenzen")) == TOKENS
+
+
+@pytest.mark.parametrize(
+    "pack",
+    [
+        {"position_ids": [0, 1, 2, 0, 0, 0]},
+        {"position_ids": [1, 1, 0, 1, 2, 3]},
+        {"lengths": [3, 1]},
+        {"lengths": [3, 3], "offsets": [0, 2, 6]},
+    ],
+    ids=str,
+)
+def test_boundaries_that_may_hide_padding_or_do_not_fit_are_refused(read, pack):
+    with pytest.raises(ValueError, match=next(iter(pack))):
+        read("a.jsonl", json.dumps({"ids": FLAT} | pack), columns="ids")
+
+
+def test_a_mask_that_numbers_a_packs_documents_gives_their_lengths(read):
+    text = json.dumps({"input_ids": [*FLAT[:5], 0], "attention_mask": [1, 1, 2, 2, 2, 0]})
+    assert read("a.json", text).lod.tolist() == [[0, 2, 5]]
+
+
+@pytest.mark.parametrize("name", [*RECORDS, "columns.json", "a.npz"])
+def test_each_records_own_length_takes_its_padding_off_on_either_side(read, name):
+    for padded in PADDED, [[41, 17, 93], [0, 0, 58], [0, 26, 70]]:
+        assert lists(read(name, WRITERS[name]({"items": padded, "length": [3, 1, 2]}))) == TOKENS
+    with pytest.raises(ValueError, match="boundaries='длина'"):
+        read(name, WRITERS[name]({"items": PADDED, "длина": [3, 1, 2]}), columns="items")
+
+
+def test_arrays_that_are_both_a_padded_batch_and_steps_are_asked_about(read):
+    with pytest.raises(ValueError, match="padded batch or its steps") as error:
+        read("a.npz", npz({"x": [[1, 2], [3, 0], [0, 0]], "lengths": [2, 1, 0]}))
+    assert [lists(x) for x in answers(error)] == [[[1, 2], [3], []], [[1, 2, 3, 0], [0, 0], []]]
+
+
+BODY = "p,8.5\np,3.25\np,6.5\n{}q,1.75\nq,4\n{}r,9.5\nr,2.25\n{}"
+
+
+@pytest.mark.parametrize(
+    ("body", "row"),
+    [
+        (BODY.format("", "", "合计,35.75"), 9),
+        (BODY.format("", "", "All,35.75"), 9),
+        ("Итого,35.75\n" + BODY.format("", "", ""), 2),
+        (BODY.format("p,18.25\n", "q,5.75\n", "r,11.75"), 5),
+        (BODY.format("p 小計,18.25\n", "q 小計,5.75\n", "r 小計,11.75\n合計,35.75"), 5),
+        (BODY.format("Somme,18.25\n", "Somme,5.75\n", "Somme,11.75"), 5),
+    ],
+    ids=range(6),
+)
+def test_a_row_that_adds_up_others_is_refused_in_any_language(read, body, row):
+    with pytest.raises(ValueError, match=f"Row {row} .* totals") as error:
+        read("a.csv", "id,v\n" + body, by="id")
+    without, with_totals = answers(error)
+    assert lists(without) == [SEQUENCES[0], [1.75, 4], SEQUENCES[2]] and with_totals.shape[0] > 7
+
+
+@pytest.mark.parametrize(
+    "body", ["a,1\nb,2\nc,3", "a,1\na,2\na,3", "ann,2\nann,3\nbob,5", "sum,1\nmean,2\nmean,7"]
+)
+def test_a_chance_sum_is_no_total(read, body):
+    assert read("a.csv", "id,v\n" + body, by="id").shape == (3, 1)
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.xlsx", "a.parquet"])
+def test_a_wide_table_has_a_sequence_in_each_row(read, name):
+    table = {"id": list("pqp"), "t1": [8.5, 1.75, 9.5], "t2": [3.25, None, 2.25], "t3": [6.5, None, None]}
+    with pytest.raises(ValueError, match="wide=True") as error:
+        read(name, WRITERS[name](table), by="id")
+    assert lists(answers(error)[0]) == SEQUENCES
+    with pytest.raises(ValueError, match="column 't1' is empty"):
+        read(name, WRITERS[name](table | {"t1": [None, 1, 2]}), by="id", wide=True)
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        ("1\t8.5\t3.25\t6.5\n2\t1.75\tNaN\tNaN\n1\t9.5\t2.25\tNaN", {"by": 0, "wide": True}),
+        ("tag\tv\np\t8.5\np\t3.25\np\t6.5\n#\t1.75\nr\t9.5\nr\t2.25", {"by": "tag"}),
+        ("p,8.5;\np,3.25;\np,6.5;\nq,1.75;\nr,9.5;\nr,2.25;", {"by": 0}),
+        ("p::8.5\np::3.25\np::6.5\nq::1.75\nr::9.5\nr::2.25", {"by": 0}),
+        (pd.DataFrame(STEPS).to_csv(), {"by": "id"}),
+        *(
+            (
+                pd.DataFrame(dict(zip(names, STEPS.values()))).to_csv(index=False).encode(code),
+                {"by": names[0]},
+            )
+            for code, names in [
+                ("cp1251", ["испытуемый", "значение"]),
+                ("gbk", ["受试者", "数值"]),
+                ("cp932", ["被験者", "測定値"]),
+            ]
+        ),
+    ],
+    ids=range(8),
+)
+def test_odd_but_sure_text_reads_quietly(read, content, options):
+    assert lists(read("a.txt", content, **options)) == SEQUENCES
+
+
+def test_numbers_in_a_header_are_names_only_where_that_is_sure(read):
+    assert read("a.csv", "id,2019,2020\na,2,3\nb,4,5", by=0).tolist() == [[[2, 3]], [[4, 5]]]
+    text = "Ort;Gerät;100;400\nHof;G1;31,5;32,5\nSaal;G1;40,5;41,5"
+    assert lists(read("a.csv", text, by=[0, 1])[1]) == [[40.5, 41.5]]
+    with pytest.raises(ValueError, match="header=False"):
+        read("a.csv", "kim,0,1\nlee,2,5\nlee,4,9", by=0)
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "records.json", "a.csv", "a.parquet"])
+def test_whole_numbers_in_lists_stay_whole_and_nothing_is_rounded(read, name):
+    large = 2**53 + 1
+    x = read(name, WRITERS[name]({"ids": [[large, 7], [9]]}))
+    assert x.dtype == np.int64 and lists(x) == [[large, 7], [9]]
+    with pytest.raises(ValueError, match="round"):
+        read(name, WRITERS[name]({"ids": [[large, 7], [9]], "v": [[0.5, 1.5], [2.5]]}))
+    with pytest.raises(ValueError, match="round"):
+        read(name, WRITERS[name]({"id": ["p", "q"], "v": [large, 1]}), by="id")
+
+
+def test_a_large_whole_number_far_down_among_floats_is_not_rounded(read):
+    with pytest.raises(ValueError, match="round"):
+        read("a.jsonl", "[0.5, 1.5]\n" * 9000 + f"[0.5, {2**53 + 1}]")
+
+
+def test_uuids_are_ids(read):
+    ids = [uuid.UUID(int=2**127 + "pqr".index(each)) for each in STEPS["id"]]
+    assert lists(read("a.parquet", pd.DataFrame(STEPS | {"id": ids}).to_parquet, by="id")) == SEQUENCES
+    assert (
+        lists(read("a.parquet", parquet(STEPS | {"id": [each.bytes for each in ids]}), by="id")) == SEQUENCES
+    )
+
+
+def test_a_hidden_sheet_is_passed_over_and_a_formula_with_no_saved_value_is_refused(read):
+    book = openpyxl.Workbook()
+    old, new = book.active, book.create_sheet()
+    old.sheet_state = "hidden"
+    for row in [("id", "v"), *zip(*STEPS.values())]:
+        old.append(row[:1] + row[1:] * 2)
+        new.append(row)
+    assert lists(read("a.xlsx", book.save, by="id")) == SEQUENCES
+    for row in range(1, 8):
+        new.cell(row, 3, f"=2*B{row}" if row > 1 else "twice")
+    with pytest.raises(ValueError, match=r"Row 2, column 'twice'.*formula"):
+        read("a.xlsx", book.save, by="id")
+    assert lists(read("a.xlsx", book.save, by="id", columns="v")) == SEQUENCES
+
+
+def test_the_manual_has_the_codes_table_of_usual_names():
+    manual = (ROOT / "docs/formats.md").read_text("utf-8").partition("| Role |")[2].partition("\n\n")[0]
+    rows = re.findall(r"^\| (\w[\w ]*) \| (`.*?`) \|", manual, re.MULTILINE)
+    assert {role.lower(): names.replace("`", "") for role, names in rows} == USUAL_NAMES
