@@ -7,6 +7,7 @@ It needs NumPy, SciPy, Numba, CuPy and pytest, and PyTorch for the targets that 
 
 import argparse
 import dataclasses
+import json
 import math
 import os
 import shutil
@@ -16,11 +17,13 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 from xml.etree import ElementTree
 
 import kernels as K
 from kernels.timing import Record, report, targets
 from kernels.timing.command import can_write, save
+from kernels.timing.record import Adapter, Case, Gpu, Machine, Timing
 
 ROOT = Path(__file__).resolve().parents[1]
 # Seconds. The benchmark gets what the others leave, and measures the targets first.
@@ -105,6 +108,20 @@ def run_parts(scratch: Path, deadline: float, patience: float) -> dict[str, str]
     return outcomes
 
 
+def read_own_record(path: Path) -> Record:
+    """Read the record that the benchmark has just written. `Record.from_json` would need msgspec."""
+
+    def build(fields: dict[str, Any]) -> Any:
+        fields = {name: tuple(value) if type(value) is list else value for name, value in fields.items()}
+        if fields.pop("format", None):
+            del fields["version"]
+            return Record(**fields)
+        kinds = {"median": Timing, "study": Case, "card": Gpu, "api": Adapter, "cpu": Machine}
+        return next((kind for name, kind in kinds.items() if name in fields), dict)(**fields)
+
+    return json.loads(path.read_bytes(), object_hook=build)
+
+
 def target_lines(record: Record) -> tuple[list[str], bool]:
     """A line for every target, and whether none was missed or left unreached."""
     assert record.machine.gpu
@@ -138,7 +155,7 @@ def main(argv: list[str] | None = None) -> int:
     with tempfile.TemporaryDirectory() as folder:
         outcomes = run_parts(Path(folder), started + TOTAL * patience, patience)
         saved = Path(folder, "record.json")
-        record = Record.from_json(saved.read_bytes()) if saved.exists() else None
+        record = read_own_record(saved) if saved.exists() else None
     notes = [f"{part}: {outcome}." for part, outcome in outcomes.items()]
     print("", "== summary", *notes, sep="\n")
     if any(outcome.startswith("unfinished") for outcome in outcomes.values()):

@@ -5,7 +5,7 @@
 Prints a Markdown table. Every peer's results and gradients are first checked against ours. A peer gets
 its input already padded, sorted or packed, and only the call is timed. Ours and each peer take turns, since
 a shared machine's speed drifts. A ratio is the peer's time over ours, so one below 1 is a loss. PyTorch and
-JAX are left out if they are not installed.
+JAX are left out if they are not installed. The dense PyTorch forms are those of kernels/timing/pytorch.py.
 """
 
 import argparse
@@ -14,7 +14,6 @@ import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.util import find_spec
-from itertools import chain, cycle
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,7 +23,7 @@ import scipy.sparse
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 import kernels as K
-from kernels.timing import Workload
+from kernels.timing import BUCKET, Workload
 from kernels.timing.bench import Mismatch, compare
 from kernels.timing.clock import Work, host_copy_rate, on_host, sample
 from kernels.timing.implementations import Direction, Implementation, Problem, Results, by_name, ours, pose
@@ -48,8 +47,8 @@ WORKLOADS = {
     "attn-docs": Workload("sequence_attention", 12, 515, 0.7, 512),
 }
 VOCABULARY = 50_000  # the columns of mul-csr's matrix
-HEAD_WIDTH = 64  # the columns in one head of attention
-BUCKET = 16  # the sequences that PyTorch's attention pads together
+ATTENTION_BUCKET = 16  # the sequences that PyTorch's attention pads together
+RAGGED_FORMS = {"row_conv": "with gaps", "sequence_conv": "with gaps", "sequence_pool": "embedding_bag"}
 SECONDS = 0.3  # for each timing, after half as long of warm-up
 TURNS = 9
 FAR_BEHIND = 5  # a peer that stays this many times slower than an earlier one gets no further turns
@@ -60,60 +59,13 @@ FORWARD: tuple[Direction, ...] = ("forward",)
 BOTH: tuple[Direction, ...] = ("forward", "both")
 
 
-def reader(rows: Callable[[np.ndarray], np.ndarray] = lambda array: array) -> Callable[[Results], Any]:
-    """For an implementation with one piece. `rows` picks the batch's rows out of its x or out."""
-
-    def host(array: Any) -> np.ndarray:
-        return np.asarray(array.detach() if hasattr(array, "detach") else array)
-
-    whole = dict.fromkeys(("x", "out"), lambda arrays: rows(arrays[0]))
-    return lambda results: by_name(results, host, whole)
+def read(results: Results) -> dict[str, np.ndarray]:
+    """For an implementation that works on the ragged rows as they are."""
+    return by_name(results, np.asarray, dict.fromkeys(("x", "out"), lambda arrays: arrays[0]))
 
 
 def forward_only(name: str, call: Callable[[], Any]) -> Entry:
-    return name, Implementation(lambda direction: Results([call()]), reader()), FORWARD
-
-
-def in_torch(call: Callable[..., Any], args: list[Any], grad_out: Any, read: Any) -> Implementation:
-    import torch
-
-    leaves = [torch.from_numpy(arg).requires_grad_() for arg in args]
-    grad_out = torch.from_numpy(grad_out)
-
-    def run(direction: Direction) -> Results:
-        with torch.set_grad_enabled(direction == "both"):
-            out = call(*leaves)
-        return Results([out], torch.autograd.grad(out, leaves, grad_out) if direction == "both" else ())
-
-    return Implementation(run, read)
-
-
-def torch_with_gaps(problem: Problem) -> Implementation:
-    """One long channels-last convolution, with rows of zeros between the sequences."""
-    import torch
-
-    lod, taps, width = problem.lod, problem.workload.taps, problem.workload.width
-    depthwise, places = problem.workload.op == "row_conv", np.arange(lod.rows) + lod.row_ids * (taps - 1)
-    before = 0 if depthwise else taps // 2  # sequence_conv's window is centred
-    x, grad_out = np.zeros((2, places[-1] + taps, width), np.float32)
-    x[places + before], grad_out[places] = problem.x, problem.grad_out
-
-    def call(x: Any, filter: Any) -> Any:
-        kernel = filter.T[:, None] if depthwise else filter.view(taps, width, width).permute(2, 1, 0)
-        image, groups = x[None, None].permute(0, 3, 1, 2), width if depthwise else 1
-        out = torch.nn.functional.conv2d(image, kernel[:, :, None].contiguous(), groups=groups)
-        return out.permute(0, 2, 3, 1).view(-1, width)
-
-    read = reader(lambda rows: rows[places + before * (len(rows) == len(x))])  # x has margins, and out none
-    return in_torch(call, [x, *problem.weights], grad_out[: places[-1] + 1], read)
-
-
-def torch_bags(problem: Problem) -> Implementation:
-    import torch
-
-    rows, starts = torch.arange(problem.lod.rows), torch.tensor(problem.lod.offsets[:-1].copy())
-    call = partial(torch.nn.functional.embedding_bag, rows, offsets=starts, mode="sum")
-    return in_torch(call, [problem.x], problem.grad_out, reader())
+    return name, Implementation(lambda direction: Results([call()]), read), FORWARD
 
 
 def in_jax(problem: Problem) -> Implementation:
@@ -149,7 +101,7 @@ def in_jax(problem: Problem) -> Implementation:
     given = [
         jnp.asarray(a) for a in (problem.grad_out, lod.row_ids.astype(np.int32), problem.x, *problem.weights)
     ]
-    return Implementation(lambda direction: jax.block_until_ready(compiled(direction, *given)), reader())
+    return Implementation(lambda direction: jax.block_until_ready(compiled(direction, *given)), read)
 
 
 def ragged_entries(workload: Workload) -> Iterator[Entry]:
@@ -159,17 +111,18 @@ def ragged_entries(workload: Workload) -> Iterator[Entry]:
     if op == "sequence_pool":
         yield forward_only("NumPy reduceat", partial(np.add.reduceat, problem.x, problem.lod.offsets[:-1]))
     if HAS["torch"]:
-        from kernels.timing import peers
+        from kernels.timing import pytorch
 
-        for layout in peers.layouts(op):
-            for implementation in peers.implementations(problem, "cpu", layout):
-                yield f"PyTorch {'packed' if layout == 'ragged' else layout}", implementation, BOTH
+        bucket = ATTENTION_BUCKET if op == "sequence_attention" else BUCKET
+        for layout in pytorch.layouts(op):
+            for implementation in pytorch.implementations(problem, "cpu", layout, bucket):
+                yield (
+                    f"PyTorch {RAGGED_FORMS.get(op, 'packed') if layout == 'ragged' else layout}",
+                    implementation,
+                    BOTH,
+                )
                 if workload.width > 1024:
                     break  # the later forms are channels-first, and take many seconds on rows this wide
-        if op in ("row_conv", "sequence_conv"):
-            yield "PyTorch with gaps", torch_with_gaps(problem), BOTH
-        if op == "sequence_pool":
-            yield "PyTorch embedding_bag", torch_bags(problem), BOTH
     if HAS["jax"] and op in ("row_conv", "sequence_pool", "sequence_softmax"):
         yield "JAX", in_jax(problem), BOTH
 
@@ -189,66 +142,6 @@ def sparse_entries(workload: Workload) -> Iterator[Entry]:
         with warnings.catch_warnings(action="ignore"):  # that its CSR is in beta
             matrix = torch.sparse_csr_tensor(bags.indptr, bags.indices, bags.data, bags.shape)
         yield forward_only("PyTorch CSR", partial(torch.matmul, matrix, torch.from_numpy(table)))
-
-
-def attention_entries(workload: Workload) -> Iterator[Entry]:
-    """Causal self-attention. PyTorch runs its fused kernel, and needs no mask: padding comes last."""
-    lod, rng = K.LoD.from_lengths([workload.lengths]), np.random.default_rng(0)
-    q, k, v, grad_out = (
-        K.LoDTensor(
-            rng.standard_normal((lod.rows, workload.width // HEAD_WIDTH, HEAD_WIDTH), np.float32), lod
-        )
-        for _ in range(4)
-    )
-    attend, names = partial(K.sequence_attention, causal=True), ("out", "grad_q", "grad_k", "grad_v")
-
-    def own(direction: Direction) -> Results:
-        if direction == "forward":
-            return Results([attend(q, k, v)])
-        out, pullback = K.vjp(attend, q, k, v)
-        return Results([out], pullback(grad_out))
-
-    def in_groups(size: int) -> Implementation:
-        import torch
-
-        groups = np.split(lod.order, range(size, lod.sequences, size))
-        original = np.argsort(lod.select(lod.order)[1])
-
-        def padded(x: K.LoDTensor) -> list[Any]:
-            return [
-                torch.tensor(K.sequence_pad(x[group])[0]).transpose(1, 2).contiguous() for group in groups
-            ]
-
-        leaves, grad_outs = (
-            [[part.requires_grad_() for part in padded(x)] for x in (q, k, v)],
-            padded(grad_out),
-        )
-        fused = partial(torch.nn.functional.scaled_dot_product_attention, is_causal=True)
-
-        def run(direction: Direction) -> Results:
-            with torch.set_grad_enabled(direction == "both"):
-                outs = list(map(fused, *leaves))
-            both = direction == "both"
-            return Results(outs, torch.autograd.grad(outs, list(chain(*leaves)), grad_outs) if both else ())
-
-        def read(results: Results) -> dict[str, np.ndarray]:
-            parts = [
-                K.sequence_unpad(part.detach().transpose(1, 2).numpy(), lod.lengths[group]).data
-                for part, group in zip([*results.outs, *results.grads], cycle(groups))
-            ]
-            starts = range(0, len(parts), len(groups))
-            return {
-                name: np.concatenate(parts[at : at + len(groups)])[original]
-                for name, at in zip(names, starts)
-            }
-
-        return Implementation(run, read)
-
-    yield "ours", Implementation(own, lambda got: dict(zip(names, map(np.asarray, chain(*got))))), BOTH
-    for name, size in (
-        {"loop": 1, "bucketed": BUCKET, "padded": lod.sequences}.items() if HAS["torch"] else ()
-    ):
-        yield f"PyTorch {name}", in_groups(size), BOTH
 
 
 class Duel(NamedTuple):
@@ -275,8 +168,7 @@ def take_turns(peer: str, own: Work, theirs: Work, best_ratio: float) -> Duel:
 
 def measure(workload: Workload) -> dict[Direction, list[Duel]]:
     """By direction, with the fastest peer first."""
-    special = {"mul_csr": sparse_entries, "sequence_attention": attention_entries}
-    entries = special.get(workload.op, ragged_entries)(workload)
+    entries = sparse_entries(workload) if workload.op == "mul_csr" else ragged_entries(workload)
     _, own, all_directions = next(entries)
     expected = own.read(own.run(all_directions[-1]))
     duels: dict[Direction, list[Duel]] = {}

@@ -24,7 +24,7 @@ from kernels.timing import Workload
 from kernels.timing.clock import on_host
 from kernels.timing.implementations import pose
 from kernels.timing.layouts import pieces
-from kernels.timing.operators import OPERATORS
+from kernels.timing.workload import OPERATORS
 
 WIDTH = 16
 # The larger batch as (sequences, mean length, skew), and what the smaller one has a tenth of.

@@ -8,13 +8,12 @@ True
 """
 
 from ..backends.webgpu.browser import RUNNER, browser_plan
-from . import report, suite, targets
+from . import browser, report, suite, targets
 from .bench import Bench, Trial
 from .layouts import BUCKET, Layout
-from .operators import OPERATORS
 from .record import MAX_BYTES, Case, Record, Timing
 from .suite import measure
-from .workload import Workload
+from .workload import OPERATORS, Workload
 
 __all__ = [
     "BUCKET",
@@ -28,6 +27,7 @@ __all__ = [
     "Timing",
     "Trial",
     "Workload",
+    "browser",
     "browser_plan",
     "measure",
     "report",

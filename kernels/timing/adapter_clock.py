@@ -4,7 +4,6 @@ A public call carries its arrays there and back. To time the GPU apart from that
 recorded once, and then run again and again on buffers that stay.
 """
 
-import math
 import statistics
 from collections.abc import Callable, Iterable
 from itertools import chain
@@ -18,8 +17,8 @@ from . import clock
 from .clock import on_host, rounded, sample
 from .implementations import Results
 
-# Waiting for the GPU takes a fraction of a millisecond itself, so short work is repeated up to this long.
-LONG_ENOUGH, MOST_LAUNCHES = 0.01, 200
+# Waiting for the GPU can take a millisecond itself, so short work is repeated up to this long.
+LONG_ENOUGH, MOST_LAUNCHES = 0.01, 256
 
 
 class AdapterClock:
@@ -45,12 +44,8 @@ class AdapterClock:
         def time_of(commands: Callable[[], Iterable[Any]]) -> float:
             return sample(lambda: resident.run(commands())[1], seconds).median
 
-        return (
-            2
-            * size
-            * repeats
-            / min(time_of(by_driver), time_of(lambda: resident.encode(by_kernel * repeats)))
-        )
+        fastest = min(time_of(by_driver), time_of(lambda: resident.encode(by_kernel * repeats)))
+        return 2 * size * repeats / fastest
 
     def time(self, work: Callable[[], Results], seconds: float) -> tuple[Any, ...]:
         """The fields of a Timing from `median` on."""
@@ -66,10 +61,16 @@ class AdapterClock:
 
         spread = sample(call, seconds)
         launch, kernel = map(statistics.median, zip(*parts[-spread.samples :]))
-        if (repeats := min(math.ceil(LONG_ENOUGH / kernel), MOST_LAUNCHES // len(launches))) > 1:
-            kernel = sample(
-                lambda: resident.run(resident.encode(launches * repeats))[1] / repeats, seconds
-            ).median
+
+        def repeated() -> float:
+            return resident.run(resident.encode(launches * repeats))[1]
+
+        repeats, elapsed = 1, kernel
+        while elapsed < LONG_ENOUGH and 2 * repeats * len(launches) <= MOST_LAUNCHES:
+            repeats *= 2
+            elapsed = min(repeated(), repeated())  # twice, in case one is held up
+        if repeats > 1:
+            kernel = sample(repeated, seconds).median / repeats
 
         returned = {identity(data_of(result)) for result in (*outs, *grads)}
 

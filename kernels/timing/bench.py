@@ -1,9 +1,9 @@
 """Timing one workload: choose the implementations, check each one's results, and only then time it."""
 
 import logging
-import math
 from collections.abc import Iterator
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, get_args
 
@@ -17,9 +17,8 @@ from .adapter_clock import AdapterClock
 from .clock import Card, CardWaited, on_host, sample
 from .implementations import Backend, Direction, Implementation, Problem, ours, pose
 from .layouts import BUCKET, Layout
-from .operators import OPERATORS
 from .record import Case, Purpose, Timing
-from .workload import Workload
+from .workload import OPERATORS, Workload
 
 # Of the largest expected value. Sums of a million float32 terms, added in another order, stay within it.
 TOLERANCE = 5e-4
@@ -27,18 +26,33 @@ REFERENCE_WORK = 100_000  # multiplications that the reference loops get through
 SOFTWARE_WORK = 10_000_000  # and a software adapter in about a second
 PYTHON_CALLS = 5_000  # a loop that makes more would take seconds a sample
 
-Entrant = tuple[Backend, Layout]
+Variant = tuple[Backend, Layout]
 _log = logging.getLogger(__name__)
 
 
 class Trial(NamedTuple):
     purpose: Purpose
     workload: Workload
-    only: tuple[Entrant, ...] | None = None  # in place of all that suit the purpose
+    only: tuple[Variant, ...] | None = None  # in place of all that suit the purpose
+
+    def empty_case(self) -> Case:
+        workload, op = self.workload, OPERATORS[self.workload.op]
+        shape = ("op", "sequences", "rows", "longest", "skew", "width", "taps", "hidden")
+        rows_in, rows_out = (
+            workload.sequences if order == "sequences" else workload.rows for order in (op.reads, op.writes)
+        )
+        cells = rows_in * workload.width + rows_out * op.out_width(workload.sizes)
+        sizes = {name: getattr(workload, name) for name in shape}
+        return Case(self.purpose, timings=(), forward_bytes=4 * cells if op.streams else None, **sizes)
 
 
 class Mismatch(Exception):
     """An implementation's results are not the expected ones."""
+
+
+def allowed_error(expected: np.ndarray) -> float:
+    """Where the right answer is zero, rounding is measured against the inputs, which are about 1."""
+    return TOLERANCE * float(np.abs(expected).max(initial=1))
 
 
 def compare(
@@ -51,107 +65,116 @@ def compare(
         if array.shape != expected[name].shape:
             raise Mismatch(f"{name} has shape {array.shape}, not {expected[name].shape}")
         error = np.abs(array - expected[name]).max(initial=0)
-        # Where the right answer is zero, rounding is measured against the inputs, which are about 1.
-        if not error <= TOLERANCE * np.abs(expected[name]).max(initial=1):
+        if not error <= allowed_error(expected[name]):
             raise Mismatch(f"{name} is off by {error:.3g}")
 
 
-def _peers() -> Any:
+def _pytorch() -> Any:
     try:
-        from . import peers
+        from . import pytorch
     except (ImportError, OSError):
         return None
-    return peers
+    return pytorch
 
 
 class Bench:
     """The backends that this machine has, and what it lacks."""
 
-    def __init__(self, seconds: float, with_torch: bool, software_gpu: bool = False) -> None:
+    def __init__(
+        self, seconds: float, with_torch: bool, software_gpu: bool = False, gpus: bool = True
+    ) -> None:
         self.seconds = seconds
         # PyTorch first: it needs its own copies of the CUDA libraries, while CuPy takes any that are loaded.
-        self.peers: Any = _peers() if with_torch else None
-        self.card = Card(4 * seconds) if gpu_status().ok else None
-        found = webgpu_status()
-        self.adapter = (
-            AdapterClock(4 * seconds) if found.ok and (software_gpu or not found.software) else None
-        )
+        self.pytorch: Any = _pytorch() if with_torch else None
+        self.card: Card | None = None
+        self.adapter: AdapterClock | None = None
+        self.missing: list[
+            str
+        ] = []  # why a GPU is not timed. A driver's words may hold a path, so no record does.
+        if gpus:
+            self._open_gpus(software_gpu)
         present: dict[Backend, object] = {
             "reference": True,
             "cpu": True,
             "gpu": self.card,
             "webgpu": self.adapter,
-            "torch-cpu": self.peers,
-            "torch-gpu": self.card and self.peers and self.peers.torch.cuda.is_available(),
+            "torch-cpu": self.pytorch,
+            "torch-gpu": self.card and self.pytorch and self.pytorch.torch.cuda.is_available(),
         }
         self.backends = [backend for backend, here in present.items() if here]
         notes = {
             "No GPU was usable, so none was timed.": not self.card and not self.adapter,
             "The webgpu timings are of a software adapter: they ran on the CPU.": self.adapter
-            and found.software,
-            "PyTorch could not be imported, so it was not timed.": with_torch and not self.peers,
-            "This PyTorch cannot use the GPU.": self.card and self.peers and not present["torch-gpu"],
+            and self.adapter.software,
+            "PyTorch could not be imported, so it was not timed.": with_torch and not self.pytorch,
+            "This PyTorch cannot use the GPU.": self.card and self.pytorch and not present["torch-gpu"],
         }
         self.notes = [note for note, holds in notes.items() if holds]
 
-    def entrants(self, trial: Trial) -> list[Entrant]:
+    def _open_gpus(self, software_gpu: bool) -> None:
+        if (cuda := gpu_status()).ok:
+            self.card = Card(4 * self.seconds)
+        else:
+            self.missing.append(f"CUDA: {cuda.message}")
+        if (found := webgpu_status()).ok and (software_gpu or not found.software):
+            self.adapter = AdapterClock(4 * self.seconds)
+        else:
+            request = " It is timed only if you allow a software GPU (--software-gpu)." * found.ok
+            self.missing.append(f"WebGPU: {found.message}{request}")
+
+    def variants(self, trial: Trial) -> list[Variant]:
         if trial.only is not None:
-            return [entrant for entrant in trial.only if entrant[0] in self.backends]
+            return [variant for variant in trial.only if variant[0] in self.backends]
         layouts = {"main": get_args(Layout), "skew": ("ragged", "padded", "bucketed")}.get(trial.purpose)
-        found: list[Entrant] = []
+        found: list[Variant] = []
         for backend in self.backends:
             if backend == "reference":
                 found += [(backend, "ragged")] * (trial.purpose in ("main", "toy"))
             elif backend.startswith("torch"):
-                found += [(backend, each) for each in self.peers.layouts(trial.workload.op) if layouts]
+                found += [(backend, each) for each in self.pytorch.layouts(trial.workload.op) if layouts]
             else:
                 found += [(backend, each) for each in layouts or ("ragged",)]
         return found
 
     def run(self, trial: Trial) -> Case:
-        workload, op, problem = trial.workload, OPERATORS[trial.workload.op], pose(trial.workload)
+        *_, case = self.growing_case(trial)
+        return case
+
+    def growing_case(self, trial: Trial) -> Iterator[Case]:
+        """The case before each of the trial's variants is timed, and then the whole of it."""
+        case, problem = trial.empty_case(), pose(trial.workload)
         baseline = ours(problem, "cpu", "ragged")
         expected = baseline.read(baseline.run("both"))
         del baseline
-        timings, left_out, faults = [], [], []
-        for backend, layout in self.entrants(trial):
-            if reason := _reason_to_leave_out(
+        for backend, layout in self.variants(trial):
+            yield case
+            timings, fault = [], None
+            reason = _reason_to_leave_out(
                 trial, backend, layout, bool(self.adapter and self.adapter.software)
-            ):
-                left_out.append(reason)
-                continue
+            )
             try:
-                timings += self._best(problem, backend, layout, expected)
+                timings = [] if reason else self._best(problem, backend, layout, expected)
             except Mismatch as mismatch:
-                faults.append(f"{backend} {layout} disagrees with cpu ragged: {mismatch}.")
+                fault = f"{backend} {layout} disagrees with cpu ragged: {mismatch}."
             except PastLimit as limit:
-                left_out.append(f"webgpu {layout} is left out. {limit}")
+                reason = f"webgpu {layout} is left out. {limit}"
             except Exception as error:  # Such as a card out of memory. The other implementations still count.
-                _log.exception("%s %s failed on %s", backend, layout, workload)
+                _log.exception("%s %s failed on %s", backend, layout, trial.workload)
                 # Only the kind of error, since its message may hold a path.
-                faults.append(f"{backend} {layout} failed with {type(error).__name__}.")
+                fault = f"{backend} {layout} failed with {type(error).__name__}."
             self._release()
-        return Case(
-            trial.purpose,
-            workload.op,
-            workload.sequences,
-            workload.rows,
-            workload.longest,
-            workload.skew,
-            workload.width,
-            workload.taps,
-            tuple(timings),
-            problem.x.nbytes + problem.grad_out.nbytes if op.streams else None,
-            tuple(dict.fromkeys(left_out)),
-            tuple(faults),
-            workload.hidden,
-        )
+            case = replace(case, timings=(*case.timings, *timings))
+            if reason and reason not in case.left_out:
+                case = replace(case, left_out=(*case.left_out, reason))
+            if fault:
+                case = replace(case, faults=(*case.faults, fault))
+        yield case
 
     def _implementations(
         self, problem: Problem, backend: Backend, layout: Layout
     ) -> Iterator[Implementation]:
         if backend.startswith("torch"):
-            yield from self.peers.implementations(
+            yield from self.pytorch.implementations(
                 problem, "cuda" if backend == "torch-gpu" else "cpu", layout
             )
         else:
@@ -159,7 +182,7 @@ class Bench:
 
     def _best(self, problem: Problem, backend: Backend, layout: Layout, expected: Any) -> list[Timing]:
         found: dict[Direction, list[Timing]] = {"forward": [], "both": []}
-        with self.peers.settings() if backend == "torch-gpu" else nullcontext():
+        with self.pytorch.settings() if backend == "torch-gpu" else nullcontext():
             for implementation in self._implementations(problem, backend, layout):
                 for direction, timings in found.items():
                     compare(implementation.read(implementation.run(direction)), expected, direction)
@@ -198,14 +221,12 @@ class Bench:
         if self.card:
             self.card.release()
         if "torch-gpu" in self.backends:
-            self.peers.torch.cuda.empty_cache()
+            self.pytorch.torch.cuda.empty_cache()
 
 
 def _reason_to_leave_out(trial: Trial, backend: Backend, layout: Layout, software_gpu: bool) -> str | None:
     workload, op = trial.workload, OPERATORS[trial.workload.op]
-    weights = sum(map(math.prod, op.weights(workload.sizes))) if op.reads != "nothing" else 0
-    rows = workload.sequences * workload.longest if layout == "padded" else workload.rows
-    work = rows * max(weights, op.row_cells(workload.sizes), op.row_work(workload.sizes))
+    work = workload.work(padded=layout == "padded")
     if backend == "reference":
         if op.function is None:
             return "No kernel runs on the ragged batch, so there are no reference loops."
@@ -213,8 +234,8 @@ def _reason_to_leave_out(trial: Trial, backend: Backend, layout: Layout, softwar
             return "The reference loops would be too slow at this size. They are timed on a toy batch."
     if backend == "webgpu" and not op.on_webgpu:
         return f"{workload.op} is not timed on webgpu, where no kernel of its own does the work."
-    if backend == "webgpu" and software_gpu and trial.purpose in ("size", "skew") and work > SOFTWARE_WORK:
-        return "A software adapter would be too slow for this point of the sweep."
+    if backend == "webgpu" and software_gpu and work > SOFTWARE_WORK:
+        return "A software adapter would be too slow at this size, so it is timed only on smaller batches."
     if op.pads and layout in ("padded", "bucketed"):
         return "A batch that is padded already has nothing to do."
     if layout == "loop" and (workload.rows if op.steps_in_python else workload.sequences) > PYTHON_CALLS:

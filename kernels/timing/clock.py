@@ -13,6 +13,7 @@ from ..tensor.device import require_gpu
 Work = Callable[[], object]
 
 FEWEST_SAMPLES = 3
+WARM_UP = 0.5  # of the sampling time
 COPY_BYTES = 128 * 2**20
 _LONGEST_HEAD_START = 0.05
 
@@ -32,7 +33,7 @@ def rounded(seconds: float) -> float:
 def sample(once: Callable[[], float], seconds: float) -> Spread:
     """Repeat for about `seconds`, after a warm-up that lets the last implementation's threads fall asleep."""
     times: list[float] = []
-    for duration, fewest in ((seconds / 2, 1), (seconds, FEWEST_SAMPLES)):
+    for duration, fewest in ((WARM_UP * seconds, 1), (seconds, FEWEST_SAMPLES)):
         times, until = [], time.perf_counter() + duration
         while len(times) < fewest or time.perf_counter() < until:
             times.append(once())

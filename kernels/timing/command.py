@@ -1,20 +1,21 @@
 """The command line of `python -m kernels.timing`."""
 
 import argparse
+import codecs
 import dataclasses
+import io
 import math
 import os
 import sys
 from pathlib import Path
+from typing import Any
 
-from ..backends.webgpu.adapter import webgpu_status
 from ..tensor.device import gpu_status
 from ..tensor.files import replacing
 from . import report, suite, targets
 from .bench import Bench, Trial
-from .operators import OPERATORS
 from .record import Record
-from .workload import MAX_CELLS, Workload
+from .workload import MAX_CELLS, OPERATORS, Workload
 
 SWEPT_BY_DEFAULT = ("row_conv", "lstm")
 _SHAPE = [field for field in dataclasses.fields(Workload) if field.name not in ("op", "like")]
@@ -58,7 +59,16 @@ def save(record: Record, path: Path) -> None:
         file.write(record.to_json().encode())
 
 
+def _in_plain_letters(error: Any) -> tuple[str, int]:
+    """What to print for a character that the console lacks, as Japanese and Chinese Windows lack µ."""
+    return {"µ": "u", "±": "+-", "×": "x"}.get(error.object[error.start], "?"), error.start + 1
+
+
 def main(argv: list[str] | None = None) -> int:
+    codecs.register_error("lodviz.plain", _in_plain_letters)
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="lodviz.plain")
     parser = _parser()
     args = parser.parse_args(argv)
     if not (math.isfinite(args.seconds) and args.seconds >= 0):
@@ -74,7 +84,8 @@ def main(argv: list[str] | None = None) -> int:
         parser.error(str(error))
 
     bench = Bench(args.seconds, with_torch=not args.no_torch, software_gpu=args.software_gpu)
-    trials += targets.webgpu_trials(bench, args.max_cells)
+    if bench.adapter:
+        trials += targets.bandwidth_trials(bench.adapter.software, args.max_cells)
     if args.targets:
         if bench.card is None:
             parser.error(f"--targets needs a GPU. {gpu_status().message}")
@@ -87,21 +98,14 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def _run(trials: list[Trial], bench: Bench, path: Path | None) -> int:
-    for record, _, _ in suite.run(trials, bench):
-        if not record.cases:
-            why = [] if bench.card else [f"CUDA: {gpu_status().message}"]
-            if not bench.adapter:
-                found = webgpu_status()
-                why.append(
-                    f"WebGPU: {found.message}" + " To time it all the same, add --software-gpu." * found.ok
-                )
-            print(*report.machine_lines(record.machine), *record.notes, *why, sep="\n")
-            print(
-                "Two times a line: forward, then forward and backward. Median ± half the interquartile range."
-            )
-            continue
-        print("", *report.case_lines(record.cases[-1], record.machine.software_gpu), sep="\n", flush=True)
-        if path:
+    updates = suite.run(trials, bench)
+    record = next(updates).record
+    print(*report.machine_lines(record.machine), *record.notes, *bench.missing, sep="\n")
+    print("Two times a line: forward, then forward and backward. Median ± half the interquartile range.")
+    for record, _, next_up, _ in updates:
+        if not next_up:
+            print("", *report.case_lines(record.cases[-1], record.machine), sep="\n", flush=True)
+        if path and record.cases:
             save(record, path)
     for verdict in targets.verdicts(record):
         print(report.verdict_line(verdict))

@@ -1,22 +1,21 @@
 """An implementation is one way to compute a workload, ready to call, with its inputs already in place."""
 
-import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from ..autodiff.pullback import untraced, vjp
-from ..dispatch.declaration import Order
+from ..dispatch.declaration import Order, Run
 from ..dispatch.function import backend as using
 from ..tensor.device import to_device
 from ..tensor.lod import LoD, wrap
 from ..tensor.operands import data_of
 from .layouts import Layout, collect, pieces
-from .operators import OPERATORS
-from .workload import Workload
+from .workload import OPERATORS, Workload
 
-Backend = Literal["reference", "cpu", "gpu", "webgpu", "torch-cpu", "torch-gpu"]
+Backend = Literal["reference", "cpu", "gpu", "webgpu", "browser", "torch-cpu", "torch-gpu"]
 Direction = Literal["forward", "both"]  # both is forward, then backward
 
 
@@ -44,8 +43,7 @@ def pose(workload: Workload) -> Problem:
     op, rng, width = OPERATORS[workload.op], np.random.default_rng(0), workload.width
     heights = {"sequences": workload.sequences, "nothing": 0}
     x = rng.standard_normal((heights.get(op.reads, workload.rows), width), np.float32)
-    # Small enough that a recurrence forgets rounding errors, where it could amplify them.
-    scale = 1 / math.sqrt(max(width, workload.sizes.hidden))
+    scale = workload.weight_scale
     weights = [rng.uniform(-scale, scale, shape).astype(np.float32) for shape in op.weights(workload.sizes)]
     out_width = op.out_width(workload.sizes)
     grad_out = rng.standard_normal((heights.get(op.writes, workload.rows), out_width), np.float32)
@@ -63,6 +61,29 @@ def by_name(results: Results, host: Callable[[Any], np.ndarray], whole: dict[str
     return named
 
 
+def run_passes(
+    calls: list[Run],
+    xs: list[Any],
+    weights: list[Any],
+    grad_outs: list[Any],
+    backend: str,
+    direction: Direction,
+) -> Results:
+    """Call the operator on each piece, and for "both" go backward through all the calls."""
+    written: list[Any] = []  # by the kernels themselves: vjp may hand out copies
+
+    def forward(*args: Any) -> list[Any]:
+        shared = args[len(calls) :]
+        written.extend([call(x, *shared) for call, x in zip(calls, args)])
+        return written
+
+    with using(backend):
+        if direction == "forward":
+            return Results(forward(*xs, *weights))
+        _, pullback = vjp(forward, *xs, *weights)
+        return Results([untraced(out) for out in written], pullback(grad_outs))
+
+
 def ours(problem: Problem, backend: Backend, layout: Layout) -> Implementation:
     op, device = OPERATORS[problem.workload.op], "gpu" if backend == "gpu" else "cpu"
     by_step = op.steps_in_python and layout != "ragged"
@@ -78,24 +99,8 @@ def ours(problem: Problem, backend: Backend, layout: Layout) -> Implementation:
     weights = [to_device(weight, device) for weight in problem.weights]
     grad_outs = [to_device(place.spread(problem.grad_out), device) for place in outs]
 
-    def forward(*args: Any) -> list[Any]:
-        shared = args[len(calls) :]
-        return [call(x, *shared) for call, x in zip(calls, args)]
-
-    def run(direction: Direction) -> Results:
-        with using(backend):
-            if direction == "forward":
-                return Results(forward(*xs, *weights))
-            written: list[Any] = []  # by the kernels themselves: vjp may hand out copies
-
-            def noting(*args: Any) -> list[Any]:
-                written.extend(forward(*args))
-                return written
-
-            _, pullback = vjp(noting, *xs, *weights)
-            return Results([untraced(out) for out in written], pullback(grad_outs))
-
     whole = {"x": lambda arrays: collect(arrays, ins), "out": lambda arrays: collect(arrays, outs)}
     return Implementation(
-        run, lambda results: by_name(results, lambda t: to_device(data_of(t), "cpu"), whole)
+        partial(run_passes, calls, xs, weights, grad_outs, backend),
+        lambda results: by_name(results, lambda t: to_device(data_of(t), "cpu"), whole),
     )

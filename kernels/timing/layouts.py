@@ -73,10 +73,10 @@ class Piece:
         return Placement(self.rows, self.lod.offsets[seq] + step, self.lod.rows)
 
 
-def pieces(lod: LoD, layout: Layout) -> list[Piece]:
+def pieces(lod: LoD, layout: Layout, bucket: int = BUCKET) -> list[Piece]:
     everything = np.arange(lod.sequences)
     if layout == "bucketed":
-        groups = np.split(lod.order, everything[BUCKET::BUCKET])
+        groups = np.split(lod.order, everything[bucket::bucket])
     else:
         groups = np.split(everything, lod.sequences if layout == "loop" else 1)
     chosen = [(group, *lod.select(group)) for group in groups]

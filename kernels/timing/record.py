@@ -2,17 +2,28 @@
 
 import dataclasses
 import json
-import typing
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from ..tensor.errors import InputError
 from .implementations import Backend, Direction
 from .layouts import Layout
 
-FORMAT, VERSION = "lodviz-timing", 2
+try:
+    from msgspec import Meta
+except ImportError:  # Only reading a record needs msgspec. A machine that just measures may lack it.
+
+    def Meta(**limits: Any) -> None: ...  # type: ignore[no-redef]
+
+
+FORMAT, VERSION = "lodviz-timing", 3
 MAX_BYTES = 4_000_000
-_LONGEST_TEXT, _LONGEST_LIST, _LARGEST_NUMBER = 300, 2_000, 1e15
+
+# A record may come from anyone. msgspec holds each field to its annotation.
+Text = Annotated[str, Meta(max_length=300, pattern=r"^[^\x00-\x1f\x7f-\x9f\u2028-\u202e\ud800-\udfff]*\Z")]
+Count = Annotated[int, Meta(ge=0, le=10**15)]
+Number = Annotated[float, Meta(ge=0, le=1e15)]
+Texts = Annotated[tuple[Text, ...], Meta(max_length=2_000)]
 
 # Why a case was measured: as asked; small enough for the reference loops; one point of a sweep; for one
 # of CUDA's targets; for WebGPU's.
@@ -26,13 +37,13 @@ class Timing:
     backend: Backend
     layout: Layout
     direction: Direction
-    median: float
-    low: float
-    high: float
-    samples: int
-    kernel: float | None = None
-    launch: float | None = None
-    transfer: float | None = None
+    median: Number
+    low: Number
+    high: Number
+    samples: Count
+    kernel: Number | None = None
+    launch: Number | None = None
+    transfer: Number | None = None
 
     def __post_init__(self) -> None:
         if self.median < 1e-12 or not self.low <= self.median <= self.high:
@@ -51,18 +62,18 @@ class Case:
     """One workload, timed in every way that applied."""
 
     study: Purpose  # the name that stored records have for it
-    op: str
-    sequences: int
-    rows: int
-    longest: int
-    skew: float
-    width: int
-    taps: int
+    op: Text
+    sequences: Count
+    rows: Count
+    longest: Count
+    skew: Number
+    width: Count
+    taps: Count
     timings: tuple[Timing, ...]
-    forward_bytes: int | None = None  # input and output, if the operator only streams through them
-    left_out: tuple[str, ...] = ()
-    faults: tuple[str, ...] = ()  # an implementation that failed or gave another result has no timing
-    hidden: int | None = None  # of a recurrent layer, if it was given apart from the width
+    forward_bytes: Count | None = None  # input and output, if the operator only streams through them
+    left_out: Texts = ()
+    faults: Texts = ()  # an implementation that failed or gave another result has no timing
+    hidden: Count | None = None  # of a recurrent layer, if it was given apart from the width
 
     def __post_init__(self) -> None:
         if not 1 <= self.sequences <= self.rows <= self.sequences * self.longest:
@@ -82,80 +93,76 @@ class Case:
 
 @dataclass(frozen=True)
 class Gpu:
-    card: str
-    driver: str
-    memory_bytes: int
-    l2_bytes: int
-    copy_rate: float
+    card: Text
+    driver: Text
+    memory_bytes: Count
+    l2_bytes: Count
+    copy_rate: Number
 
 
 @dataclass(frozen=True)
 class Adapter:
-    """What the "webgpu" backend ran on."""
+    """What WGSL kernels ran on. In a browser, `api` names the browser and `driver` its system."""
 
-    name: str
-    api: str
-    driver: str
+    name: Text
+    api: Text
+    driver: Text
     software: bool  # then it was no GPU, and its timings are the CPU's
-    copy_rate: float
+    copy_rate: Number
 
 
 @dataclass(frozen=True)
 class Machine:
-    cpu: str
-    threads: int
-    system: str
-    copy_rate: float  # bytes read and written a second
-    versions: dict[str, str]
+    cpu: Text
+    threads: Count
+    system: Text
+    copy_rate: Number  # bytes read and written a second
+    versions: Annotated[dict[Text, Text], Meta(max_length=50)]
     gpu: Gpu | None = None
     webgpu: Adapter | None = None
+    browser: Adapter | None = None  # on the visitor's computer. All the rest is the one that ran Python.
 
     @property
     def copy_rates(self) -> dict[str, float]:
-        """By each of our backends that had a device here."""
-        devices = {"cpu": self, "gpu": self.gpu, "webgpu": self.webgpu}
+        """By each of our backends that had a device, the GPUs first."""
+        devices = {"browser": self.browser, "gpu": self.gpu, "webgpu": self.webgpu, "cpu": self}
         return {backend: device.copy_rate for backend, device in devices.items() if device}
 
-    @property
-    def software_gpu(self) -> bool:
-        return bool(self.webgpu and self.webgpu.software)
+    def is_software(self, backend: str) -> bool:
+        """Whether this backend's GPU kernels really ran on a CPU."""
+        adapter = {"webgpu": self.webgpu, "browser": self.browser}.get(backend)
+        return bool(adapter and adapter.software)
 
 
 @dataclass(frozen=True)
 class Record:
-    date: str
-    commit: str | None
+    date: Text
+    commit: Text | None = dataclasses.field(default=None, kw_only=True)
     machine: Machine
-    cases: tuple[Case, ...] = ()
-    notes: tuple[str, ...] = ()
+    cases: Annotated[tuple[Case, ...], Meta(max_length=2_000)] = ()
+    notes: Texts = ()
     complete: bool = False
 
     def __post_init__(self) -> None:
-        if not self.machine.webgpu and any(
-            t.backend == "webgpu" for case in self.cases for t in case.timings
-        ):
-            raise InputError("webgpu timings need machine.webgpu, which says whether they are a GPU's")
-
-    @property
-    def version(self) -> int:
-        """The oldest format that holds it, so that as many releases as can will read it."""
-        return VERSION if self.machine.webgpu or any(case.hidden for case in self.cases) else 1
+        timed = {timing.backend for case in self.cases for timing in case.timings}
+        for backend in timed & {"webgpu", "browser"} - self.machine.copy_rates.keys():
+            raise InputError(f"{backend} timings need machine.{backend}, which says whether they are a GPU's")
 
     def select(self, study: str, op: str | None = None) -> list[Case]:
         return [case for case in self.cases if case.study == study and op in (None, case.op)]
 
     def to_json(self) -> str:
         """One line a case, so that two records can be compared line by line."""
-        fields = dataclasses.asdict(
-            self, dict_factory=lambda items: {k: v for k, v in items if v is not None}
-        )
+        fields = as_fields(self)
         cases = ",\n".join(json.dumps(case, separators=(",", ":")) for case in fields.pop("cases"))
-        head = json.dumps({"format": FORMAT, "version": self.version, **fields}, indent=1)
+        head = json.dumps({"format": FORMAT, "version": VERSION, **fields}, indent=1)
         return f'{head[:-2]},\n "cases": [\n{cases}\n]}}\n'
 
     @classmethod
     def from_json(cls, text: str | bytes) -> "Record":
         """Read a record, or raise ValueError. Fields that this version does not know are ignored."""
+        import msgspec
+
         if len(text) > MAX_BYTES:
             raise InputError(f"The record has {len(text):,} bytes, and the limit is {MAX_BYTES:,}.")
         fix = "Make one with `python -m kernels.timing --json FILE`."
@@ -171,49 +178,11 @@ class Record:
                 "If the record is newer, update lodviz."
             )
         try:
-            return _read(cls, fields, "record")
-        except ValueError as error:
-            raise InputError(f"This timing record is damaged: {error} {fix}") from None
+            return msgspec.convert(fields, cls)
+        except (msgspec.ValidationError, UnicodeError) as error:
+            raise InputError(f"This timing record is damaged: {error!s:.300}. {fix}") from None
 
 
-def _read(kind: Any, value: Any, where: str) -> Any:
-    """`value` as the type `kind`, which is one of the annotations above."""
-    origin, options = typing.get_origin(kind), typing.get_args(kind)
-
-    def require(ok: bool, rule: str) -> None:
-        if not ok:
-            found = "missing" if value is None else f"{value!r:.60}"
-            raise InputError(f"{where} is {found}, but it must be {rule}.")
-
-    if type(None) in options:
-        return None if value is None else _read(options[0], value, where)
-    if isinstance(kind, type) and dataclasses.is_dataclass(kind):
-        require(type(value) is dict, "an object")
-        fields = {
-            field.name: _read(field.type, value.get(field.name), f"{where}.{field.name}")
-            for field in dataclasses.fields(kind)
-            if field.name in value or field.default is dataclasses.MISSING
-        }
-        try:
-            return kind(**fields)
-        except ValueError as error:
-            raise InputError(f"in {where}, {error}.") from None
-    if origin is tuple:
-        require(type(value) is list and len(value) <= _LONGEST_LIST, f"a list of at most {_LONGEST_LIST:,}")
-        return tuple(_read(options[0], item, f"{where}[{index}]") for index, item in enumerate(value))
-    if origin is dict:
-        require(type(value) is dict and len(value) <= 50, "an object with at most 50 entries")
-        return {
-            _read(str, key, f"a name in {where}"): _read(str, value[key], f"{where}.{key}") for key in value
-        }
-    if origin is Literal:
-        require(value in options, f"one of {', '.join(options)}")
-    elif kind is str:
-        fits = type(value) is str and len(value) <= _LONGEST_TEXT and value.isprintable()
-        require(fits, f"one line of text, of at most {_LONGEST_TEXT} characters")
-    elif kind is bool:
-        require(type(value) is bool, "true or false")
-    else:
-        fits = type(value) in (int, kind) and 0 <= value <= _LARGEST_NUMBER
-        require(fits, f"a {'whole ' * (kind is int)}number from 0 to {_LARGEST_NUMBER:g}")
-    return value
+def as_fields(part: Record | Case) -> dict[str, Any]:
+    """For JSON. A field with no value is left out."""
+    return dataclasses.asdict(part, dict_factory=lambda items: {k: v for k, v in items if v is not None})

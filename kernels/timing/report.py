@@ -22,13 +22,15 @@ def batch(case: Case) -> str:
 
 
 def machine_lines(machine: Machine) -> list[str]:
-    lines = [f"CPU: {machine.cpu}, {machine.threads} threads, copies {machine.copy_rate / 1e9:.1f} GB/s"]
+    cpu = "The server's CPU" if machine.browser else "CPU"
+    lines = [f"{cpu}: {machine.cpu}, {machine.threads} threads, copies {machine.copy_rate / 1e9:.1f} GB/s"]
     if gpu := machine.gpu:
         lines.append(f"GPU: {gpu.card}, driver {gpu.driver}, copies {gpu.copy_rate / 1e9:.0f} GB/s")
-    if adapter := machine.webgpu:
-        kind = "a software adapter, which runs on the CPU" if adapter.software else "a GPU"
-        rate = adapter.copy_rate / 1e9
-        lines.append(f"WebGPU: {adapter.name}, {kind}, through {adapter.api}, copies {rate:.1f} GB/s")
+    for place, adapter in ("WebGPU", machine.webgpu), ("In the visitor's browser", machine.browser):
+        if adapter:
+            kind = "a software adapter, which runs on the CPU" if adapter.software else "a GPU"
+            rate = f", copies {adapter.copy_rate / 1e9:.1f} GB/s" if adapter.copy_rate else ""
+            lines.append(f"{place}: {adapter.name}, {kind}, through {adapter.api}{rate}")
     return [*lines, ", ".join([machine.system, *map(" ".join, machine.versions.items())])]
 
 
@@ -36,15 +38,16 @@ def _cell(timing: Timing) -> str:
     return f"{duration(timing.median):>9} ±{(timing.high - timing.low) / 2 / timing.median:<4.0%}"
 
 
-def case_lines(case: Case, software_gpu: bool = False) -> list[str]:
+def case_lines(case: Case, machine: Machine | None = None) -> list[str]:
     """One line an implementation: forward, then forward and backward."""
     lines = [f"{case.op} [{case.study}]: {batch(case)}"]
-    for forward, both in zip(case.timings[::2], case.timings[1::2]):
-        line = f"  {forward.backend:<10}{forward.layout:<9}{_cell(forward)}{_cell(both)}"
+    for forward in (timing for timing in case.timings if timing.direction == "forward"):
+        both = case.timing(forward.backend, forward.layout, "both")
+        line = f"  {forward.backend:<10}{forward.layout:<9}{_cell(forward)}{_cell(both) if both else ''}"
         parts = {"kernels": forward.kernel, "launch": forward.launch, "transfer": forward.transfer}
         if told := [f"{name} {duration(time)}" for name, time in parts.items() if time is not None]:
             line += f"  forward: {', '.join(told)}"
-        lines.append(line.rstrip() + " (on the CPU)" * (software_gpu and forward.backend == "webgpu"))
+        lines.append(line.rstrip() + " (on the CPU)" * bool(machine and machine.is_software(forward.backend)))
     return lines + [f"  {line}" for line in case.left_out] + [f"  FAULT: {line}" for line in case.faults]
 
 

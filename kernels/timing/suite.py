@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 from .bench import Bench, Trial
 from .machine import commit, describe
-from .operators import OPERATORS
 from .record import Record
-from .workload import MAX_CELLS, Workload
+from .workload import MAX_CELLS, OPERATORS, Workload
 
 SECONDS = 0.05  # of samples for each timing
 SIZES = (1, 4, 16, 64, 256, 1024, 4096, 16384)  # sequences
@@ -19,14 +18,15 @@ SKEWS = (0.0, 0.3, 0.6, 1.0, 1.5)
 class Progress(NamedTuple):
     record: Record  # so far
     fraction: float
-    next_up: str
+    next_up: str  # empty where a case has just been finished
+    missing: list[str]  # why a GPU is not timed
 
 
 def plan(workloads: Sequence[Workload], swept: Sequence[Workload], max_cells: int = MAX_CELLS) -> list[Trial]:
     """The trials for `workloads`, then the sweeps around `swept`. A sweep ends where the limit is."""
     trials = []
     for workload in workloads:
-        workload.check_size(padded=True, max_cells=max_cells)
+        workload.check_size(max_cells)
         toy = Workload(workload.op, 4, 6, workload.skew, width=8, taps=min(workload.taps, 8))
         trials += [Trial("main", workload), Trial("toy", toy)]
     for workload in swept:
@@ -37,16 +37,24 @@ def plan(workloads: Sequence[Workload], swept: Sequence[Workload], max_cells: in
     return trials
 
 
+def empty_record(bench: Bench) -> Record:
+    machine = describe(bench.card, bench.adapter, bool(bench.pytorch), 4 * bench.seconds)
+    return Record(datetime.date.today().isoformat(), machine, commit=commit(), notes=tuple(bench.notes))
+
+
 def run(trials: Sequence[Trial], bench: Bench) -> Iterator[Progress]:
-    """Report before each trial, and once more at the end."""
-    machine = describe(bench.card, bench.adapter, bool(bench.peers), 4 * bench.seconds)
-    record = Record(datetime.date.today().isoformat(), commit(), machine, notes=tuple(bench.notes))
+    """Report at the start, before each variant and after each case, with every timing finished so far."""
+    record = empty_record(bench)
+    yield Progress(record, 0, "", bench.missing)
     for done, trial in enumerate(trials):
-        workload = trial.workload
-        next_up = f"{workload.op}, {workload.sequences:,} sequences, skew {workload.skew:g}"
-        yield Progress(record, done / len(trials), next_up)
-        record = replace(record, cases=(*record.cases, bench.run(trial)))
-    yield Progress(replace(record, complete=True), 1.0, "")
+        earlier, variants, workload = record.cases, bench.variants(trial), trial.workload
+        names = [f"{workload.op}, {workload.sequences:,} sequences, {' '.join(each)}" for each in variants]
+        for number, (case, name) in enumerate(zip(bench.growing_case(trial), [*names, ""])):
+            if number or not name:
+                record = replace(
+                    record, cases=(*earlier, case), complete=not name and done + 1 == len(trials)
+                )
+            yield Progress(record, (done + number / max(1, len(names))) / len(trials), name, bench.missing)
 
 
 def measure(

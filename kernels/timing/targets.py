@@ -2,14 +2,14 @@
 
 from typing import NamedTuple
 
-from .bench import Bench, Entrant, Trial
+from .bench import Trial, Variant
 from .clock import beyond_cache
 from .record import Case, Record
 from .workload import Workload
 
-OURS: Entrant = ("gpu", "ragged")
-PADDED: Entrant = ("torch-gpu", "padded")
-PACKED: Entrant = ("torch-gpu", "ragged")
+OURS: Variant = ("gpu", "ragged")
+PADDED: Variant = ("torch-gpu", "padded")
+PACKED: Variant = ("torch-gpu", "ragged")
 SHARE_OF_COPY = 0.7
 OVER_PADDED_CONVOLUTION = 2.0
 OVER_CUDNN = {64: 1.0, 256: 0.5}  # by hidden size
@@ -50,11 +50,9 @@ def trials(l2_bytes: int) -> list[Trial]:
     ]
 
 
-def webgpu_trials(bench: Bench, max_cells: int) -> list[Trial]:
-    """As large as `max_cells` allows, to find the share of its copy bandwidth that the adapter reaches."""
-    if not bench.adapter:
-        return []
-    cells = min(max_cells, WEBGPU_CELLS // (16 if bench.adapter.software else 1))
+def bandwidth_trials(software: bool, max_cells: int) -> list[Trial]:
+    """As large as `max_cells` allows, to find the share of its copy bandwidth that an adapter reaches."""
+    cells = min(max_cells, WEBGPU_CELLS // (16 if software else 1))
     sequences = max(1, int(0.98 * cells / (Workload.mean_length * Workload.width)))
     return [
         Trial("bandwidth", Workload(op, sequences), (("webgpu", "ragged"),))
@@ -70,7 +68,7 @@ def share_of_copy(record: Record, case: Case, backend: str) -> float | None:
     return None
 
 
-def _speed_up(case: Case, rival: Entrant, direction: str) -> float | None:
+def _speed_up(case: Case, rival: Variant, direction: str) -> float | None:
     ours, theirs = case.timing(*OURS, direction), case.timing(*rival, direction)
     return theirs.median / ours.median if ours and theirs else None
 
@@ -90,9 +88,10 @@ def verdicts(record: Record) -> list[Verdict]:
             for direction, words in (("forward", "forward"), ("both", "forward and backward")):
                 target = f"{name}: {words}, speed-up over cuDNN packed"
                 found.append(Verdict(target, OVER_CUDNN[case.width], _speed_up(case, PACKED, direction)))
+    backend = "browser" if record.machine.browser else "webgpu"
+    software = record.machine.is_software(backend)
     for case in record.select("bandwidth"):
-        software = record.machine.software_gpu
-        name = f"webgpu{' on the CPU' * software}: {case.op}, {case.rows:,} rows: "
+        name = f"{backend}{' on the CPU' * software}: {case.op}, {case.rows:,} rows: "
         name += "forward, share of copy bandwidth"
-        found.append(Verdict(name, WEBGPU_SHARE_OF_COPY, share_of_copy(record, case, "webgpu"), not software))
+        found.append(Verdict(name, WEBGPU_SHARE_OF_COPY, share_of_copy(record, case, backend), not software))
     return found

@@ -8,11 +8,14 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
+from ..backends.webgpu.launch import BLOCK
+from ..dispatch.declaration import DECLARED, Sizes
 from ..tensor.arrays import as_integer, as_real
 from ..tensor.errors import InputError
 from ..tensor.lod import LoD
-from .operators import OPERATORS, Sizes
 
+# Every way to time an operator, by name. Each op declares its own.
+OPERATORS = {name: timed for op in sorted(DECLARED) for name, timed in DECLARED[op].timed.items()}
 MAX_CELLS = 32_000_000  # in any one array: 128 MB of float32
 _LARGEST = {
     "sequences": 1_000_000,
@@ -97,19 +100,38 @@ class Workload:
     def sizes(self) -> Sizes:
         return Sizes(self.width, self.taps, self.longest, self.hidden or self.width)
 
+    @property
+    def weight_scale(self) -> float:
+        """Small enough that a recurrence forgets rounding errors, where it could amplify them."""
+        return 1 / math.sqrt(max(self.width, self.sizes.hidden))
+
+    def stored_rows(self, padded: bool) -> int:
+        return self.sequences * self.longest if padded or OPERATORS[self.op].pads else self.rows
+
+    def work(self, padded: bool) -> int:
+        """Roughly, the multiplications of one forward pass. A row counts as a block of threads at least."""
+        op = OPERATORS[self.op]
+        weights = sum(map(math.prod, op.weights(self.sizes))) if op.reads != "nothing" else 0
+        return self.stored_rows(padded) * max(
+            BLOCK, weights, op.row_cells(self.sizes), op.row_work(self.sizes)
+        )
+
     def cells(self, padded: bool) -> int:
         """The size of the largest array that timing this makes."""
         op = OPERATORS[self.op]
-        rows = self.sequences * self.longest if padded or op.pads else self.rows
         # A row also costs a few int64 indices, which count when it is narrow.
         row = max(8, op.row_cells(self.sizes))
-        return max([rows * row, *map(math.prod, op.weights(self.sizes))])
+        return max([self.stored_rows(padded) * row, *map(math.prod, op.weights(self.sizes))])
 
-    def check_size(self, padded: bool, max_cells: int) -> None:
-        if (cells := self.cells(padded)) > max_cells:
-            how = f", padded to {self.longest:,} rows each" if padded else ""
+    def check_size(self, max_cells: int) -> None:
+        if (cells := self.cells(padded=True)) > max_cells:
+            op, name = OPERATORS[self.op], "width"
+            sizes = {"width": self.width, "hidden size": self.sizes.hidden, "number of taps": self.taps}
+            for other, smallest in ("hidden size", {"hidden": 1}), ("number of taps", {"taps": 1}):
+                if op.row_cells(self.sizes._replace(**smallest)) < op.row_cells(self.sizes):
+                    name = other
             raise InputError(
-                f"timing: {self.op} on {self.sequences:,} sequences of width {self.width:,}{how} needs an "
-                f"array of {cells:,} cells, and the limit is {max_cells:,}. "
-                "Use fewer, shorter or narrower sequences, or less skew."
+                f"timing: with a {name} of {sizes[name]:,}, {self.op} on {self.stored_rows(True):,} padded "
+                f"rows needs an array of {cells:,} cells, and the limit is {max_cells:,}. "
+                f"Use a smaller {name}, or fewer or shorter sequences."
             )

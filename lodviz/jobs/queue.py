@@ -38,6 +38,11 @@ class Job:
     def active(self) -> bool:
         return self.state in ("waiting", "running")
 
+    def end(self, state: State, problem: str) -> None:
+        if self.active:
+            self.problem, self.state, self.request = problem, state, b""
+            self.ended.set()
+
     def touch(self) -> None:
         """Say that its visitor is still here. A job whose visitor has gone is dropped."""
         self.last_watched = time.monotonic()
@@ -58,7 +63,11 @@ class Queue:
             limits.check("jobs waiting", len(self._jobs) + 1, limits.WAITING_JOBS, "Try again in a minute.")
             self._jobs.append(job)
             if len(self._jobs) == 1:
-                threading.Thread(target=self._work, name="lodviz-jobs", daemon=True).start()
+                try:
+                    threading.Thread(target=self._work, name="lodviz-jobs", daemon=True).start()
+                except RuntimeError as error:  # the system allows no more threads
+                    self._jobs.clear()  # so that the next job tries again
+                    job.end("failed", _could_not_start(error))
         return job
 
     def ahead_of(self, job: Job) -> int:
@@ -75,18 +84,15 @@ class Queue:
         with self._lock:
             if job.state == "waiting" and job is not self._jobs[0]:
                 self._jobs.remove(job)
-            if job.active:
-                job.problem, job.state, job.request = problem, state, b""
-                job.ended.set()
+            job.end(state, problem)
 
     def _work(self) -> None:
         while True:
             job = self._jobs[0]
             try:
                 self._run(job)
-            except OSError as error:
-                _log.exception("A job's process could not be started")
-                self._end(job, "failed", f"The job could not be started: {error}")
+            except (OSError, RuntimeError) as error:  # no process, or no thread to listen to it
+                self._end(job, "failed", _could_not_start(error))
             with self._lock:
                 self._jobs.popleft()
                 if not self._jobs:
@@ -108,16 +114,17 @@ class Queue:
             env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
         )
         listener = threading.Thread(target=self._listen, args=(job, worker, request), daemon=True)
-        listener.start()
-        while job.active:
-            listener.join(timeout=0.1)
-            self._drop_if_abandoned(job)
-            if time.monotonic() > deadline:
-                self.cancel(job, f"The job was stopped at the limit of {self._time_limit:g} seconds.")
-        worker.kill()
-        listener.join()
         with suppress(BrokenPipeError), worker:  # closes the pipes and collects the process
-            pass
+            try:
+                listener.start()
+                while job.active:
+                    listener.join(timeout=0.1)
+                    self._drop_if_abandoned(job)
+                    if time.monotonic() > deadline:
+                        self.cancel(job, f"The job was stopped at the limit of {self._time_limit:g} seconds.")
+            finally:
+                worker.kill()
+            listener.join()
 
     def _listen(self, job: Job, worker: "subprocess.Popen[bytes]", request: bytes) -> None:
         assert worker.stdin and worker.stdout
@@ -136,6 +143,11 @@ class Queue:
     def _drop_if_abandoned(self, job: Job) -> None:
         if time.monotonic() - job.last_watched > self._patience:
             self.cancel(job, "The job was stopped because the app was closed.")
+
+
+def _could_not_start(error: Exception) -> str:
+    _log.error("A job could not be started", exc_info=error)
+    return f"The job could not be started ({error}). Try again."
 
 
 QUEUE = Queue()

@@ -27,15 +27,21 @@ def run_job(
 
     `progress(update)` turns the latest update into a fraction and a few words of ours.
     `results(job, updates, done)` draws what there is so far, twice a second while the job runs. The updates
-    stay until the next start, so it should say if `job.arguments` are not those on the screen.
+    stay until the next job has some, so it should say if `job.arguments` are not those on the screen.
     `buttons` is a row to put the buttons in. Returns the visitor's latest job under this key.
     """
-    jobs, refused, start = visitor.everywhere().jobs, visitor.current().refused, f"job.{key}.start"
+    jobs, refused, start = visitor.jobs(), visitor.current().refused, f"job.{key}.start"
     row = buttons or st.container(horizontal=True)
     # Here and not in the button's callback, whose arguments would be those of the run before the click.
-    if st.session_state.pop(f"{start}ed", False) and not refused and not (key in jobs and jobs[key].active):
-        with guard():
-            jobs[key] = QUEUE.submit(function, **arguments)
+    if st.session_state.pop(f"{start}ed", False) and not refused:
+        if key in jobs and jobs[key].active:
+            problem("A run of yours is under way already, perhaps in another tab. Wait for it, or cancel it.")
+        else:
+            with guard():
+                started = QUEUE.submit(function, **arguments)
+                if key in jobs and jobs[key].updates:
+                    jobs[f"{key}.earlier"] = jobs[key]
+                jobs[key] = started
     job = jobs.get(key)
     polling = bool(job and job.active)
     row.button(
@@ -54,15 +60,22 @@ def run_job(
         if polling and not job.active:
             st.rerun()  # the whole page, to stop the timer and free the button
         with guard():
-            done = job.state == "done"  # before the updates are read, so that done means all of them
-            updates = list(job.updates)
-            _status(job, progress(updates[-1]) if updates else (0.0, "Starting…"))
-            if updates and results:
-                results(job, updates, done)
+            _status(job, progress(job.updates[-1]) if job.updates else (0.0, "Starting…"))
+            shown = job if job.updates else jobs.get(f"{key}.earlier")
+            if shown and results:
+                done = shown.state == "done"  # before the updates are read, so that done means all of them
+                results(shown, list(shown.updates), done)
 
     if job:
         watch(job)
     return job
+
+
+def cancel_buttons() -> None:
+    """For a page whose settings were refused, so that `run_job` is not reached."""
+    for key, job in list(visitor.jobs().items()):
+        if job.active:
+            st.button(f"Cancel the {key} run", f"job.{key}.cancel", on_click=QUEUE.cancel, args=[job])
 
 
 def _status(job: Job, progress: tuple[float, str]) -> None:

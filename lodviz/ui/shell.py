@@ -14,9 +14,11 @@ from lodviz.state.links import Link
 from lodviz.state.page import Page
 from lodviz.state.scenario import Scenario
 from lodviz.ui import address, blocks, browser, chrome, fields, lesson, picture, progress, visitor, warmup
+from lodviz.ui.jobs import cancel_buttons
 from lodviz.ui.kernel_source import kernel_source
 from lodviz.ui.messages import guard, problem, wording
 from lodviz.ui.share import share
+from lodviz.ui.time_button import time_button
 from lodviz.ui.visitor import Shown, VisitorState
 from lodviz.views.blocks import Buttons, View
 
@@ -87,6 +89,9 @@ def show(
         if below and shown and not asked:  # last, since it may be slow
             with main, guard():
                 below(shown.scenario)
+        elif below:
+            with main:
+                cancel_buttons()
         visitor.save()
         browser.send("end")
         warmup.start()
@@ -156,15 +161,7 @@ def _tools(now: VisitorState, page: Page, link: Link | None, shortfall: str) -> 
         if page.functions and st.button("Source", icon=":material/code:", size="medium"):
             kernel_source(page.functions)
         if page.timed and now.shown:
-            timings = Link("Timings", settings={"batch": "tensor", **page.timed(now.shown.scenario)})
-            st.button(
-                "Time this batch",
-                "time",
-                on_click=visitor.go,
-                args=[timings],
-                icon=":material/timer:",
-                size="medium",
-            )
+            time_button(page.timed(now.shown.scenario))
         share(now.shown, link, shortfall)
     st.toggle("Present", **fields.bound("presenter", now.presenter, _present))
 

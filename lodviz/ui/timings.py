@@ -1,30 +1,49 @@
-"""The Timings page below its picture: measure, choose a record, and read it."""
+"""The Timings page below its batch: time the browser or the server, choose a record, and read it."""
 
-import inspect
+import re
+import secrets
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from importlib import resources
+from typing import Any
 
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
 from lodviz import kernels as K
 from lodviz.inputs import sources
-from lodviz.kernels.timing import MAX_BYTES, OPERATORS, Record
-from lodviz.state.links import Link
 from lodviz.state.scenario import Scenario
-from lodviz.ui import draw, fields, go, visitor
+from lodviz.ui import browser, draw, fields, visitor
 from lodviz.ui.jobs import run_job
-from lodviz.ui.kernel_source import language_of
+from lodviz.ui.kernel_source import kernel_source
 from lodviz.ui.messages import guard, problem, wording
-from lodviz.views.gpu_threads import counts
-from lodviz.views.timings import records
-from lodviz.views.timings.answers import answers
-from lodviz.views.timings.charts import gpus
+from lodviz.ui.time_button import START
+from lodviz.views import View
+from lodviz.views.timings import runs
+from lodviz.views.timings.answers import QUESTIONS, answer
+from lodviz.views.timings.details import DETAILS, about
+from lodviz.views.timings.devices import Device, devices, record_label
 from lodviz.views.timings.page import PAGE, workload_of
-from lodviz.views.timings.reopening import entries_of
-from lodviz.views.timings.sections import SECTIONS, about, is_empty, is_of
 
-_CHOSEN = "timings.record"
-_SOURCE = "Source"
+_CHOSEN, _RUN, _STOPWATCH = "timings.record", "timings.run", "timings-stopwatch"
+_NOT_A_GPU = (
+    ":orange-badge[Not a GPU] A software adapter ran these kernels **on the CPU**, on small batches only. "
+    "Their times say nothing of a real GPU."
+)
+_script = runs.script((resources.files(__package__) / "timings.js").read_text("utf-8"))
+_stopwatch = st.components.v2.component(
+    "lodviz_stopwatch", js=_script, css=runs.style(), isolate_styles=False
+)
+_parse = lru_cache(maxsize=32)(K.timing.Record.from_json)
+
+
+@dataclass
+class BrowserRun:
+    """One press of "Time it on my GPU"."""
+
+    id: str
+    batches: list[K.timing.Workload]
+    name: str = ""  # of its record, once it has one
 
 
 def follow_the_tensor() -> None:
@@ -33,176 +52,219 @@ def follow_the_tensor() -> None:
     if now.source != store.get("timings.tensor", sources.example()):
         entries = fields.entries(PAGE.name, PAGE.settings) | {"batch": "tensor"}
         with suppress(ValueError):  # it is empty or too large, which choosing "Yours" will say
-            records.trials(workload_of(PAGE.scenario(now.source, **entries)), every_op=False)
+            runs.workloads(workload_of(PAGE.scenario(now.source, **entries)), every_op=False)
             store["Timings.batch"] = "tensor"
     store["timings.tensor"] = now.source
 
 
 def results(scenario: Scenario) -> None:
+    batches = runs.workloads(workload_of(scenario), scenario["every_op"])
     with st.container(gap="xsmall"):
-        toolbar = st.container(horizontal=True, gap="small")
-        with st.container(gap="xsmall"):
-            _measure(scenario, toolbar.container(horizontal=True, gap="small", width="content"))
-        # Newest first, so that a new tab opens on the last thing done.
-        runs = dict(reversed(list(visitor.everywhere().records.items())))
-        runs |= {f"Recorded ({name})": record for name, record in records.shipped().items()}
+        toolbar, progress = st.container(horizontal=True, gap="xsmall"), st.container()
+        answers = st.container(gap="xsmall", key="answers")
+        more = st.expander("More charts, and comparing two runs", key="timings.more", on_change="rerun")
+        with st.expander("Time the server", expanded="timings" in visitor.jobs()), guard():
+            _time_the_server(scenario, batches)
+        with st.expander("Load a record", key="timings.load"):
+            _uploader()
+    with toolbar:
+        _browser_buttons(batches)
+    if records := _records():
         with toolbar:
-            record = _choose(runs) if runs else None
-        with st.container(gap="xsmall"):
-            _read(record, scenario)
-    with st.container(border=True, gap="xsmall"):
-        _gpu_status()
-        _uploader()
+            record = _choose(records)
+        shown = [_devices(record, scenario)]
+        with more:
+            if other := _choose_other(records):
+                shown.append(_devices(other, scenario, "Other run, "))
+        with answers:
+            _answers(shown, batches[0])
+        if more.open:
+            with more:
+                _details(shown[0])
+    else:
+        answers.markdown("Nothing is timed yet. Press **Time it on my GPU**.")
+    with progress:  # last, so that the charts are on screen while the next step is planned
+        _run_in_browser()
 
 
-def _add(origin: str, record: Record) -> None:
-    """Put a record in the visitor's list, and show it."""
-    kept = visitor.everywhere().records
-    numbers = [int(name.partition(".")[0]) for name in list(kept)]
-    ops = dict.fromkeys(case.op for case in record.select("main"))
-    name = f"{max(numbers, default=0) + 1}. {origin}" + (f", {', '.join(ops)}" if len(ops) == 1 else "")
-    kept[name], fields.store()[_CHOSEN] = record, name
+# ---- The visitor's records ----
 
 
-def _measure(scenario: Scenario, buttons: DeltaGenerator) -> None:
-    last = visitor.everywhere().jobs.get("timings")
-    if last and not last.active and last.updates:
-        record, last.updates = last.updates[-1].record, []
-        if record.cases:
-            _add("Measured here", record)
-    job = run_job(
-        "timings",
-        "Measure",
-        records.measure,
-        {
-            "workload": workload_of(scenario),
-            **{name: scenario[name] for name in ("every_op", "torch", "software_gpu")},
-        },
-        progress=lambda update: (update.fraction, f"Timing {update.next_up}" if update.next_up else "Done"),
-        buttons=buttons,
+def _records() -> dict[str, K.timing.Record]:
+    """The newest first, so that a new tab opens on the last thing done. Then those shipped with the app."""
+    found, stored = {}, browser.storage("timings")
+    for name in sorted(stored, key=_number, reverse=True):
+        with suppress(ValueError, TypeError):  # damaged in the browser's storage, or from a newer lodviz
+            found[name] = _parse(stored[name])
+    return found | {f"Recorded ({name})": record for name, record in runs.shipped().items()}
+
+
+def _number(name: str) -> int:
+    return int(found[0]) if (found := re.match(r"\d{1,9}", name)) else 0
+
+
+def _add(origin: str, record: K.timing.Record) -> str:
+    """Store a record in the visitor's browser, show it, and return its name."""
+    stored, ops = browser.storage("timings"), {case.op for case in record.select("main")}
+    name = f"{max(map(_number, stored), default=0) + 1}. {origin}" + f", {min(ops, default='')}" * (
+        len(ops) == 1
     )
-    if job and not job.active and job.updates:  # it ended a moment ago, with no timer left to say so
-        st.rerun()
+    stored[name], fields.store()[_CHOSEN] = record.to_json(), name
+    return name
+
+
+def _choose(records: dict[str, K.timing.Record]) -> K.timing.Record:
+    chosen, stored = fields.store().get(_CHOSEN), browser.storage("timings")
+    labels = {name: f"{name}: {record_label(record)}" for name, record in records.items()}
+    state = fields.bound(_CHOSEN, chosen if chosen in records else next(iter(records)))
+    name = st.selectbox(
+        "Run", list(labels), format_func=labels.__getitem__, label_visibility="collapsed", **state
+    )
+    st.download_button(
+        "JSON", records[name].to_json, "timings.json", on_click="ignore", icon=":material/download:"
+    )
+    if name in stored:
+        with st.popover(":material/delete:", help="Delete this run", key=f"timings.delete.{_number(name)}"):
+            st.button("Delete this run for good", "timings.delete", on_click=stored.pop, args=[name, None])
+    return records[name]
+
+
+def _choose_other(records: dict[str, K.timing.Record]) -> K.timing.Record | None:
+    labels = {name: f"{name}: {record_label(record)}" for name, record in records.items()}
+    name = st.selectbox("Compare with", list(labels), None, labels.__getitem__, "timings.other")
+    return records.get(name or "")
 
 
 def _uploader() -> None:
-    file = st.file_uploader(
-        "Load a record made elsewhere with `python -m kernels.timing --json FILE`",
-        "json",
-        key="timings.upload",
-        max_upload_size=MAX_BYTES // 10**6,
-        on_change=_load,
-    )
+    def load() -> None:
+        st.session_state["timings.refusal"] = ""
+        try:
+            if file := st.session_state["timings.upload"]:
+                _add("Loaded", K.timing.Record.from_json(file.getvalue()))
+        except Exception as error:
+            st.session_state["timings.refusal"] = wording(error)
+
+    label = "A record from this page, from the offline file, or from `python -m kernels.timing --json FILE`"
+    megabytes = K.timing.MAX_BYTES // 10**6
+    file = st.file_uploader(label, "json", key="timings.upload", max_upload_size=megabytes, on_change=load)
     if file and (refusal := st.session_state.get("timings.refusal")):
         problem(refusal)
 
 
-def _load() -> None:
-    st.session_state["timings.refusal"] = ""
-    if (file := st.session_state["timings.upload"]) is None:
-        return
-    try:
-        record = Record.from_json(file.getvalue())
-        entries = entries_of(record, fields.entries(PAGE.name, PAGE.settings))
-    except Exception as error:
-        st.session_state["timings.refusal"] = wording(error)
-        return
-    _add("Loaded", record)
-    with visitor.undoable("new settings"):
-        fields.put(PAGE.name, PAGE.settings, entries)
+# ---- Timing ----
 
 
-def _choose(runs: dict[str, Record]) -> Record:
-    chosen = fields.store().get(_CHOSEN)
-    labels = {name: f"{name}: {records.label(record)}" for name, record in runs.items()}
-    name = st.selectbox(
-        "Run",
-        list(labels),
-        format_func=labels.__getitem__,
-        label_visibility="collapsed",
-        **fields.bound(_CHOSEN, chosen if chosen in runs else next(iter(runs))),
+def _browser_buttons(batches: list[K.timing.Workload]) -> None:
+    has_wgsl = batches[0].op in K.timing.browser.OPS
+    disabled = visitor.current().refused or not has_wgsl
+    why = (
+        None
+        if has_wgsl
+        else f"Only these operators have WGSL kernels: `{'`, `'.join(K.timing.browser.OPS)}`."
     )
+    pressed = st.button("Time it on my GPU", "timings.browser", type="primary", disabled=disabled, help=why)
+    if (st.session_state.pop(START, False) or pressed) and not disabled:
+        st.session_state[_RUN] = BrowserRun(secrets.token_hex(8), batches)
     st.download_button(
-        "JSON",
-        runs[name].to_json,
-        "timings.json",
-        "application/json",
+        "Offline file",
+        partial(runs.offline_file, batches),
+        "time_it_on_my_gpu.html",
+        "text/html",
         on_click="ignore",
-        icon=":material/download:",
+        disabled=disabled,
+        help="The same run as one web page, for when this one has no GPU. It takes a while to make.",
     )
-    return runs[name]
 
 
-def _gpu_status() -> None:
-    st.markdown("**This server's GPU**")
-    with st.container(key="gpu-status"):  # plain text, since a driver's words are quoted
-        st.text(f"WebGPU: {K.webgpu_status().message}\nCUDA: {K.gpu_status().message}")
+def _report() -> dict[str, Any]:
+    """What timings.js last said of the current run."""
+    report = st.session_state.get(_STOPWATCH, {}).get("report")
+    return report if report and report["run"] == st.session_state[_RUN].id else {}
 
 
-def _how_to_time_a_gpu(scenario: Scenario) -> str:
-    adapter = K.webgpu_status()
-    if K.gpu_status().ok or (adapter.ok and not adapter.software):
-        return "Press **Measure** to time this server's."
-    if adapter.software:
-        switch = "Switch on **Allow a software GPU** and press" if not scenario["software_gpu"] else "Press"
-        return f"This server has none. {switch} **Measure** to run the GPU kernels on its CPU."
-    return "This server has none: the foot of the page says why."
+def _keep_browser_record() -> None:
+    if text := _report().get("record"):
+        run, record = st.session_state[_RUN], K.timing.Record.from_json(text)
+        run.name = run.name or _add("My browser", record)
+        browser.storage("timings")[run.name] = record.to_json()
 
 
-def _read(record: Record | None, scenario: Scenario) -> None:
-    if record and not record.complete:
-        st.markdown("This run was stopped before its end. These are the timings that it finished.")
-    if record and not is_of(record, workload_of(scenario)):
-        st.markdown(
-            "This run timed **another batch** than the one drawn above. Press **Measure** to time that."
+def _run_in_browser() -> None:
+    if run := st.session_state.get(_RUN):
+        reply = {"run": run.id}
+        if wanted := _report().get("wanted"):
+            reply["number"] = wanted["number"]
+            try:
+                reply["step"] = runs.browser_step(run.batches, wanted["software"], wanted["number"])
+            except Exception as error:
+                reply["problem"] = wording(error)
+        _stopwatch(key=_STOPWATCH, data=[reply], on_report_change=_keep_browser_record)
+
+
+def _time_the_server(scenario: Scenario, batches: list[K.timing.Workload]) -> None:
+    st.markdown("Its CPU, any GPU through CUDA or wgpu, and more ways to batch. The result appears above.")
+    job = run_job(
+        "timings",
+        "Measure",
+        runs.time_the_server,
+        {"batches": batches, "torch": scenario["torch"], "software_gpu": scenario["software_gpu"]},
+        progress=lambda update: (update.fraction, f"Timing {update.next_up}"),
+        results=lambda job, updates, done: [st.text(reason) for reason in updates[0].missing],
+    )
+    if job and not job.active and len(job.updates) > 1:
+        record, job.updates = job.updates[-1].record, job.updates[:1]
+        if record.cases:
+            _add("The server", record)
+
+
+# ---- Reading ----
+
+
+def _devices(record: K.timing.Record, scenario: Scenario, prefix: str = "") -> list[Device]:
+    """With the chosen operator if the record has it, and otherwise with one that it has."""
+    ops = [case.op for case in record.select("main") if case.op in K.timing.OPERATORS]
+    return devices(
+        record, scenario["op"] if scenario["op"] in ops or not ops else ops[0], scenario["direction"], prefix
+    )
+
+
+def _answers(shown: list[list[Device]], workload: K.timing.Workload) -> None:
+    wanted = K.timing.Trial("main", workload).empty_case()
+    for record, _, op, _, prefix in (each[0] for each in shown):
+        for case in record.select("main", op)[:1]:
+            if prefix or _shape(case) != _shape(wanted):
+                which = "The other run timed" if prefix else "This run timed another batch:"
+                st.text(f"{which} {case.op} on {K.timing.report.batch(case)}.")
+        if faults := [f"{case.op}: {fault}" for case in record.cases for fault in case.faults]:
+            problem("\n".join(["These have no timing.", *faults[:5]]))
+    if any(device.record.machine.is_software(device.backend) for each in shown for device in each):
+        st.markdown(_NOT_A_GPU)
+    for number, question in enumerate(QUESTIONS):
+        words, chart = answer(question, shown)
+        left, right = st.container(border=True).columns([2, 3], vertical_alignment="center")
+        with left:
+            draw(words, f"timings-words-{number}")
+        with right:
+            draw(View(chart), f"timings-chart-{number}")
+    st.container(key="small-print").text("\n\n".join(about(each[0].record) for each in shown))
+
+
+def _shape(case: K.timing.Case) -> tuple[Any, ...]:
+    return case.op, case.sequences, case.rows, case.longest, case.width, case.taps, case.hidden or case.width
+
+
+def _details(shown: list[Device]) -> None:
+    with st.container(horizontal=True):
+        name = st.segmented_control(
+            "Chart",
+            list(DETAILS),
+            default=next(iter(DETAILS)),
+            required=True,
+            key="timings.section",
+            label_visibility="collapsed",
         )
-    if record and gpus(record):
-        with st.container(border=True, gap="xsmall", key="answers"):
-            draw(answers(record, scenario["op"], scenario["direction"]), "timings-answers")
-    elif record:
-        st.markdown(f"This run timed no GPU. {_how_to_time_a_gpu(scenario)}")
-    names = [*SECTIONS, _SOURCE]
-    for name, tab in zip(names, st.tabs(names, key="timings.section", on_change="rerun")):
-        if not tab.open:
-            continue
-        with tab, st.container(gap="xsmall"), guard():
-            if name == _SOURCE:
-                _source(scenario["op"])
-                continue
-            view = record and SECTIONS[name](record, scenario["op"], scenario["direction"])
-            if view:
-                draw(view, f"timings-{name}")
-            else:
-                st.markdown("Nothing is measured yet. Press **Measure** to time this machine.")
-            if not view or is_empty(view):
-                _counts(scenario)
-            elif record:
-                st.container(key="small-print").text(about(record))
-
-
-def _counts(scenario: Scenario) -> None:
-    """What can be said of the batch without timing it."""
-    workload = workload_of(scenario)
-    op, sizes = workload.op if workload.op in counts.OPS else "row_conv", workload.sizes
-    st.markdown(f"##### Counted, not timed: `{op}` on this batch")
-    draw(counts.counts_view(op, workload.lengths, sizes.width, sizes.taps, sizes.hidden), "timings-counts")
-    st.button(
-        "See the threads", "timings.threads", on_click=go, args=[Link("GPU_threads", settings={"op": op})]
-    )
-
-
-def _source(op: str) -> None:
-    if (function := OPERATORS[op].function) is None:
-        st.markdown(f"`{op}` only changes offsets, so it has no kernel on any device. This is all of it:")
-        st.code(inspect.getsource(getattr(K, op)))
-        return
-    found = K.Function.sources_of(function)
-    on_a_gpu = {f"WGSL: {name}": text for name, text in found.get("webgpu", ()) if name.endswith(".wgsl")}
-    on_a_gpu |= {
-        f"CUDA: {name}": text for name, text in found.get("gpu", ()) if name.endswith((".cu", ".cuh"))
-    }
-    sides = {"Reference loops": dict(found["reference"]), "GPU kernels": on_a_gpu}
-    for column, (title, files) in zip(st.container(key="side-by-side").columns(2), sides.items()):
-        with column, st.container(gap="xsmall"):
-            name = st.selectbox(f"{title} of `{function}`", list(files))
-            st.code(files[name], language_of(name), height=480)
+        if (function := K.timing.OPERATORS[shown[0].op].function) and st.button(
+            "Source", "timings.source", icon=":material/code:"
+        ):
+            kernel_source([function])
+    draw(DETAILS[name](shown), f"timings-{name}")

@@ -10,6 +10,10 @@
  */
 
 const CELL_BYTES = 4;
+// As in launcher.py and count.wgsl: Metal limits the passes that may wait, and macOS can drop one silently.
+const MOST_PASSES = 256;
+const COUNT = `@group(0) @binding(0) var<storage, read_write> finished: u32;
+  @compute @workgroup_size(1) fn count() { finished += 1u; }`;
 // The flags of GPUBufferUsage and the rest. Those names do not exist on a page that has no WebGPU.
 const [MAP_READ, COPY_SRC, COPY_DST, UNIFORM, STORAGE, COMPUTE_STAGE] = [1, 4, 8, 64, 128, 4];
 
@@ -73,8 +77,12 @@ export class Gpu {
     device.lost.then(() => (this.lost = true));
     /** @type {Map<string, GPUComputePipeline>} */
     this.pipelines = new Map();
-    this.marker = this.buffer(0, COPY_SRC);
-    this.markerCopy = this.buffer(0, MAP_READ | COPY_DST);
+    this.submitted = 0;
+    this.finished = this.buffer(1);
+    this.finishedCopy = this.buffer(1, MAP_READ | COPY_DST);
+    this.counter = device.createComputePipeline({ layout: "auto", compute: { module: device.createShaderModule({ code: COUNT }) } });
+    const entries = [{ binding: 0, resource: { buffer: this.finished } }];
+    this.counterGroup = device.createBindGroup({ layout: this.counter.getBindGroupLayout(0), entries });
   }
 
   /** @param {number} cells @param {number} usage */
@@ -82,32 +90,54 @@ export class Gpu {
     return this.device.createBuffer({ size: Math.ceil(Math.max(cells, 1) / 4) * 4 * CELL_BYTES, usage });
   }
 
-  /** The commands that copy one buffer into another. @param {GPUBuffer} source @param {GPUBuffer} target */
+  /** Commands that start by copying one buffer into another. @param {GPUBuffer} source @param {GPUBuffer} target */
   copy(source, target) {
     const encoder = this.device.createCommandEncoder();
     encoder.copyBufferToBuffer(source, 0, target, 0, source.size);
+    return encoder;
+  }
+
+  /** One batch of commands for `run`. Its last launch counts it as finished. @param {ReadyLaunch[]} launches */
+  batch(launches, encoder = this.device.createCommandEncoder()) {
+    const pass = encoder.beginComputePass();
+    for (const { pipeline, group, blocks } of [...launches, { pipeline: this.counter, group: this.counterGroup, blocks: 1 }]) {
+      pass.setPipeline(pipeline);
+      pass.setBindGroup(0, group);
+      pass.dispatchWorkgroups(blocks);
+    }
+    pass.end();
     return encoder.finish();
   }
 
-  /** Submit the commands, and wait until the GPU has carried them out. @param {GPUCommandBuffer[]} commands */
-  async run(commands, seconds = 60) {
-    for (const batch of commands) this.device.queue.submit([batch]);
-    // A read comes after all that was queued. Unlike onSubmittedWorkDone, it fails if the device is lost.
-    this.device.queue.submit([this.copy(this.marker, this.markerCopy)]);
-    let timer, message = "The browser lost the GPU, which happens when a kernel runs for too long. Try again.";
-    const tooLong = new Promise((_, reject) => {
-      timer = setTimeout(() => reject((message = `The kernel was stopped after ${seconds} seconds.`)), 1000 * seconds);
-    });
+  /** Have the GPU carry out these batches, and make sure that it finished every one. @param {GPUCommandBuffer[]} batches */
+  async run(batches, seconds = 60) {
+    let message = "The GPU stopped before its work was done, as it does when a kernel runs for too long.";
+    const timer = setTimeout(() => {
+      message = `The kernel was stopped after ${seconds} seconds.`;
+      this.giveUp(); // which also ends the wait below
+    }, 1000 * seconds);
     try {
-      await Promise.race([this.markerCopy.mapAsync(MAP_READ), tooLong]);
-      this.markerCopy.unmap();
+      for (let first = 0; first < batches.length; first += MOST_PASSES) {
+        const group = batches.slice(first, first + MOST_PASSES);
+        for (const batch of group) this.device.queue.submit([batch]);
+        this.submitted += group.length;
+        this.device.queue.submit([this.copy(this.finished, this.finishedCopy).finish()]);
+        await this.finishedCopy.mapAsync(MAP_READ);
+        const [finished] = new Uint32Array(this.finishedCopy.getMappedRange());
+        this.finishedCopy.unmap();
+        if (finished !== this.submitted) throw new RangeError("A batch was dropped.");
+      }
     } catch {
-      this.lost = true;
-      this.device.destroy();
+      this.giveUp();
       throw new GpuLost(message);
     } finally {
       clearTimeout(timer);
     }
+  }
+
+  giveUp() {
+    this.lost = true;
+    this.device.destroy();
   }
 
   /** Do some work, and throw the errors that WebGPU would only log. @param {() => Promise<void>} work */
@@ -199,17 +229,7 @@ export class Program {
 
   /** The commands for `Gpu.run`. Repeat only short work, because a repeat stays within its batch. */
   encode(repeats = 1) {
-    return this.batches.map((batch) => {
-      const encoder = this.gpu.device.createCommandEncoder();
-      const pass = encoder.beginComputePass();
-      for (const { pipeline, group, blocks } of Array(repeats).fill(batch).flat()) {
-        pass.setPipeline(pipeline);
-        pass.setBindGroup(0, group);
-        pass.dispatchWorkgroups(blocks);
-      }
-      pass.end();
-      return encoder.finish();
-    });
+    return this.batches.map((launches) => this.gpu.batch(Array(repeats).fill(launches).flat()));
   }
 
   /** The bytes of each result, by name. @returns {Promise<Record<string, ArrayBuffer>>} */
@@ -217,7 +237,7 @@ export class Program {
     const reads = Object.entries(this.plan.results).map(async ([name, index]) => {
       const { cells } = this.plan.buffers[index];
       const readable = this.gpu.buffer(cells, MAP_READ | COPY_DST);
-      this.gpu.device.queue.submit([this.gpu.copy(this.buffers[index], readable)]);
+      this.gpu.device.queue.submit([this.gpu.copy(this.buffers[index], readable).finish()]);
       await readable.mapAsync(MAP_READ);
       const bytes = readable.getMappedRange().slice(0, cells * CELL_BYTES);
       readable.destroy();

@@ -35,4 +35,4 @@ def gpu_record(card="A made-up card"):
         case("target", 3000, "lstm", width=256),
     ]
     machine = Machine("A made-up CPU", 2, "None", 1e10, {"python": "3"}, gpu)
-    return Record("2000-01-01", None, machine, tuple(cases), complete=True)
+    return Record("2000-01-01", machine, tuple(cases), complete=True)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 import kernels as K
-from kernels.timing import Bench, Record, Workload, adapter_clock, bench, command, measure, targets
+from kernels.timing import Bench, Record, Trial, Workload, adapter_clock, bench, command, measure, targets
 
 pytestmark = pytest.mark.webgpu
 TINY = ["--sequences=3", "--mean-length=3", "--width=4", "--seconds=0", "--max-cells=3000", "--no-torch"]
@@ -15,7 +15,7 @@ TINY = ["--sequences=3", "--mean-length=3", "--width=4", "--seconds=0", "--max-c
 def adapter_is(monkeypatch):
     def declare(software):
         status = K.webgpu_status()._replace(software=software)
-        for module in bench, command, adapter_clock:
+        for module in bench, adapter_clock:
             monkeypatch.setattr(module, "webgpu_status", lambda: status)
 
     return declare
@@ -40,7 +40,7 @@ def test_every_layout_is_checked_and_timed_with_its_transfer_apart(op):
         for direction in "forward", "both":
             timing = case.timing("webgpu", layout, direction)
             assert min(timing.kernel, timing.launch, timing.transfer) > 0
-    assert record.version == 2 and Record.from_json(record.to_json()) == record
+    assert Record.from_json(record.to_json()) == record
 
 
 @pytest.mark.slow
@@ -58,3 +58,12 @@ def test_the_command_says_on_every_line_that_a_software_adapter_is_the_cpu(adapt
         "met",
         "missed",
     }
+
+
+def test_a_software_adapter_is_left_out_of_a_large_case_and_the_cpu_is_still_timed(adapter_is, monkeypatch):
+    adapter_is(software=True)
+    monkeypatch.setattr(adapter_clock.AdapterClock, "time", None)
+    trial = Trial("main", Workload("gru", width=128), (("cpu", "ragged"), ("webgpu", "ragged")))
+    case = Bench(0, with_torch=False, software_gpu=True).run(trial)
+    assert {timing.backend for timing in case.timings} == {"cpu"} and case.faults == ()
+    assert "software adapter would be too slow" in case.left_out[0]

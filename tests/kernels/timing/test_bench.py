@@ -12,7 +12,7 @@ from kernels.timing import Workload, bench, clock, measure, suite
 from kernels.timing.bench import Bench, Trial
 from kernels.timing.implementations import Implementation, ours
 from kernels.timing.layouts import BUCKET, Layout, pieces
-from kernels.timing.operators import OPERATORS
+from kernels.timing.workload import OPERATORS
 
 SMALL = {"sequences": BUCKET + 3, "mean_length": 3, "width": 4}
 
@@ -39,11 +39,22 @@ def test_every_layout_and_the_reference_agree_forward_and_backward(op):
 
 
 @pytest.mark.parametrize(
-    "op", ["row_conv", "sequence_conv", "mul", "sequence_pool", "sequence_softmax", "rnn", "gru", "lstm"]
+    "op",
+    [
+        "row_conv",
+        "sequence_conv",
+        "mul",
+        "sequence_pool",
+        "sequence_softmax",
+        "sequence_attention",
+        "rnn",
+        "gru",
+        "lstm",
+    ],
 )
 def test_pytorch_is_given_the_same_problem(op):
     pytest.importorskip("torch")
-    only = tuple(("torch-cpu", layout) for layout in bench._peers().layouts(op))
+    only = tuple(("torch-cpu", layout) for layout in bench._pytorch().layouts(op))
     case = Bench(0, with_torch=True).run(Trial("main", Workload(op, **SMALL), only))
     assert case.faults == ()
     assert implementations_of(case) == set(only) != set()
@@ -152,11 +163,24 @@ def test_a_sweep_ends_at_the_limit():
     assert [each.sequences for each in sized] == [1, 4, 16, 64, 256]
 
 
-def test_progress_rises_to_one_and_only_the_last_record_is_complete():
-    trials = suite.plan([Workload("lod_append", **SMALL)], [])
-    updates = list(suite.run(trials, Bench(0, with_torch=False)))
-    assert [(u.fraction, len(u.record.cases), u.record.complete) for u in updates] == [
-        (0, 0, False),
-        (0.5, 1, False),
-        (1, 2, True),
-    ]
+def test_progress_rises_inside_a_case_with_its_timings_and_only_the_last_record_is_complete():
+    trial = Trial("main", Workload("lod_append", **SMALL), (("cpu", "ragged"), ("cpu", "padded")))
+    updates = list(suite.run([trial, trial], Bench(0, with_torch=False)))
+    assert [u.fraction for u in updates] == [0, 0, 0.25, 0.5, 0.5, 0.75, 1]
+    timed = [[len(case.timings) for case in u.record.cases] for u in updates]
+    assert timed == [[], [], [2], [4], [4], [4, 2], [4, 4]]
+    assert [u.record.complete for u in updates] == [False] * 6 + [True]
+    assert updates[2].next_up == "lod_append, 35 sequences, cpu padded"
+
+
+@pytest.mark.parametrize(
+    ("workload", "blamed"),
+    [
+        (Workload("lstm", hidden=512), "hidden size of 512"),
+        (Workload("context_projection", taps=30), "number of taps of 30"),
+        (Workload("row_conv", width=2000), "width of 2,000"),
+    ],
+)
+def test_a_refusal_names_the_size_that_makes_the_rows_wide(workload, blamed):
+    with pytest.raises(ValueError, match=blamed):
+        workload.check_size(16_000_000)

@@ -1,6 +1,7 @@
 """python -m kernels.timing"""
 
 import getpass
+import io
 import socket
 import subprocess
 import sys
@@ -17,7 +18,7 @@ TINY = ["--sequences=3", "--mean-length=3", "--width=4", "--seconds=0", "--max-c
 
 @pytest.mark.slow
 def test_it_runs_and_records_without_the_apps_libraries_cupy_or_pytorch(tmp_path):
-    absent = ["streamlit", "plotly", "pandas", "pyarrow", "lodviz", "cupy", "torch"]
+    absent = ["streamlit", "plotly", "pandas", "pyarrow", "lodviz", "msgspec", "wgpu", "cupy", "torch"]
     code = (
         f"import runpy, sys; sys.modules.update(dict.fromkeys({absent})); "
         "runpy.run_module('kernels.timing', run_name='__main__')"
@@ -54,10 +55,19 @@ def test_it_runs_and_records_without_the_apps_libraries_cupy_or_pytorch(tmp_path
 def test_bad_arguments_are_refused_before_anything_is_timed(arguments, message, capsys, monkeypatch):
     for module in bench, command:
         monkeypatch.setattr(module, "gpu_status", lambda: GpuStatus(False, "No driver."))
-    monkeypatch.setattr(Bench, "run", None)
+    monkeypatch.setattr(Bench, "growing_case", None)
     with pytest.raises(SystemExit, match="2"):
         command.main(arguments)
     assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("encoding", ["cp932", "gbk", "ascii"])
+def test_it_prints_on_a_console_that_has_no_micro_sign(encoding, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", console := io.TextIOWrapper(io.BytesIO(), encoding))
+    monkeypatch.setattr(bench, "sample", lambda once, seconds: (42e-6, 42e-6, 42e-6, 3))
+    assert command.main(["lod_append", *TINY, "--no-torch"]) == 0
+    console.seek(0)
+    assert "42 us" in (printed := console.read()) and "?" not in printed
 
 
 def test_a_wrong_result_is_printed_and_fails_the_command(capsys, monkeypatch):
@@ -70,14 +80,14 @@ def test_a_wrong_result_is_printed_and_fails_the_command(capsys, monkeypatch):
 
 
 def test_an_interrupted_run_leaves_a_record_of_what_it_finished(tmp_path, monkeypatch):
-    run = Bench.run
+    run = Bench.growing_case
 
     def until_the_sweep(self, trial):
         if trial.purpose == "size":
             raise KeyboardInterrupt
         return run(self, trial)
 
-    monkeypatch.setattr(Bench, "run", until_the_sweep)
+    monkeypatch.setattr(Bench, "growing_case", until_the_sweep)
     assert command.main(["lod_append", *TINY, "--no-torch", "--json", str(tmp_path / "run.json")]) == 130
     record = Record.from_json((tmp_path / "run.json").read_bytes())
     assert [case.study for case in record.cases] == ["main", "toy"] and not record.complete

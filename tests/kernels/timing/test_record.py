@@ -5,8 +5,8 @@ import json
 import pytest
 
 from kernels.timing import Record, Workload, measure, targets
-from kernels.timing.record import MAX_BYTES
-from lodviz.views.timings import records
+from kernels.timing.record import MAX_BYTES, VERSION
+from lodviz.views.timings import runs
 from tests import FIXTURES
 from tests.kernels.timing.made_up import gpu_record
 
@@ -25,22 +25,30 @@ def test_the_version_1_record_of_a_real_run_is_read_for_good():
     [main] = record.select("main", "row_conv")
     assert (main.sequences, main.rows, main.longest) == (128, 3076, 94)
     assert main.timing("cpu", "ragged", "forward").median == stored["cases"][0]["timings"][0]["median"]
-    assert json.loads(record.to_json()) == stored
+    assert json.loads(record.to_json()) == stored | {"version": VERSION}
 
 
 def test_the_version_2_record_of_a_real_run_is_read_for_good():
     stored = (FIXTURES / "timing_v2.json").read_bytes()
     record = Record.from_json(stored)
-    assert record.version == 2 and record.machine.software_gpu
+    assert record.machine.is_software("webgpu")
     assert record.select("main")[0].timing("webgpu", "ragged", "forward").transfer > 0
-    assert json.loads(record.to_json()) == json.loads(stored)
+    assert json.loads(record.to_json()) == json.loads(stored) | {"version": VERSION}
     assert [verdict.word for verdict in targets.verdicts(record)] == ["not a GPU"] * 2
 
 
+def test_the_version_3_record_of_a_real_run_is_read_for_good():
+    stored = (FIXTURES / "timing_v3.json").read_bytes()
+    record = Record.from_json(stored)
+    assert record.machine.is_software("browser") and not record.machine.is_software("cpu")
+    assert record.select("main")[0].timing("browser", "padded", "both").transfer > 0
+    assert json.loads(record.to_json()) == json.loads(stored) | {"version": VERSION}
+
+
 def test_shipped_records_are_whole_runs_without_a_fault():
-    for record in records.shipped().values():
+    for record in runs.shipped().values():
         assert record.complete and not any(case.faults for case in record.cases)
-        assert "shim" not in records.label(record) and "made-up" not in records.label(record)
+        assert "shim" not in record.to_json() and "made-up" not in record.to_json()
 
 
 def changed(path, value):
@@ -56,23 +64,25 @@ def changed(path, value):
     ("path", "value", "message"),
     [
         ("format", "other", "not a timing record"),
-        ("version", 3, "version 3, but this lodviz reads versions 1 to 2"),
+        ("version", 4, "version 4, but this lodviz reads versions 1 to 3"),
         ("version", True, "version True"),
-        ("machine", None, "record.machine is missing, but it must be an object"),
-        ("machine.cpu", "two\nlines", "record.machine.cpu .* one line of text"),
-        ("machine.gpu.card", "x" * 301, "at most 300 characters"),
-        ("machine.threads", 1.5, "whole number"),
-        ("machine.versions", {"numpy": 2}, "record.machine.versions.numpy"),
-        ("complete", 1, "true or false"),
-        ("cases", {}, "a list"),
-        ("cases.0.rows", 0, r"damaged: in record.cases\[0\], rows must be"),
-        ("cases.0.study", ["main"], "one of main, toy"),
+        ("machine", None, r"Expected `object`, got `null` - at `\$.machine`"),
+        *[("machine.cpu", bad, "matching regex .*machine.cpu") for bad in ("two\nlines", "end\n", "\x1b[0m")],
+        ("machine.cpu", "\ud800", "damaged"),
+        ("machine.gpu.card", "x" * 301, "length <= 300 .*machine.gpu.card"),
+        ("machine.threads", 1.5, "Expected `int`"),
+        ("machine.versions", {"numpy": 2}, "Expected `str`.*machine.versions"),
+        ("complete", 1, "Expected `bool`"),
+        ("cases", {}, "Expected `array`"),
+        ("cases.0.rows", 0, r"damaged: rows must be .*cases\[0\]"),
+        ("cases.0.study", ["main"], r"cases\[0\].study"),
         ("cases.0.timings.1.direction", "forward", "two timings have the same"),
-        ("cases.0.timings.0.backend", "<b>", r"record.cases\[0\].timings\[0\].backend .* one of reference"),
+        ("cases.0.timings.0.backend", "<b>", r"Invalid enum value .*cases\[0\].timings\[0\].backend"),
         ("cases.0.timings.0.backend", "webgpu", "webgpu timings need machine.webgpu"),
+        ("cases.0.timings.0.backend", "browser", "browser timings need machine.browser"),
         ("cases.0.timings.0.median", 99, "between low and high"),
         ("cases.0.timings.0.kernel", 1, "given together"),
-        *[("cases.0.timings.0.high", bad, "number from 0") for bad in (-1, "1", float("nan"), float("inf"))],
+        *[("cases.0.timings.0.high", bad, "`float`.*high") for bad in (-1, "1", float("nan"), float("inf"))],
     ],
 )
 def test_a_damaged_record_is_refused_with_the_place_and_the_rule(path, value, message):

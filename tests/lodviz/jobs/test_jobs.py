@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -68,6 +69,22 @@ def test_a_failure_keeps_the_partial_results_and_the_queue_goes_on(samples):
     )
     assert FAULT in faulty.problem
     assert "ended before it finished" in crashed.problem
+
+
+@pytest.mark.parametrize("failing", [1, 2], ids=["the queue's", "the listener's"])
+def test_a_job_whose_thread_cannot_start_fails_and_the_next_runs(samples, monkeypatch, failing):
+    queue, start, threads = Queue(), threading.Thread.start, []
+
+    def start_unless_failing(thread):
+        threads.append(thread)
+        if len(threads) == failing:
+            raise RuntimeError("can't start new thread")
+        start(thread)
+
+    monkeypatch.setattr(threading.Thread, "start", start_unless_failing)
+    job = ended(queue.submit(samples.until_cancelled))
+    assert job.state == "failed" and "can't start new thread" in job.problem
+    assert ended(queue.submit(samples.count, to=2)).updates == [0, 1]
 
 
 def test_a_job_that_nobody_watches_or_that_runs_too_long_is_stopped(samples):

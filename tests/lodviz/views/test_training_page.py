@@ -56,6 +56,15 @@ def test_the_curves_are_live_while_the_job_runs(visitor):
     assert "epoch 1 of 2" in visitor.app.get("progress")[0].proto.text
 
 
+def test_cancelling_a_waiting_run_keeps_the_last_results(visitor, monkeypatch):
+    before = scores(visitor.click("job.training.start"))
+    monkeypatch.setattr(QUEUE, "submit", lambda function, **arguments: Job(function, arguments))
+    monkeypatch.setattr(QUEUE, "cancel", lambda job: job.end("cancelled", ""))
+    for _ in range(2):
+        visitor.click("job.training.start").click("job.training.cancel")
+        assert scores(visitor) == before != ""
+
+
 @pytest.mark.slow
 def test_a_mistake_is_priced_against_the_same_seeds_without_it(visitor):
     visitor.set("Train_a_model.mistake", True).set("Train_a_model.kind", "sort_not_undone")

@@ -10,8 +10,10 @@ import pytest
 import kernels as K
 from benchmarks import gpu_check
 from kernels.tensor.device import GpuStatus
-from kernels.timing import targets
+from kernels.timing import Record, targets
+from tests import FIXTURES
 from tests.kernels.backends.cuda.fake_cupy.run import ABSENT
+from tests.kernels.timing.made_up import gpu_record
 
 
 def python(code):
@@ -88,6 +90,12 @@ def test_the_sanitizer_spends_its_whole_budget_on_the_kernels_edges(tool, comman
     assert files == {"tests/kernels/backends/cuda/test_kernel_variants.py"}
     assert "test_recurrent_layers_at_the_edges_of_each_path" in listing
     assert "test_attention_takes_any_lengths_heads_and_widths" in listing
+
+
+def test_the_check_reads_its_own_record_as_from_json_does(tmp_path):
+    (made_up := tmp_path / "record.json").write_text(gpu_record().to_json())
+    for path in made_up, FIXTURES / "timing_v2.json":
+        assert gpu_check.read_own_record(path) == Record.from_json(path.read_bytes())
 
 
 def test_racecheck_watches_every_op_that_has_shared_memory():

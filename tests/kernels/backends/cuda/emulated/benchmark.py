@@ -6,10 +6,10 @@ import pytest
 
 import kernels as K
 from benchmarks import gpu_check
-from kernels.timing import Record, Workload, clock, command, suite, targets
+from kernels.timing import Workload, clock, command, suite, targets
 from kernels.timing.bench import Bench, Trial
 from kernels.timing.layouts import Layout
-from kernels.timing.operators import OPERATORS
+from kernels.timing.workload import OPERATORS
 from tests.kernels.backends.cuda.fake_cupy import arrays, machine
 
 TINY = {"sequences": 3, "mean_length": 3, "width": 4}
@@ -90,7 +90,7 @@ def check(monkeypatch, tmp_path, capsys):
         monkeypatch.setattr(gpu_check, "find_sanitizer", lambda: sanitizer and "compute-sanitizer")
         path = tmp_path / "record.json"
         status = gpu_check.main(["--json", str(path)])
-        return status, capsys.readouterr().out, path.exists() and Record.from_json(path.read_bytes())
+        return status, capsys.readouterr().out, path.exists() and gpu_check.read_own_record(path)
 
     return run
 

@@ -8,7 +8,7 @@ import pytest
 from tests.kernels.backends.cuda.fake_cupy.modules import install
 
 # A machine with a GPU need not have these, so nothing that runs here may import them.
-ABSENT = ("streamlit", "plotly", "pandas", "pyarrow", "torch", "lodviz")
+ABSENT = ("streamlit", "plotly", "pandas", "pyarrow", "msgspec", "torch", "lodviz")
 
 if __name__ == "__main__":
     sys.modules.update(dict.fromkeys(ABSENT))

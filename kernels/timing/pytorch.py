@@ -10,18 +10,19 @@ from torch.nn.utils.rnn import PackedSequence
 
 from ..ops.sequence_attention.op import HEAD_WIDTH
 from .implementations import Direction, Implementation, Problem, Results, by_name
-from .layouts import Layout, Piece, Placement, collect, pieces
-from .operators import OPERATORS
+from .layouts import BUCKET, Layout, Piece, Placement, collect, pieces
+from .workload import OPERATORS
 
 RECURRENT = ("rnn", "gru", "lstm")
 
 
 class Form(NamedTuple):
-    """One way to write an operator on a padded piece."""
+    """One way to write an operator on a piece."""
 
     call: Callable[..., Any]  # (x, *weights) -> out
     axes: tuple[int, int, int] = (0, 1, 2)  # how (sequences, steps, width) lie in memory
     margins: Callable[[int], tuple[int, int]] = lambda taps: (0, 0)  # zero steps before and after x
+    packed: bool = False  # a ragged piece is stored by step, as in a PackedSequence
 
 
 def _as_image(x: Any, kernel: Any, groups: int) -> Any:
@@ -67,17 +68,26 @@ FORMS = {
 
 
 def layouts(op: str) -> tuple[Layout, ...]:
-    """For a recurrent layer, ragged means a PackedSequence."""
-    return ("ragged", "padded", "bucketed") if op in RECURRENT else ("padded", "bucketed") * (op in FORMS)
+    """Ragged is a PackedSequence, one long convolution with zeros between the sequences, or embedding_bag."""
+    ragged = op in (*RECURRENT, "row_conv", "sequence_conv", "sequence_pool")
+    padded = op in RECURRENT or op in FORMS
+    return ("ragged",) * ragged + ("padded", "bucketed") * padded + ("loop",) * (op == "sequence_attention")
 
 
-def implementations(problem: Problem, device: str, layout: Layout) -> Iterator[Implementation]:
+def implementations(
+    problem: Problem, device: str, layout: Layout, bucket: int = BUCKET
+) -> Iterator[Implementation]:
     """`device` is "cpu" or "cuda"."""
-    op = problem.workload.op
+    op, parts = problem.workload.op, pieces(problem.lod, layout, bucket)
     if op not in RECURRENT:
+        forms = FORMS[op]
+        if (op, layout) == ("sequence_pool", "ragged"):
+            rows = torch.arange(problem.lod.rows, device=device)
+            starts = torch.tensor(problem.lod.offsets[:-1].copy(), device=device)
+            forms = [Form(lambda x: functional.embedding_bag(rows, x.squeeze(0), starts, mode="sum"))]
         weights = [torch.from_numpy(weight).to(device).requires_grad_() for weight in problem.weights]
-        for form in FORMS[op]:
-            yield _implementation(problem, device, layout, form, weights)
+        for form in forms:
+            yield _implementation(problem, device, parts, form, weights)
         return
 
     net = getattr(torch.nn, op.upper())(problem.workload.width, problem.workload.sizes.hidden)
@@ -90,7 +100,7 @@ def implementations(problem: Problem, device: str, layout: Layout) -> Iterator[I
         net.training = torch.is_grad_enabled()
         return net(PackedSequence(x, batch_sizes))[0].data if layout == "ragged" else net(x)[0]
 
-    yield _implementation(problem, device, layout, Form(call, axes=(1, 0, 2)), list(net.parameters()))
+    yield _implementation(problem, device, parts, Form(call, (1, 0, 2), packed=True), list(net.parameters()))
 
 
 class _Store(NamedTuple):
@@ -108,21 +118,27 @@ class _Store(NamedTuple):
         return array.transpose(np.argsort(self.axes)).reshape(self.placement.size, -1)
 
 
-def _store(piece: Piece, pooled: bool, form: Form, margins: tuple[int, int] = (0, 0)) -> _Store:
-    if pooled or not piece.padded:
+def _store(piece: Piece, pooled: bool, form: Form, margins: tuple[int, int] = (0, 0), gap: int = 0) -> _Store:
+    """`gap` is the zero steps between the sequences of a ragged piece."""
+    if pooled or (form.packed and not piece.padded):
         placement = piece.placement("sequences" if pooled else "steps")
         return _Store(placement, (placement.size, -1), (0, 1))
-    count, steps = len(piece.sequences), piece.longest + sum(margins)
-    places = piece.real.row_ids * steps + margins[0] + piece.real.positions
-    return _Store(Placement(piece.rows, places, count * steps), (count, steps, -1), form.axes)
+    count, seq = len(piece.sequences), piece.real.row_ids
+    if piece.padded:
+        steps = piece.longest + sum(margins)
+        places = seq * steps + piece.real.positions
+    else:
+        count, steps = 1, piece.real.rows + (count - 1) * gap + sum(margins)
+        places = seq * gap + np.arange(piece.real.rows)
+    return _Store(Placement(piece.rows, places + margins[0], count * steps), (count, steps, -1), form.axes)
 
 
 def _implementation(
-    problem: Problem, device: str, layout: Layout, form: Form, weights: list[Any]
+    problem: Problem, device: str, parts: list[Piece], form: Form, weights: list[Any]
 ) -> Implementation:
-    op, parts = OPERATORS[problem.workload.op], pieces(problem.lod, layout)
-    ins = [_store(piece, False, form, form.margins(problem.workload.taps)) for piece in parts]
-    outs = [_store(piece, op.writes == "sequences", form) for piece in parts]
+    op, margins = OPERATORS[problem.workload.op], form.margins(problem.workload.taps)
+    ins = [_store(piece, False, form, margins, gap=sum(margins)) for piece in parts]
+    outs = [_store(piece, op.writes == "sequences", form, gap=sum(margins)) for piece in parts]
     xs = [store.put(problem.x, op.fill, device).requires_grad_() for store in ins]
     grad_outs = [store.put(problem.grad_out, 0.0, device) for store in outs]
 

@@ -10,9 +10,9 @@ from kernels.timing.implementations import pose
 @pytest.mark.parametrize("op", ["rnn", "gru", "lstm"])
 def test_a_recurrent_layer_is_in_training_mode_only_before_a_backward_pass(op, layout):
     torch = pytest.importorskip("torch")
-    from kernels.timing import peers
+    from kernels.timing import pytorch
 
-    [implementation] = peers.implementations(
+    [implementation] = pytorch.implementations(
         pose(Workload(op, sequences=2, mean_length=2, width=2)), "cpu", layout
     )
     modes = []
