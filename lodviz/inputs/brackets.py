@@ -1,7 +1,7 @@
 """Numbers and brackets, as text, into Python's lists. Nothing here is ever evaluated.
 
 Spaces and commas both separate numbers. Brackets nest; without them, each line is one list.
-What NumPy, PyTorch, TensorFlow, Awkward and Paddle print around the numbers is skipped.
+What libraries print around the numbers is skipped: a label, any call named like an array, its keywords.
 """
 
 import math
@@ -18,29 +18,32 @@ _TO_ASCII = str.maketrans(
     {"\u2212": "-", "\u2013": "-", "\u200b": None, "\ufeff": None}
     | {chr(code + 0xFEE0): chr(code) for code in range(ord("!"), ord("~") + 1)}
 )
-_ASSIGNMENT = re.compile(r"^\s*[A-Za-z_]\w*\s*=")
+_LABEL = re.compile(r"""^\s*["']?[A-Za-z_][\w.]*["']?[ \t]*[=:]""")  # `lengths =` or `"cu_seqlens":`
 _KEYWORD_ARGUMENT = re.compile(
     r"\b(?:dtype|shape|size|place|stop_gradient|device|grad_fn|requires_grad|layout|type) ?= ?"
     r"""(?:\[[^\]]{0,80}\]|\([^)]{0,80}\)|<[^>]{0,80}>|'[^']{0,80}'|"[^"]{0,80}"|[\w.]+(?:\([^)]{0,80}\))?),?"""
 )
-_WRAPPER = (
-    r"(?:(?:np|numpy|jnp|torch|paddle|nn|tf|ak)\.)?"
-    r"(?:(?:as)?array|(?:nested_|to_)?tensor|Size|LoD|(?:float|u?int)\d+)\("
-)
+# A call that only holds its numbers, unlike zeros(3) or range(5), which make others.
+_WRAPPER = r"(?:[a-z_][\w.]{0,60})?(?:tensor|array)\(|(?:\w{1,9}\.)?(?:Size|LoD|(?:float|u?int)\d+)\("
 # TensorFlow and Awkward print inside angle brackets, and Awkward may add lines about the array below it.
 _ANGLES = re.compile(r"<(?:tf\.\w+(?::| '[^']{0,80}')?|Array)\s(?:\s*numpy=)?([^<>]*)>")
 _FOOTER = re.compile(r"^(?:-{3,}|(?:type|backend|nbytes): .*?)\r?$", re.MULTILINE)
+_BRACES_IN_CALL = re.compile(r"(?<=Tensor\()\{([^{}]*)\}")  # TorchRec prints JaggedTensor({...})
+_SERIES_FOOTER = re.compile(r"\n(?:Name: [^\n]{0,80}, )?dtype: \S+\s*\Z")
 _TOKEN = re.compile(rf"{_WRAPPER}|[\[\](){{}},;\n]|[^\s\[\](){{}},;]+", re.IGNORECASE)
 _NUMBER = re.compile(r"[+-]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?|inf|nan)", re.IGNORECASE | re.ASCII)
+THOUSANDS = r"[+-]?[1-9]\d{0,2},\d{3}"
 _CLOSER = {"[": "]", "(": ")", "{": "}"}
 
 
 def parse(text: str) -> list[Any]:
     """Read lists of numbers, nested to any depth."""
-    text = _KEYWORD_ARGUMENT.sub("", _ASSIGNMENT.sub("", text.translate(_TO_ASCII)))
-    text = _FOOTER.sub("", _ANGLES.sub(r"\1", text))
+    text = _KEYWORD_ARGUMENT.sub("", _LABEL.sub("", text.translate(_TO_ASCII)))
+    text = _FOOTER.sub("", _ANGLES.sub(r"\1", _BRACES_IN_CALL.sub(r"\1", text)))
     if "..." in text or "…" in text:
         raise K.InputError("The text has '...' where the printer left numbers out. Print x.tolist() instead.")
+    if series := _SERIES_FOOTER.search(text):
+        text = _without_index(text[: series.start()])
     _refuse_decimal_commas(text)
     lines = [
         line[0] if len(line) == 1 and isinstance(line[0], list) else line for line in _lines(text) if line
@@ -49,6 +52,12 @@ def parse(text: str) -> list[Any]:
         # Whether `[1], [2]` on each of two lines is one list or two would be a guess.
         raise K.InputError("Several lines each hold nested lists. Put one pair of brackets around them all.")
     return lines[0] if len(lines) == 1 else lines
+
+
+def _without_index(series: str) -> str:
+    """The values of a printed pandas Series. Each stands after its label, and two spaces or more."""
+    values = [re.split(r"\s{2,}", line.strip())[1:][-1:] for line in series.splitlines()]
+    return f"[{', '.join(value for found in values for value in found)}]"
 
 
 def _lines(text: str) -> list[list[Any]]:
@@ -88,8 +97,13 @@ def _lines(text: str) -> list[list[Any]]:
 
 def _number(token: str) -> float:
     shown = repr(token if len(token) <= 30 else token[:30] + "…")
+    if token.lower() in ("true", "false"):
+        return float(token.lower() == "true")
     if not _NUMBER.fullmatch(token):
-        raise K.InputError(f"{shown} is not a number. Write numbers like 3, -0.5 or 1e-3.")
+        raise K.InputError(
+            f"{shown} is not a number. Write numbers like 3, -0.5 or 1e-3. "
+            "From a program, paste one array or list of lists, as print(x.tolist()) gives it."
+        )
     if re.match(r"0\d", token):
         raise K.InputError(
             f"{shown} starts with a zero, like part of 1,000 or 1,05. Write those as 1000 and 1.05."
@@ -114,11 +128,16 @@ def _refuse_decimal_commas(text: str) -> None:
         if len(groups) > 1 and all(re.fullmatch(r"[+-]?\d+(,\d+)?", group) for group in groups):
             for group in groups:
                 if "," in group:
-                    decimal, apart = group[:30].replace(",", "."), group[:30].replace(",", ", ")
-                    raise K.InputError(
-                        f"{group[:30]!r} could be one number or two. "
-                        f"Write {decimal} for one, or {apart} for two."
-                    )
+                    raise one_number_or_two(group[:30])
+
+
+def one_number_or_two(group: str) -> K.InputError:
+    one = group.replace(",", ".")
+    if re.fullmatch(THOUSANDS, group):
+        one = f"{group.replace(',', '')} or {one}"
+    return K.InputError(
+        f"{group!r} could be one number or two. Write {one} for one, or {group.replace(',', ', ')} for two."
+    )
 
 
 def depth_of(items: list[Any]) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 
 from lodviz import kernels as K
 from lodviz.inputs import limits, printouts
-from lodviz.inputs.brackets import as_rows, as_whole, depth_of, parse
+from lodviz.inputs.brackets import THOUSANDS, as_rows, as_whole, depth_of, one_number_or_two, parse
 
 
 def nested(text: str) -> list[Any]:
@@ -19,7 +19,10 @@ def nested(text: str) -> list[Any]:
     >>> nested("1 2; 3")
     [[1.0, 2.0], [3.0]]
     """
-    return printouts.kaldi_matrix(_bounded(text)) or parse(text)
+    with_commas = [word for word in _bounded(text).split() if "," in word]
+    if with_commas and all(re.fullmatch(THOUSANDS, word) for word in with_commas) and "[" not in text:
+        raise one_number_or_two(with_commas[0])
+    return printouts.kaldi_matrix(text) or parse(text)
 
 
 def numbers(text: str) -> list[float]:
@@ -81,8 +84,9 @@ def tensor(text: str, innermost: Literal["sequences", "rows"] = "sequences") -> 
         groups = [list(group) for is_filled, group in groupby(lines, bool) if is_filled]
         # Equally wide lines, several to a group, are a matrix for each sequence whatever `innermost` says.
         are_matrices = len({len(line) for line in lines if line}) == 1 and max(map(len, groups)) > 1
-        if innermost == "rows" or (are_matrices and ";" not in text):
-            items, innermost = groups, "rows"
+        if innermost == "rows" or (are_matrices and len(groups) > 1 and not re.search(r"[;\[(]", text)):
+            filled = [index for index, line in enumerate(lines) if line]
+            items, innermost = [*lines[: filled[0]], *groups, *lines[filled[-1] + 1 :]], "rows"
         else:
             items = lines
     has_rows = innermost == "rows" and _has_numbers(items)
@@ -97,17 +101,28 @@ def tensor(text: str, innermost: Literal["sequences", "rows"] = "sequences") -> 
     return K.LoDTensor(as_rows(items) if has_rows else np.array(items, dtype=np.float64).reshape(-1, 1), lod)
 
 
+def printed_lod(text: str) -> K.LoD | None:
+    """The boundaries in a printout that has them, such as a PackedSequence's. None for any other text."""
+    printed = printouts.read(_bounded(text))
+    return K.LoD(printed[1]) if printed and printed[1] else None
+
+
 def _bounded(text: str) -> str:
     limits.check("characters", len(text), limits.TYPED_CHARACTERS, "Upload a file instead.")
     return text
 
 
 def _lines_with_gaps(text: str) -> list[list[float]]:
-    """Each line's numbers, if there are no brackets and some line is blank. A semicolon ends a line too."""
-    if re.search(r"[\[({［（｛]", text):
+    """Each line's numbers, if each is one list and some line is blank. A semicolon ends a line too."""
+    *pieces, last = re.split(r"[;；][^\S\n]*\n|[;；\n]", text)
+    pieces += [last] * bool(last.strip())  # one closing line end starts no new line
+    if all(piece.strip() for piece in pieces):
         return []
-    lines = [parse(line) for line in re.split(r"[;；][^\S\n]*\n|[;；\n]", text.strip().removesuffix(";"))]
-    return lines if any(lines) and not all(lines) else []
+    try:
+        lines = [parse(piece) for piece in pieces]
+    except K.InputError:  # brackets that span lines, which ignore the blank ones
+        return []
+    return lines if any(lines) and all(depth_of(line) == 1 for line in lines) else []
 
 
 def _has_numbers(items: list[Any]) -> bool:

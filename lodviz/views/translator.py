@@ -9,7 +9,7 @@ from lodviz import kernels as K
 from lodviz.figure import Figure, Panel, Sign
 from lodviz.figure.style.text import count
 from lodviz.inputs import limits, typed
-from lodviz.views import Choice, Code, Page, Prose, Run, Scenario, SettingError, Text, View
+from lodviz.views import Buttons, Choice, Code, Page, Prose, Run, Scenario, SettingError, Text, View
 
 
 class Form(NamedTuple):
@@ -25,7 +25,8 @@ FORMS = {
     "cu_seqlens": Form("cu_seqlens", "0 2 5 6", "Offsets as int32, for attention kernels"),
     "sequence_ids": Form("Sequence ids", "0 0 1 1 1 2", "Each row's sequence", "empty sequences at the end"),
     "position_ids": Form("Position ids", "0 1 0 1 2 0", "Each row's step in its sequence", "empty sequences"),
-    "mask": Form("Padding mask", "1 1 0\n1 1 1\n1 0 0", "1 on the real rows of a padded batch"),
+    "mask": Form("Mask, 1 on real rows", "1 1 0\n1 1 1\n1 0 0", "1 on the real rows of a padded batch"),
+    "padding_mask": Form("Mask, 1 on padding", "0 0 1\n0 0 0\n0 1 1", "1 on the padding of a padded batch"),
     "document_mask": Form(
         "Document mask",
         "1 1 2 2 2 3",
@@ -45,6 +46,8 @@ FORMS = {
         "their order, or empty sequences",
     ),
 }
+_MASKS = ("mask", "padding_mask", "block_mask")
+_COUNTED = ("cu_seqlens", "sequence_ids", "position_ids", "document_mask")  # `sequences` can settle these
 _MASK_CELLS = limits.RANDOM_CELLS  # a short link can ask for a mask
 _WRITTEN_OUT = 60  # the most numbers that the code spells out
 _COPIED = 50_000  # the most numbers of a result that the page writes out for copying
@@ -59,6 +62,8 @@ def view(scenario: Scenario) -> View:
     source, target = scenario["source"], scenario["target"]
     if from_tensor := source == "tensor":
         source, values, options = "offsets", scenario.tensor.lod.offsets, {}
+    elif isinstance(pasted := scenario[source], K.LoD):
+        source, values, options = "offsets", pasted.offsets, {}
     else:
         values, options = scenario[source], _options(scenario)
     try:
@@ -66,11 +71,13 @@ def view(scenario: Scenario) -> View:
     except K.FormError as error:
         remark = error.remark
         if remark.about == "order" and "order" not in options:
-            return _two_readings(values)
+            return _without_order(values)
         field = source if remark.about == "values" else remark.about
         raise SettingError(field, _in_page_words(remark.fact, remark.fits)) from error
     lod = reading.lod
-    if (cells := _cells(lod, target)) > _MASK_CELLS and target in ("mask", "block_mask"):
+    if reading.ambiguity:
+        return _two_readings(scenario, reading)
+    if target in _MASKS and (cells := _cells(lod, target)) > _MASK_CELLS:
         raise SettingError(
             "target",
             f"This mask would have {cells:,} cells, and the page's limit is {_MASK_CELLS:,}. "
@@ -108,7 +115,7 @@ def _options(scenario: Scenario) -> dict[str, Any]:
     options = {}
     if scenario["source"] == "batch_sizes" and scenario["order"]:
         options["order"] = scenario["order"]
-    if scenario["source"] == "sequence_ids" and scenario["sequences"]:
+    if scenario["source"] in _COUNTED and scenario["sequences"]:
         options["sequences"] = scenario["sequences"][0]
     return options
 
@@ -123,7 +130,27 @@ def _in_page_words(fact: str, fits: str | None) -> str:
     return f"{fact} To read them so, choose “{FORMS[fits].label}” under From." if fits else fact
 
 
-def _two_readings(sizes: np.ndarray) -> View:
+def _two_readings(scenario: Scenario, reading: K.Reading) -> View:
+    """Numbers that may mean two batches: a picture of each, and a button that chooses it."""
+    source, doubt = scenario["source"], reading.ambiguity
+    assert doubt
+    row: list[Panel | Sign] = [_batch("batch", reading.lod, "Read literally")]
+    if doubt.other:
+        limits.check_tensor(doubt.other.rows, 1)
+        row += [Sign("or"), _batch("other", doubt.other, "Read the other way")]
+    choices = {}
+    for lod in filter(None, [reading.lod, doubt.other]):
+        if doubt.other and doubt.other.sequences != reading.lod.sequences:
+            entries = {"sequences": str(lod.sequences)}
+        elif lod is doubt.other and doubt.fits in _MASKS:
+            entries = {"source": doubt.fits, doubt.fits: scenario.entries[source]}
+        else:
+            entries = {"source": "lengths", "lengths": str(lod.lengths.tolist())}
+        choices[f"I mean the lengths {K.brief(lod.lengths)}"] = entries
+    return View(Prose(f"**Which do you mean?** {doubt.fact}"), Buttons(choices), Figure([row]))
+
+
+def _without_order(sizes: np.ndarray) -> View:
     """Batch sizes without an order: two of the batches that they could stand for."""
     order = np.arange(sizes.max())
     one, other = (_read(sizes, "batch_sizes", {"order": each}).lod for each in (order, order[::-1]))
@@ -146,14 +173,14 @@ def _two_readings(sizes: np.ndarray) -> View:
 
 
 def _doubts(reading: K.Reading, source: str, options: dict[str, Any]) -> list[str]:
-    """Why the batch that is drawn may not be the one that the visitor meant."""
-    doubts = [_in_page_words(doubt.fact, doubt.fits) for doubt in reading.doubts]
+    """What was taken for granted or left out in reading the form."""
+    doubts = [doubt.fact for doubt in reading.doubts if not doubt.ambiguous]
     if source == "batch_sizes" and (empty := int((reading.lod.lengths == 0).sum())):
         doubts.append(
             f"“{_FIELDS['order']}” names {len(options['order'])} sequences, but the batch sizes show only "
             f"{reading.lod.sequences - empty}. That leaves {count(empty, 'empty sequence')}."
         )
-    return ["**Check this reading.**", *doubts] if doubts else []
+    return doubts
 
 
 def _on_reading(source: str, options: dict[str, Any], lod: K.LoD) -> str:
@@ -195,7 +222,7 @@ def _panel(name: str, values: np.ndarray, form: str, lod: K.LoD) -> Panel:
     by_row = form in ("sequence_ids", "position_ids", "document_mask")
     if by_row and values.size == lod.rows:
         return panel(K.LoDTensor(values.ravel(), lod))
-    if form in ("lengths", "mask"):
+    if form in ("lengths", "mask", "padding_mask"):
         return panel(values.reshape(len(values), -1) if values.ndim > 2 else values, row_seq="each")
     if form == "block_mask":
         if values.size == lod.rows**2:
@@ -235,7 +262,8 @@ def _whole_result(result: np.ndarray, target: str) -> list[Prose | Code]:
 def _every_form(reading: K.Reading) -> str:
     lod = reading.lod
     lines = ["| Form | This batch | Meaning |", "| --- | --- | --- |"]
-    shapes = {"mask": (lod.sequences, lod.lengths.max(initial=0)), "block_mask": (lod.rows, lod.rows)}
+    padded = (lod.sequences, lod.lengths.max(initial=0))
+    shapes = {"mask": padded, "padding_mask": padded, "block_mask": (lod.rows, lod.rows)}
     for name, form in FORMS.items():
         if name in shapes:
             numbers = "{:,} × {:,}".format(*shapes[name])
@@ -260,7 +288,7 @@ def _total(text: str) -> list[int]:
 
 
 def _array(text: str) -> np.ndarray:
-    lists = typed.nested(text.replace("True", "1").replace("False", "0"))
+    lists = typed.nested(text)
     try:
         return np.array(lists, np.float64)
     except ValueError:
@@ -277,11 +305,16 @@ def _lists(text: str) -> np.ndarray:
     # One number can ask for as many rows or sequences as it says, so each pack's largest counts.
     asked = np.abs(values).max(axis=-1, initial=0).clip(max=2**53).sum()
     limits.check("rows or sequences", int(asked), limits.ROWS, "Use smaller numbers.")
-    return values if (values % 1).any() else values.astype(np.int64)
+    may_be_relative = (values == 1).all() and "1." in text
+    return values if may_be_relative or (values % 1).any() else values.astype(np.int64)
 
 
 def _field(name: str, form: Form) -> Text:
-    parse = _array if name in ("mask", "block_mask") else _lists
+    def parse(text: str) -> np.ndarray | K.LoD:
+        if lod := typed.printed_lod(text):  # such as a whole PackedSequence
+            return lod
+        return np.atleast_2d(_array(text)) if name in _MASKS else _lists(text)
+
     lines = max(form.example.count("\n") + 1, 2)
     return Text(name, name, form.example, parse, lines, help=f"{form.meaning}.", when=("source", name))
 
@@ -306,8 +339,8 @@ PAGE = Page(
             _FIELDS["sequences"],
             "",
             _total,
-            help="Ids cannot show empty sequences at the end of the batch.",
-            when=("source", "sequence_ids"),
+            help="It tells empty sequences and single rows from padding.",
+            when=("source", *_COUNTED),
         ),
         Choice("target", "To", "position_ids", _LABELS),
     ],

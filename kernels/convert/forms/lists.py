@@ -1,12 +1,14 @@
 """The forms that are lists of numbers. Each reader returns the lengths, and adds to `doubts`."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from ...tensor.lod import LoD
 from ...tensor.offsets import brief, running_total, whole_numbers
-from .remarks import Remark, refusal
+from .remarks import Remark, ambiguity, refusal
 
 _INT32_MAX = 2**31 - 1
 
@@ -51,14 +53,18 @@ def pack_by_pack(
     doubts: list[Remark],
 ) -> np.ndarray:
     """The sequences of every pack, in order. No sequence runs on from one pack into the next."""
-    lengths = []
-    first_doubts: list[Remark] = []
+    lengths, other_lengths = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
+    first: dict[bool, Remark] = {}  # a thousand packs would say the same a thousand times
     for index, row in enumerate(rows):
         found: list[Remark] = []
         lengths.append(read(row, name if len(rows) == 1 else f"{name}[{index}]", found))
-        first_doubts = first_doubts or found  # a thousand packs would say the same a thousand times
-    doubts += first_doubts
-    return np.concatenate(lengths) if lengths else np.zeros(0, np.int64)
+        other_lengths.append(next((doubt.other.lengths for doubt in found if doubt.other), lengths[-1]))
+        for doubt in found:
+            first.setdefault(doubt.ambiguous, doubt)
+    if True in first:
+        first[True] = replace(first[True], other=LoD.from_lengths([np.concatenate(other_lengths)]))
+    doubts += first.values()
+    return np.concatenate(lengths)
 
 
 def runs(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -84,7 +90,7 @@ def from_lengths(values: Any, name: str, doubts: list[Remark]) -> np.ndarray:
         )
         if (shares < 1).any():
             raise refusal(fact)
-        doubts.append(Remark(fact))
+        doubts.append(ambiguity(f"{fact} If they are not, give them as whole numbers.", None))
     lengths = flat(given, name)
     if (lengths < 0).any():
         raise refusal(f"Lengths cannot be negative, got {brief(lengths)}.")
@@ -117,10 +123,10 @@ def _between_offsets(offsets: np.ndarray, name: str, doubts: list[Remark]) -> np
             doubts.append(Remark(fact))
         elif name != "offsets" and last and repeats > 2:
             fact = (
-                f"{name} end by repeating {last}, which was read as {repeats - 1} empty sequences. "
-                "If it only fills the list out to a fixed size, keep it once."
+                f"{name} end by repeating {last}. That may be {repeats - 1} empty sequences, "
+                "or may only fill the list out to a fixed size."
             )
-            doubts.append(Remark(fact))
+            doubts.append(ambiguity(fact, np.diff(real[: 1 - repeats])))
         return np.diff(real)
     if (offsets < 0).any():
         raise refusal(problem)
@@ -165,43 +171,60 @@ def from_sequence_ids(values: Any, name: str, doubts: list[Remark]) -> np.ndarra
             f"{name} count from 0, but these {seen}, so {empty:,} of the {len(lengths):,} sequences "
             f"{'is' if empty == 1 else 'are'} empty. The ids may be labels, or count from 1."
         )
-        doubts.append(Remark(fact, "If that is meant, give sequences too.", "sequences", "document_mask"))
+        doubts.append(ambiguity(fact, lengths[lengths > 0], "document_mask"))
     return lengths
 
 
 def from_position_ids(values: Any, name: str, doubts: list[Remark]) -> np.ndarray:
-    return pack_by_pack(_between_restarts, packs(values, name), name, doubts)
+    rows = packs(values, name)
+    # The numbers that sequences of several rows count from, in each pack.
+    origins = [row[starts[lengths > 1]] for row in rows for starts, lengths in [_counts(row)]]
+    may_be_padded = len({len(row) for row in rows}) == 1  # padding would have made the rows equally long
+    one_sequence_a_row = len(rows) > 1 and all(len(each) <= 1 for each in origins)
+    counts_from_one = any((each == 1).any() for each in origins)
+
+    def padding(positions: np.ndarray, single_rows: int, on_left: bool) -> int:
+        """How many rows at the start of `positions` may be padding: single rows that share one number."""
+        rows = _leading(positions[:single_rows] == positions[:1])
+        is_filler = rows and positions[0] == 1 and not counts_from_one  # transformers fills with 1
+        return rows if may_be_padded and (rows > 1 or is_filler or (on_left and one_sequence_a_row)) else 0
+
+    def read(positions: np.ndarray, name: str, doubts: list[Remark]) -> np.ndarray:
+        positions, first = _without_negative_ends(positions, name, doubts)
+        if (jumps := np.diff(positions) > 1).any():
+            at = jumps.argmax() + 1
+            raise refusal(
+                f"{name} must go up by 1 within each sequence, but row {first + at} has {positions[at]} "
+                f"after {positions[at - 1]}."
+            )
+        starts, lengths = _counts(positions)
+        head = padding(positions, _leading(lengths == 1), on_left=True)
+        tail = padding(positions[::-1], _leading(lengths[::-1] == 1), on_left=False)
+        if head == len(positions):  # one number all along: either single rows, or one row and its padding
+            head, tail = 0, max(head - 1, 0) * one_sequence_a_row * any(map(len, origins))
+        # The pack may have been cut from the middle of its first sequence. The others should start alike.
+        odd = positions[starts[1:]] != positions.min(initial=_INT32_MAX)
+        if head or tail:
+            end, count = ("tail", tail) if tail else ("head", head)
+            single = "a sequence of one row" if count == 1 else f"{count} sequences of one row each"
+            fact = f"The {end} of {name} may be padding, or it may be {single}."
+            doubts.append(ambiguity(fact, lengths[head : len(lengths) - tail]))
+        elif odd.any():
+            at = starts[1:][odd][0]
+            fact = (
+                f"{name} restart from different numbers, such as {positions[at]} at row {first + at}. "
+                "That may begin a sequence, or may be a position used twice within one."
+            )
+            doubts.append(ambiguity(fact, np.diff(starts[np.r_[True, ~odd]], append=len(positions))))
+        return lengths
+
+    return pack_by_pack(read, rows, name, doubts)
 
 
-def _between_restarts(positions: np.ndarray, name: str, doubts: list[Remark]) -> np.ndarray:
-    """A sequence starts wherever the count does not go on, so it may count from any number."""
-    positions, first = _without_negative_ends(positions, name, doubts)
-    steps = np.diff(positions, prepend=positions[:1])
-    if (steps > 1).any():
-        at = (steps > 1).argmax()
-        raise refusal(
-            f"{name} must go up by 1 within each sequence, but row {first + at} has {positions[at]} "
-            f"after {positions[at - 1]}."
-        )
-    starts = np.flatnonzero(steps != 1)
-    lengths = np.diff(starts, append=len(positions))
-    # The pack may have been cut from the middle of its first sequence. The others should start alike.
-    odd = starts[1:][positions[starts[1:]] != positions.min(initial=_INT32_MAX)]
-    head, tail = _leading(lengths == 1), _leading(lengths[::-1] == 1)
-    if 1 < max(head, tail) < len(lengths):
-        end, rows = ("tail", tail) if tail > 1 else ("head", head)
-        fact = (
-            f"The {end} of {name} was read as {rows} sequences of one row each, but it may be padding. "
-            "If it is, remove it."
-        )
-        doubts.append(Remark(fact))
-    elif len(odd):
-        fact = (
-            f"{name} restart from different numbers, such as {positions[odd[0]]} at row {first + odd[0]}. "
-            "Each restart was taken to begin a sequence."
-        )
-        doubts.append(Remark(fact))
-    return lengths
+def _counts(positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each count starts, and its length. It may start from any number."""
+    starts = np.flatnonzero(np.diff(positions, prepend=positions[:1]) != 1)
+    return starts, np.diff(starts, append=len(positions))
 
 
 def from_batch_sizes(values: Any, order: Any) -> np.ndarray:

@@ -8,7 +8,7 @@ from ...tensor.arrays import as_array
 from ...tensor.device import to_device
 from ...tensor.offsets import brief
 from .lists import on_host, pack_by_pack, packs, runs
-from .remarks import Remark, refusal
+from .remarks import Remark, ambiguity, refusal
 
 _HUGE = 1000  # masks that are added to scores block with -1e4, -1e9, the lowest float or -inf
 
@@ -33,8 +33,9 @@ def _flags(mask: np.ndarray, name: str) -> np.ndarray:
     return ~zero
 
 
-def from_mask(values: Any, name: str, doubts: list[Remark]) -> np.ndarray:
-    mask = _array(values, name)
+def real_rows(values: Any, name: str) -> np.ndarray:
+    """A "mask" or a "padding_mask" as (sequences, longest) flags that are true on real rows."""
+    mask = np.atleast_2d(_array(values, name))
     if mask.ndim > 2 and set(mask.shape[1:-1]) == {1}:  # ready to be broadcast over heads and queries
         mask = mask.reshape(len(mask), mask.shape[-1])
     if mask.ndim != 2:
@@ -43,25 +44,33 @@ def from_mask(values: Any, name: str, doubts: list[Remark]) -> np.ndarray:
         if square:
             raise refusal(f"{problem} These look like attention masks.", fits="block_mask")
         raise refusal(problem)
-    mask = _flags(mask, name)
+    is_added_to_scores = mask.dtype.kind != "b" and (mask < 0).any()  # then it blocks padding in either form
+    return _flags(mask, name) ^ (name == "padding_mask" and not is_added_to_scores)
+
+
+def from_mask(values: Any, name: str, doubts: list[Remark]) -> np.ndarray:
+    mask = real_rows(values, name)
+    ones, opposite = ("real rows", "padding_mask") if name == "mask" else ("padding", "mask")
     pads_after = (mask[:, :-1] >= mask[:, 1:]).all(axis=1)
     pads_before = (mask[:, :-1] <= mask[:, 1:]).all(axis=1)
     if not (pads_after.all() or pads_before.all()):
         seq = (~pads_after).argmax()
         raise refusal(
-            f"Sequence {seq} of the mask is {brief(mask[seq].astype(int))}. A mask is 1 on real rows, "
-            "with no gaps, and its padding is on the same side in every sequence."
+            f"Sequence {seq} of the mask is {brief((mask[seq] == (name == 'mask')).astype(int))}. "
+            f"A {name} is 1 on {ones}, with no gaps, and its padding is on the same side in every sequence."
         )
-    if mask.size and not mask.all(axis=1).any():
-        fact = "No sequence fills the mask, so it may be inverted. It was read with 1 on the real rows."
-        doubts.append(Remark(fact, "If 1 marks padding, pass mask == 0."))
+    lengths = mask.sum(axis=1)
+    # Padding on the right is usual, and so is a longest sequence with none. Empty sequences are not.
+    if mask.size and lengths.max() < mask.shape[1] and not (pads_after.all() and lengths.all()):
+        fact = f"No sequence fills the mask if 1 marks {ones}, so it may be inverted: it may be a {opposite}."
+        doubts.append(ambiguity(fact, mask.shape[1] - lengths, opposite))
     if not pads_after.all():
         fact = (
             "The mask is left-padded, which no other form records. "
             "Keeping each padded sequence's first rows by its length would keep padding."
         )
         doubts.append(Remark(fact, "Unpad with sequence_unpad(padded, mask=mask)."))
-    return mask.sum(axis=1)
+    return lengths
 
 
 def from_document_mask(values: Any, name: str, doubts: list[Remark]) -> np.ndarray:
@@ -70,8 +79,8 @@ def from_document_mask(values: Any, name: str, doubts: list[Remark]) -> np.ndarr
     rows = packs(values, name)
     lengths = pack_by_pack(_documents, rows, name, doubts)
     if len(lengths) and all(len(ids) and ids[0] == 0 for ids in rows):
-        fact = f"{name} starts with 0, which was left out as padding. The ids may count from 0 instead."
-        doubts.append(Remark(fact, fits="sequence_ids"))
+        fact = f"{name} starts with 0. That may be padding, or the ids may count from 0, as sequence_ids do."
+        doubts.append(ambiguity(fact, np.concatenate([runs(ids)[1] for ids in rows]), "sequence_ids"))
     return lengths
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from ...tensor.errors import InputError
+from ...tensor.lod import LoD
 
 
 @dataclass(frozen=True)
@@ -11,19 +12,27 @@ class Remark:
     fix: str = ""  # what a caller of translate can do about it
     about: str = "values"  # the argument at fault: "values", "order" or "sequences"
     fits: str | None = None  # another form, as which the values would make sense
-
-    def __str__(self) -> str:
-        other = f'To read them so, give the source as "{self.fits}".' if self.fits else ""
-        return " ".join(filter(None, ["translate:", self.fact, other, self.fix]))
+    ambiguous: bool = False  # the values may well mean other lengths, so `translate` refuses them
+    other: LoD | None = None  # that other reading, if the values are enough to work it out
 
 
 class FormError(InputError):
     """Values that are not in the form that they were said to be in, or that fit more than one batch."""
 
     def __init__(self, remark: Remark) -> None:
-        super().__init__(str(remark))
+        other = f'To read them so, give the source as "{remark.fits}".' if remark.fits else ""
+        super().__init__(f"translate: {remark.fact}", f"{other} {remark.fix}".strip())
         self.remark = remark
+
+    def __reduce__(self) -> tuple[type, tuple[Remark]]:
+        return FormError, (self.remark,)
 
 
 def refusal(fact: str, fix: str = "", about: str = "values", fits: str | None = None) -> FormError:
     return FormError(Remark(fact, fix, about, fits))
+
+
+def ambiguity(fact: str, other_lengths: object, fits: str | None = None) -> Remark:
+    """The values may also mean `other_lengths`, which is None if they cannot be worked out."""
+    other = None if other_lengths is None else LoD.from_lengths([other_lengths])
+    return Remark(fact, fits=fits, ambiguous=True, other=other)

@@ -14,6 +14,7 @@ FORMS = {
     "sequence_ids": [0, 1, 1, 1, 2, 2],
     "position_ids": [0, 0, 1, 2, 0, 1],
     "mask": [[1, 0, 0], [1, 1, 1], [1, 1, 0]],
+    "padding_mask": [[0, 1, 1], [0, 0, 0], [0, 0, 1]],
     "document_mask": [[1, 2, 2, 2, 3, 3]],
     "block_mask": [[1, 0, 0, 0, 0, 0], *[[0, 1, 1, 1, 0, 0]] * 3, *[[0, 0, 0, 0, 1, 1]] * 2],
     "batch_sizes": [3, 2, 1],
@@ -26,7 +27,8 @@ def test_every_form_gives_every_other(source):
     for target, expected in FORMS.items():
         result = K.translate(FORMS[source], source, target, order=order)
         assert result.tolist() == expected and result.flags.writeable
-        assert result.dtype == {"cu_seqlens": "int32", "mask": bool, "block_mask": bool}.get(target, "int64")
+        is_flags = target in ("mask", "padding_mask", "block_mask")
+        assert result.dtype == (bool if is_flags else "int32" if target == "cu_seqlens" else "int64")
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -78,6 +80,20 @@ CAUSAL = np.tril(BLOCKS)
         (np.stack([BLOCKS, BLOCKS[::-1, ::-1]])[:, None].repeat(2, 1), "block_mask", [1, 3, 2, 2, 3, 1]),
         ([1, 1], "lengths", [1, 1]),
         ([3.0, 1.0], "lengths", [3, 1]),
+        ([0, 3, 5, 0, 0], "cu_seqlens", [3, 2]),
+        ([0, 3, 5, -1, -1], "cu_seqlens", [3, 2]),
+        ([[0, 3, 5], [0, 5, -1]], "cu_seqlens", [3, 2, 5]),
+        ([-1, -1, 0, 1, 2], "position_ids", [3]),
+        ([0, 0, 0], "position_ids", [1, 1, 1]),
+        ([[0, 1, 2, 3], [0, 1, 2, 0]], "position_ids", [4, 3, 1]),
+        ([0, 0, 1, -1], "sequence_ids", [2, 1]),
+        ([[1, 1, 0], [1, 0, 0]], "mask", [2, 1]),
+        ([[1, 1, 1], [0, 1, 1]], "mask", [3, 2]),
+        ([1, 1, 1, 0, 0], "mask", [3]),
+        ([[0, 0, 0, 1], [0, 0, 1, 1]], "padding_mask", [3, 2]),
+        ([[0, 0, 0], [0, 0, -np.inf]], "padding_mask", [3, 2]),
+        (~CAUSAL, "block_mask", [1, 3, 2]),
+        ((np.tril(np.ones((4, 4))) * [[[1, 1, 1, 0]], [[1, 1, 0, 0]]])[:, None], "block_mask", [3, 2]),
     ],
 )
 def test_the_usual_variations_are_read_without_a_warning(values, source, lengths):
@@ -85,33 +101,49 @@ def test_the_usual_variations_are_read_without_a_warning(values, source, lengths
 
 
 @pytest.mark.parametrize(
-    ("values", "source", "lengths", "warning"),
+    ("values", "source", "literal", "other", "words"),
     [
-        ([0, 3, 5, 0, 0], "cu_seqlens", [3, 2], "filled out"),
-        ([0, 3, 5, -1, -1], "cu_seqlens", [3, 2], "filled out"),
-        ([[0, 3, 5], [0, 5, -1]], "cu_seqlens", [3, 2, 5], "filled out"),
-        ([0, 3, 5, 5, 5], "cu_seqlens", [3, 2, 0, 0], "fixed size"),
-        ([0, 1, 2, 0, 1, 0, 0, 0], "position_ids", [3, 2, 1, 1, 1], "tail.*may be padding"),
-        ([2, 3, 4, 1, 1], "position_ids", [3, 1, 1], "tail.*may be padding"),
-        ([1, 1, 0, 1, 2], "position_ids", [1, 1, 3], "head.*may be padding"),
-        ([-1, -1, 0, 1, 2], "position_ids", [3], "taken for padding"),
-        ([0, 1, 2, 2, 3], "position_ids", [3, 2], "different numbers"),
-        ([1, 1, 2, 2, 2], "sequence_ids", [0, 2, 3], "count from 1"),
-        ([0, 0, 7], "sequence_ids", [2, 0, 0, 0, 0, 0, 0, 1], "labels"),
-        ([0, 0, 1, -1], "sequence_ids", [2, 1], "taken for padding"),
-        ([0, 0, 1, 1, 1], "document_mask", [3], "count from 0"),
-        ([[0, 0, 0, 1], [0, 0, 1, 1]], "mask", [1, 2], "may be inverted"),
-        ([[1, 1, 0], [1, 0, 0]], "mask", [2, 1], "may be inverted"),
-        ([[1, 1, 1], [0, 1, 1]], "mask", [3, 2], r"left-padded.*mask=mask"),
-        (~CAUSAL, "block_mask", [1, 3, 2], "inverted"),
-        (np.tril(np.ones((4, 4))) * [1, 1, 1, 0], "block_mask", [3], "padding"),
-        ([1.0, 1.0], "lengths", [1, 1], "relative"),
+        ([0, 3, 5, 5, 5], "cu_seqlens", [3, 2, 0, 0], [3, 2], "fixed size"),
+        ([0, 1, 2, 0, 0, 0], "position_ids", [3, 1, 1, 1], [3], "tail.*may be padding"),
+        ([2, 3, 4, 1, 1], "position_ids", [3, 1, 1], [3], "tail.*may be padding"),
+        ([[2, 3, 4], [2, 3, 1]], "position_ids", [3, 2, 1], [3, 2], "tail.*may be padding"),
+        ([[0, 1, 2], [0, 0, 0]], "position_ids", [3, 1, 1, 1], [3, 1], "tail.*may be padding"),
+        ([1, 1, 0, 1, 2], "position_ids", [1, 1, 3], [3], "head.*may be padding"),
+        ([[0, 1, 2, 3], [1, 0, 1, 2]], "position_ids", [4, 1, 3], [4, 3], "head.*may be padding"),
+        ([[0, 1, 2, 3], [0, 0, 1, 2]], "position_ids", [4, 1, 3], [4, 3], "head.*may be padding"),
+        ([[1, 0, 1], [1, 1, 0], [0, 1, 2]], "position_ids", [1, 2, 1, 1, 1, 3], [2, 1, 3], "padding"),
+        ([0, 1, 2, 2, 3], "position_ids", [3, 2], [5], "different numbers"),
+        ([1, 1, 2, 2, 2], "sequence_ids", [0, 2, 3], [2, 3], "count from 1"),
+        ([0, 0, 7], "sequence_ids", [2, 0, 0, 0, 0, 0, 0, 1], [2, 1], "labels"),
+        ([0, 0, 1, 1, 1], "document_mask", [3], [2, 3], '"sequence_ids"'),
+        ([[0, 0, 0, 1], [0, 0, 1, 1]], "mask", [1, 2], [3, 2], '"padding_mask"'),
+        ([[0, 0, 0], [1, 0, 0]], "mask", [0, 1], [3, 2], '"padding_mask"'),
+        ([[1, 1, 1], [1, 1, 0]], "padding_mask", [0, 1], [3, 2], '"mask"'),
     ],
 )
-def test_what_is_probably_not_meant_is_read_with_a_warning(values, source, lengths, warning):
-    with pytest.warns(UserWarning) as caught:
-        assert K.translate(values, source, "lengths").tolist() == lengths
-    assert re.search(warning, str(caught[0].message)) and caught[0].filename == __file__
+def test_two_likely_readings_are_refused_and_either_can_be_chosen(values, source, literal, other, words):
+    with pytest.raises(K.FormError, match=words) as refusal:
+        K.translate(values, source, "offsets")
+    assert re.search(f"{re.escape(str(literal))}.*{re.escape(str(other))}", str(refusal.value))
+    reading = K.read_form(values, source)
+    assert [reading.lod.lengths.tolist(), reading.ambiguity.other.lengths.tolist()] == [literal, other]
+    if len(literal) != len(other):
+        for lengths in literal, other:
+            assert K.translate(values, source, "lengths", sequences=len(lengths)).tolist() == lengths
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_position_ids_of_our_own_packs_give_their_lengths_back():
+    packed, _ = K.pack_documents(K.LoDTensor.from_lengths(np.zeros(13), [[4, 1, 1, 3, 4]]), 5)
+    for packs in packed, K.LoDTensor(np.zeros(7), [[0, 3, 4], [0, 2, 3, 4, 7]]):
+        rows = [pack.lod.positions for pack in packs]
+        assert K.translate(rows, "position_ids", "lengths").tolist() == packs.lod.lengths.tolist()
+
+
+def test_a_mask_keeps_its_padding_where_it_was():
+    mask = [[0, 1, 1, 1], [0, 0, 1, 1]]
+    assert K.translate(mask, "mask", "mask").tolist() == mask
+    assert K.translate(mask, "mask", "padding_mask").tolist() == [[1, 0, 0, 0], [1, 1, 0, 0]]
 
 
 @pytest.mark.filterwarnings("error")
@@ -130,6 +162,8 @@ def test_ids_that_start_late_need_no_warning_once_the_sequences_are_counted():
         ([0, 3, 0, 5], "cu_seqlens", {}, "never decrease"),
         ([[0, 2], [0, 1, 3]], "offsets", {}, "flat list"),
         ([1.0, 0.5], "lengths", {}, "relative"),
+        ([1.0, 1.0], "lengths", {}, "relative"),
+        ([101, 101, 205], "sequence_ids", {}, "sequences=206 or sequences=2"),
         ([[1, 2, 1]], "document_mask", {}, "Document 1 .* 2 pieces"),
         ([0, 3], "sequence_ids", {"sequences": 2}, "4 show"),
         ([0, 1, 3], "position_ids", {}, "row 2 has 3 after 1"),

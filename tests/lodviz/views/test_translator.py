@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import kernels as K
 from lodviz.inputs import typed
 from lodviz.inputs.sources import example
-from lodviz.views import Code, Prose, SettingError
+from lodviz.views import Buttons, Code, Prose, SettingError
 from lodviz.views.translator import FORMS, PAGE
 
 pytestmark = pytest.mark.filterwarnings("ignore:translate")  # the page says the same in its own words
@@ -52,7 +52,7 @@ def test_batch_sizes_without_an_order_show_two_batches_that_fit():
         ("nested", {}, "innermost level"),
         ("default", {"source": "sequence_ids"}, "`[2, 3, 1, 0]` would fit as well"),
         ("default", {"source": "mask", "mask": "0 0 1\n0 0 0"}, "may be inverted"),
-        ("default", {"source": "sequence_ids", "sequence_ids": "1 1 2"}, "choose “Document mask” under From"),
+        ("default", {"source": "sequence_ids", "sequence_ids": "1 1 2"}, "count from 1"),
         ("default", {"source": "position_ids", "position_ids": "0 1 2 0 0 0"}, "may be padding"),
         ("default", {"source": "batch_sizes", "batch_sizes": "2 2 1"}, "`[3, 2]` and `[2, 3]` both fit"),
         ("default", {"source": "batch_sizes", "batch_sizes": "2 2 1", "order": "1 0 2"}, "1 empty sequence"),
@@ -60,6 +60,31 @@ def test_batch_sizes_without_an_order_show_two_batches_that_fit():
 )
 def test_what_a_form_leaves_open_is_said(tensor, entries, words):
     assert words in verdict(render(example(tensor), **entries))
+
+
+@pytest.mark.parametrize(
+    ("source", "text", "readings"),
+    [
+        ("position_ids", "0 1 2 0 0 0", [[3, 1, 1, 1], [3]]),
+        ("mask", "0 0 0 1\n0 0 1 1", [[1, 2], [3, 2]]),
+        ("document_mask", "0 0 1 1 1", [[3], [2, 3]]),
+        ("sequence_ids", "1 1 2", [[0, 2, 1], [2, 1]]),
+        ("cu_seqlens", "0 3 5 5 5", [[3, 2, 0, 0], [3, 2]]),
+        ("lengths", "1.0 1.0", [[1, 1]]),
+    ],
+)
+def test_each_of_two_readings_is_a_button_and_neither_is_taken_until_then(source, text, readings):
+    entries = {"source": source, source: text, "target": "lengths"}
+    view = render(**entries)
+    [buttons] = [block for block in view.blocks if isinstance(block, Buttons)]
+    assert view.run is None and all(figure.payload for figure in view.figures)
+    chosen = [render(**entries | choice).run.results["lengths"] for choice in buttons.choices.values()]
+    assert [lengths.tolist() for lengths in chosen] == readings
+
+
+def test_a_printed_packed_sequence_brings_its_own_order():
+    text = "PackedSequence(data=tensor([1., 4., 2.]), batch_sizes=tensor([2, 1]), sorted_indices=tensor([1, 0]))"
+    assert render(source="batch_sizes", batch_sizes=text, target="lengths").run.results["lengths"].tolist() == [1, 2]
 
 
 def test_pasted_output_and_a_number_of_sequences_are_read():
@@ -96,6 +121,8 @@ def test_a_few_characters_cannot_ask_for_all_the_memory(entries):
         ("cu_seqlens", "tensor([ 0,  3,  5, -1, -1], dtype=torch.int32)", [3, 2]),
         ("block_mask", "tensor([[[[0., -inf, -inf], [0., 0., -inf], [-inf, -inf, 0.]]]])", [2, 1]),
         ("block_mask", "[[[0, -3.4028e+38], [0, 0]], [[0, -3.4028e+38], [-3.4028e+38, 0]]]", [2, 1, 1]),
+        ("mask", "[1, 1, 1, 0, 0]", [3]),
+        ("padding_mask", "[[false, false], [false, true]]", [2, 1]),
         ("mask", "[[[[0, -10000]]], [[[0, 0]]]]", [1, 2]),
     ],
 )
