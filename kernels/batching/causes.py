@@ -4,26 +4,31 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .probes import REDRAWN, SAME, SHIFTED, Case, altered
+from .probes import REDRAWN, SAME, SHIFTED, InBatch, altered
 from .report import Cause, Finding, numbers, one_line, place
-from .rounding import Judge
+from .rounding import Comparer
 
 _SHRINKING_CALLS = 40
 _SUSPECTS = 3  # the most members of a shrunken batch that are looked into one by one
 
 _ADVICE = {
     "neighbour": "Look for a window, a state, an index or a statistic that crosses a sequence boundary.",
-    "padding": "Mask the padding before every step that mixes rows, and take lengths from the LoD.",
+    "padding": "Mask the padding before every step that mixes rows, and take lengths from the LoD. "
+    "If it is on the left, give position ids too.",
     "order": "Look for a sort that is not undone, or positions counted from the start of the batch.",
     "batch": "Look for a division by the size of the batch, or an index into the whole batch.",
 }
+_LEFT_PADDING = (
+    "The padding is on the left, which moves every position. Give position ids that count real rows only, "
+    "such as (mask.cumsum(-1) - 1).clamp(min=0), as well as the mask."
+)
 
 
-class Inquiry:
+class CauseFinder:
     """Why one sequence's result is not the same in two runs."""
 
-    def __init__(self, judge: Judge, first: Case, second: Case) -> None:
-        self.judge, self.subject = judge, judge.subject
+    def __init__(self, comparer: Comparer, first: InBatch, second: InBatch) -> None:
+        self.comparer, self.tester = comparer, comparer.tester
         self.seq = int(first.run.batch["seq"][first.at])
         self.reference = self._smallest(first) or first
         suspects = [case for case in (first, second) if self._differs(case, self.reference)]
@@ -31,16 +36,18 @@ class Inquiry:
             self.reference, suspects = first, [second]
         self.seen = suspects[0]
 
-    def finding(self) -> tuple[Finding, Case, Case]:
+    def finding(self) -> tuple[Finding, InBatch, InBatch]:
         """The finding, and the two runs of a few sequences that show it."""
         # First keep the very result that was seen: in a smaller batch, a leak can find another source.
-        case = self._without_bystanders(self.seen, lambda smaller: self._agrees(smaller, self.seen))
-        case = self._without_bystanders(case, lambda smaller: True)
+        case = self._with_fewer_sequences(self.seen, lambda smaller: self._agrees(smaller, self.seen))
+        case = self._with_fewer_sequences(case, lambda smaller: True)
         cause, words, other = self._cause(case)
-        name, cell = self.judge.worst(self.seen, self.reference)
-        got, expected = (self.subject.piece(run, name, at) for run, at in (self.seen, self.reference))
+        name, cell = self.comparer.worst(self.seen, self.reference)
+        got, expected = (self.tester.piece(run, name, at) for run, at in (self.seen, self.reference))
         there, here = self._setting(self.seen, "a changed batch"), self._setting(self.reference)
         advice = _ADVICE[cause]
+        if cause == "padding" and self.tester.pads_left:
+            advice = _LEFT_PADDING
         if cell is None:
             observed = f"{name} has the shape {got.shape} {there}, but {expected.shape} {here}"
             advice = "If the result is padded, return sequence_unpad(result, x.lod.lengths)."
@@ -48,11 +55,11 @@ class Inquiry:
             one, two = numbers(got[cell], expected[cell])
             observed = f"{place(name, cell, got)} is {one} {there}, but {two} {here}"
         small, reference = self._with_fewer_rows(case, cause)
-        name = self.judge.worst(small, reference)[0]
+        name = self.comparer.worst(small, reference)[0]
         details = ["Smallest example:", self._listing(small, name), self._listing(reference, name), advice]
         finding = Finding(
             cause,
-            f"Result of {self._subject_name()} depends on {words}: {observed}.",
+            f"Result of {self._sequence_name()} depends on {words}: {observed}.",
             "\n".join(details),
             self.seq,
             cell[0] if cell else None,
@@ -61,31 +68,31 @@ class Inquiry:
         )
         return finding, case, self.reference
 
-    def _try(self, batch: np.ndarray, at: int) -> Case | None:
-        run = self.subject.attempt(batch)
-        return Case(run, at) if run else None
+    def _try(self, batch: np.ndarray, at: int) -> InBatch | None:
+        run = self.tester.attempt(batch)
+        return InBatch(run, at) if run else None
 
-    def _differs(self, a: Case | None, b: Case | None) -> bool:
-        return a is not None and b is not None and self.judge.differs(a, b)
+    def _differs(self, a: InBatch | None, b: InBatch | None) -> bool:
+        return a is not None and b is not None and self.comparer.differs(a, b)
 
-    def _agrees(self, a: Case | None, b: Case) -> bool:
-        return a is not None and not self.judge.differs(a, b)
+    def _agrees(self, a: InBatch | None, b: InBatch) -> bool:
+        return a is not None and not self.comparer.differs(a, b)
 
-    def _smallest(self, case: Case) -> Case | None:
+    def _smallest(self, case: InBatch) -> InBatch | None:
         """The sequence alone. Many functions cannot take an empty one so, and get it beside another."""
         member = case.run.batch[[case.at]]
         if alone := self._try(member, 0):
             return alone
-        changed = self.subject.stranger
+        changed = self.tester.added_sequence
         other = altered(changed, values=SAME)
         pairs = [self._try(np.insert(n, at, member), at) for n in (other, changed) for at in (0, 1)]
         return next((pair for pair in pairs if self._differs(pair, case)), None)
 
-    def _without_bystanders(self, case: Case, suits: Callable[[Case], bool]) -> Case:
+    def _with_fewer_sequences(self, case: InBatch, suits: Callable[[InBatch], bool]) -> InBatch:
         """Drop halves of the batch, then quarters and so on, for as long as the difference stays."""
-        last_call = self.subject.calls + _SHRINKING_CALLS
+        last_call = self.tester.calls + _SHRINKING_CALLS
         parts = 2
-        while len(case.run.batch) > 2 and self.subject.calls < last_call:
+        while len(case.run.batch) > 2 and self.tester.calls < last_call:
             others = np.delete(np.arange(len(case.run.batch)), case.at)
             # The farthest go first, since most leaks are between neighbours.
             others = others[np.argsort(-np.abs(others - case.at), kind="stable")]
@@ -103,21 +110,21 @@ class Inquiry:
                 parts *= 2
         return case
 
-    def _cause(self, case: Case) -> tuple[Cause, str, int | None]:
+    def _cause(self, case: InBatch) -> tuple[Cause, str, int | None]:
         """Change one thing at a time, and see which one the result follows."""
         batch, at = case.run.batch, case.at
         others = np.delete(np.arange(len(batch)), at)
         if self._only_misplaced(case):
             return "order", "the order of the batch (the right rows come back in the wrong places)", None
         for other in others if len(others) <= _SUSPECTS else [others]:
-            for values in (SAME, REDRAWN, SHIFTED)[: 2 + self.subject.floats]:
+            for values in (SAME, REDRAWN, SHIFTED)[: 2 + self.tester.floats]:
                 changed = altered(batch, other, values=values, gain=1)
                 if not np.array_equal(changed, batch) and self._differs(self._try(changed, at), case):
                     if np.ndim(other):
                         return "neighbour", "the values of other sequences", None
                     member = batch[int(other)]
                     return "neighbour", f"the values of {self._name(member)}", self._index(member)
-        longest = self.subject.longest(batch)
+        longest = self.tester.longest(batch)
         if longest.max() > longest[at]:
             trimmed = altered(batch, others, cap=np.minimum(batch["cap"][others], longest[at]))
             # Only the longest sequence sets the padding, so one more short one must change nothing.
@@ -132,34 +139,34 @@ class Inquiry:
                 return "order", "the order of the batch", None
         return "batch", "the number or the lengths of the other sequences", None
 
-    def _only_misplaced(self, case: Case) -> bool:
+    def _only_misplaced(self, case: InBatch) -> bool:
         """Whether the batch's results are those of its members alone, shuffled."""
         batch = case.run.batch
         if not 1 < len(batch) <= 2 * _SUSPECTS:
             return False
-        name = self.judge.worst(case, self.reference)[0]
-        runs = [self.subject.attempt(batch[[i]]) for i in range(len(batch))]
+        name = self.comparer.worst(case, self.reference)[0]
+        runs = [self.tester.attempt(batch[[i]]) for i in range(len(batch))]
         alone, together = (
-            [self.subject.rows(run, name).data for run in runs if run],
-            self.subject.rows(case.run, name).data,
+            [self.tester.rows(run, name).data for run in runs if run],
+            self.tester.rows(case.run, name).data,
         )
         if sum(map(len, alone)) != len(together) or any(a.shape[1:] != together.shape[1:] for a in alone):
             return False
-        return not self.judge.excess(name, np.sort(np.concatenate(alone), 0), np.sort(together, 0)).any()
+        return not self.comparer.excess(name, np.sort(np.concatenate(alone), 0), np.sort(together, 0)).any()
 
-    def _with_fewer_rows(self, case: Case, cause: Cause) -> tuple[Case, Case]:
+    def _with_fewer_rows(self, case: InBatch, cause: Cause) -> tuple[InBatch, InBatch]:
         """Cut each sequence short while the difference stays. Returns the example and its reference."""
         reference, at = self.reference, case.at
         if len(case.run.batch) > _SUSPECTS + 1:
             return case, reference
         for member in [at, *(i for i in range(len(case.run.batch)) if i != at)]:
-            longest = self.subject.longest(case.run.batch)
+            longest = self.tester.longest(case.run.batch)
             least = longest[at] + 1 if cause == "padding" and member != at else 1
             for cap in least + np.array([0, 1, 2, 7]):
                 if cap >= longest[member]:
                     break
                 shorter = self._try(altered(case.run.batch, member, cap=cap), at)
-                against: Case | None = reference
+                against: InBatch | None = reference
                 if member == at:
                     against = self._try(altered(reference.run.batch, reference.at, cap=cap), reference.at)
                 if shorter and against and self._differs(shorter, against):
@@ -175,19 +182,20 @@ class Inquiry:
         seq = self._index(member)
         return "a sequence added to the batch" if seq is None else f"sequence {seq}"
 
-    def _subject_name(self) -> str:
+    def _sequence_name(self) -> str:
         member = self.seen.run.batch[self.seen.at]
-        rows = f"{member['cap']} row{'s' * int(member['cap'] > 1)}"
+        length = int(self.tester.longest(self.seen.run.batch)[self.seen.at])
+        rows = f"{length} row{'s' * (length > 1)}"
         return f"sequence {self.seq}" + f", made {rows} long," * bool(member["grow"])
 
-    def _setting(self, case: Case, otherwise: str = "another batch") -> str:
+    def _setting(self, case: InBatch, otherwise: str = "another batch") -> str:
         batch = case.run.batch
-        if len(batch) == 1 or np.array_equal(batch, self.subject.everyone):
+        if len(batch) == 1 or np.array_equal(batch, self.tester.everyone):
             return "alone" if len(batch) == 1 else "in x"
         gains = batch["gain"][batch["gain"] != 1]
         return f"beside values scaled by {gains[0]:g}" if len(gains) else f"in {otherwise}"
 
-    def _listing(self, case: Case, name: str) -> str:
-        x, result = case.run.x, self.subject.piece(case.run, name, case.at)
+    def _listing(self, case: InBatch, name: str) -> str:
+        x, result = case.run.x, self.tester.piece(case.run, name, case.at)
         whose = f" for its sequence {case.at}" if len(x) > 1 else ""
         return f"  LoDTensor({one_line(x.data)}, {x.lod}) gives {one_line(result)}{whose}"

@@ -14,13 +14,11 @@ from typing import Any
 
 import numpy as np
 
-from ..tensor.errors import InputError
 from ..tensor.lod import LoDTensor
-from .layouts import is_loose
-from .probes import Case, Subject, altered
+from .probes import InBatch, SkippingTester, Tester, altered
 from .report import Finding
 from .results import Output, as_output
-from .rounding import Judge
+from .rounding import Comparer
 
 _SAMPLE_ROWS = 12  # layouts and rounding are learnt on short sequences, since every activation is kept
 _JUMP = 10  # a layer that only passes a difference on makes it at most this many times more visible
@@ -28,7 +26,7 @@ _LISTED = 12
 
 
 @dataclass
-class Call:
+class LayerCall:
     """One call of a submodule, with the names under which its tensors were kept."""
 
     layer: str
@@ -47,13 +45,13 @@ def _tensors(value: Any, name: str) -> list[tuple[str, Any]]:
     return [tensor for key, item in items for tensor in _tensors(item, f"{name}[{key!r}]")]
 
 
-class _Activations(Subject):
-    """f, with its model's activations for results. One whose rows cannot be matched is dropped."""
+class _Activations(SkippingTester):
+    """f, with its model's activations for results."""
 
-    def __init__(self, subject: Subject, model: Any) -> None:
-        super().__init__(self._recorded, subject.x.to(subject.device), subject.extras)
-        self.watched, self.model = subject.f, model
-        self.order: list[Call] = []  # as they finished in the last run, so the innermost come first
+    def __init__(self, tester: Tester, model: Any) -> None:
+        super().__init__(self._recorded, tester.x.to(tester.device), tester.extras, tester.shortest)
+        self.watched, self.model = tester.f, model
+        self.order: list[LayerCall] = []  # as they finished in the last run, so the innermost come first
         self.seen: dict[str, None] = {}  # the layers that ran
 
     def _recorded(self, *args: Any) -> dict[str, Output]:
@@ -80,7 +78,7 @@ class _Activations(Subject):
 
         def after(layer: str, module: Any, args: Any, result: Any) -> None:
             key, inputs = running.pop()
-            self.order.append(Call(layer, type(module).__name__, inputs, keep(result, key + "output")))
+            self.order.append(LayerCall(layer, type(module).__name__, inputs, keep(result, key + "output")))
             self.seen[layer] = None
 
         with ExitStack() as hooks:
@@ -95,49 +93,44 @@ class _Activations(Subject):
             self.watched(*args)
         return kept
 
-    def _read(self, result: Any, x: LoDTensor) -> dict[str, Output]:
-        fitting = {name: self._fitting(name, output, x.lod) for name, output in result.items()}
-        strict = {name: [each for each in layouts if not is_loose(each)] for name, layouts in fitting.items()}
-        self.layouts = {name: layouts for name, layouts in strict.items() if layouts}
-        if not self.layouts:
-            raise InputError("no activation has rows that can be matched with those of x")
-        return {name: result[name] for name in self.layouts}
 
-
-class Watcher:
+class LayerFinder:
     def __init__(
-        self, subject: Subject, model: Any, tolerance: tuple[float, float] | None, steady: bool
+        self, tester: Tester, model: Any, tolerance: tuple[float, float] | None, steady: bool
     ) -> None:
         """`steady` is false for a random f, whose noise must not be measured as rounding."""
-        self.subject = _Activations(subject, model)
-        filled = np.flatnonzero(subject.lengths)
-        base = self.subject.attempt(altered(subject.everyone[filled[:3]], cap=_SAMPLE_ROWS))
-        base = base or self.subject.attempt(subject.everyone)
-        self.judge = None
+        self.tester = _Activations(tester, model)
+        filled = np.flatnonzero(tester.lengths)
+        base = self.tester.attempt(altered(tester.everyone[filled[:3]], cap=_SAMPLE_ROWS))
+        base = base or self.tester.attempt(tester.everyone)
+        self.comparer = None
         if base:
-            self.subject.settle(base)
-            self.judge = Judge(self.subject, base, tolerance)
+            self.tester.find_layouts(base)
+            self.comparer = Comparer(self.tester, base, tolerance)
             if steady:
-                self.judge.measure()
+                self.comparer.measure()
 
-    def located(self, finding: Finding, a: Case, b: Case) -> Finding:
+    def located(self, finding: Finding, a: InBatch, b: InBatch, lookahead: int) -> Finding:
         """The finding, with the layer in which the two cases part."""
-        runs = [self.subject.attempt(case.run.batch) for case in (b, a)]
-        if not (self.judge and runs[0] and runs[1]):
+        runs = [self.tester.attempt(case.run.batch) for case in (b, a)]
+        if not (self.comparer and runs[0] and runs[1]):
             return finding
         # When later rows were changed on purpose, only those before them can be compared.
-        rows = int(a.run.batch["kept"][a.at]) or None
-        cases = Case(runs[0], b.at), Case(runs[1], a.at)
-        strains = {name: self._strain(self.judge, name, cases, rows) for name in self.subject.layouts}
-        calls: list[tuple[Call, float, float]] = []  # each with how much its inputs differ, and its outputs
-        for call in self.subject.order:
-            inputs = [name for name in call.inputs if name in strains]
+        kept = int(a.run.batch["kept"][a.at])
+        rows = kept - lookahead if kept else None
+        cases = InBatch(runs[0], b.at), InBatch(runs[1], a.at)
+        gap_ratios = {name: self._gap_ratio(self.comparer, name, cases, rows) for name in self.tester.layouts}
+        calls: list[
+            tuple[LayerCall, float, float]
+        ] = []  # each with how much its inputs differ, and its outputs
+        for call in self.tester.order:
+            inputs = [name for name in call.inputs if name in gap_ratios]
             inputs = [name for name in inputs if not self._is_bookkeeping(name, cases)] or inputs[:1]
             outputs = [
-                n for n in call.outputs if n in strains and (not rows or self.subject.by_row(runs[0], n))
+                n for n in call.outputs if n in gap_ratios and (not rows or self.tester.by_row(runs[0], n))
             ]
             if inputs and outputs:
-                calls.append((call, max(strains[n] for n in inputs), max(strains[n] for n in outputs)))
+                calls.append((call, max(gap_ratios[n] for n in inputs), max(gap_ratios[n] for n in outputs)))
         if culprit := _culprit(calls):
             name = f"{culprit.layer} ({culprit.kind})" if culprit.layer else "the model's own forward"
             words = f"It starts in {name}, whose output differs while its inputs do not."
@@ -150,34 +143,36 @@ class Watcher:
             words = "No layer's output differs, so it starts in f, outside the layers that were matched."
         return finding._replace(summary=f"{finding.summary} {words}")
 
-    def _strain(self, judge: Judge, name: str, cases: tuple[Case, Case], rows: int | None) -> float:
-        one, other = (self.subject.piece(run, name, at)[:rows] for run, at in cases)
+    def _gap_ratio(
+        self, comparer: Comparer, name: str, cases: tuple[InBatch, InBatch], rows: int | None
+    ) -> float:
+        one, other = (self.tester.piece(run, name, at)[:rows] for run, at in cases)
         shared = min(len(one), len(other))
         if shared < max(len(one), len(other)) and not rows:
             return np.inf
-        return float(judge.strain(name, one[:shared], other[:shared]).max(initial=0))
+        return float(comparer.gap_ratio(name, one[:shared], other[:shared]).max(initial=0))
 
-    def _is_bookkeeping(self, name: str, cases: tuple[Case, Case]) -> bool:
+    def _is_bookkeeping(self, name: str, cases: tuple[InBatch, InBatch]) -> bool:
         """Sequence ids, offsets and a cache's row numbers say where a sequence is, so they must differ."""
         if cases[0].run.outputs[name].eps:
             return False
-        pieces = [self.subject.piece(run, name, at) for run, at in cases]
+        pieces = [self.tester.piece(run, name, at) for run, at in cases]
         is_first = name.endswith("input[0]")
         return not is_first and ("cache_position" in name or all((p == p.ravel()[:1]).all() for p in pieces))
 
     def notes(self) -> list[str]:
-        subject = self.subject
-        if not subject.seen:
+        tester = self.tester
+        if not tester.seen:
             return ["f never called the model that was watched, nor any of its submodules."]
-        matched = {name.rpartition("#")[0] for name in subject.layouts if " output" in name}
-        if not (unmatched := [layer or "the model itself" for layer in subject.seen if layer not in matched]):
+        matched = {name.rpartition("#")[0] for name in tester.layouts if " output" in name}
+        if not (unmatched := [layer or "the model itself" for layer in tester.seen if layer not in matched]):
             return []
         if len(unmatched) > _LISTED:  # the same layer of every block is named once
             unmatched = list(dict.fromkeys(re.sub(r"\b\d+\b", "*", layer) for layer in unmatched))
         return [f"The rows of these layers' outputs could not be matched with x: {', '.join(unmatched)}."]
 
 
-def _culprit(calls: list[tuple[Call, float, float]]) -> Call | None:
+def _culprit(calls: list[tuple[LayerCall, float, float]]) -> LayerCall | None:
     """A faint difference may pass for rounding where it starts, so it is followed back until it jumps."""
     found, threshold = None, 1.0
     while threshold > 1 / _JUMP**2:

@@ -4,9 +4,9 @@ One shape can mean several things: (2, 3, 8) may be two sequences padded to thre
 results of the shape (3, 8). So every layout that fits is kept, and each new batch strikes some out.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import permutations
+from itertools import pairwise, permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -72,8 +72,12 @@ class Padded:
     multiple: int = 1  # the longest length is rounded up to this
     left: bool = False
 
+    def _lengths(self, lod: LoD) -> np.ndarray:
+        """The real rows of each sequence's result."""
+        return np.maximum(lod.lengths + self.extra, 0)
+
     def _width(self, lod: LoD) -> int:
-        longest = max(int(lod.lengths.max(initial=0)) + self.extra, 0)
+        longest = int(self._lengths(lod).max(initial=max(self.extra, 0)))
         return -(-longest // self.multiple) * self.multiple
 
     def fits(self, output: Output, lod: LoD) -> bool:
@@ -85,19 +89,45 @@ class Padded:
         return same_rest and (shape[self.axis], shape[self.step_axis]) == sizes
 
     def cut(self, output: Output, lod: LoD) -> Rows:
-        lengths, width = np.maximum(lod.lengths + self.extra, 0), self._width(lod)
+        lengths, width = self._lengths(lod), self._width(lod)
         axes = list(dict.fromkeys([self.axis, self.step_axis]))
         data = np.moveaxis(output.data, axes, range(len(axes))).reshape(len(lengths), width, *self.rest)
         real = np.arange(width) < lengths[:, None]
         return Rows(data[real[:, ::-1] if self.left else real], running_total(lengths)[item_offsets(lod)[-2]])
 
 
+@dataclass(frozen=True)
+class Subsampled(Padded):
+    """Padded to a length that follows the longest sequence by some other rule, as after a stride.
+
+    The rule is not guessed. Each run shows how many rows its longest sequence gives. A sequence whose
+    length has not been seen as the longest is taken to give only as many as the next shorter one that has.
+    """
+
+    seen: tuple[tuple[int, int], ...] = ((0, 0),)  # (rows of a sequence, rows of its result), in order
+
+    def _lengths(self, lod: LoD) -> np.ndarray:
+        given, returned = np.array(self.seen).T
+        return returned[np.searchsorted(given, lod.lengths, "right") - 1]
+
+    def having_seen(self, output: Output, lod: LoD) -> "Subsampled":
+        if output.data.ndim <= self.step_axis:
+            return self
+        seen = sorted(
+            {int(lod.lengths.max(initial=0)): output.data.shape[self.step_axis], **dict(self.seen)}.items()
+        )
+        never_falls = all(one[1] <= other[1] for one, other in pairwise(seen))
+        return replace(self, seen=tuple(seen)) if never_falls else self
+
+
 Layout = Flat | Padded
 
 
-def candidates(output: Output, lod: LoD) -> list[Layout]:
-    """The layouts that a tensor could have, the likeliest first."""
-    return [layout for layout in _guesses(output.data.shape, lod) if layout.fits(output, lod)]
+def fitting(layouts: Iterable[Layout] | None, output: Output, lod: LoD) -> list[Layout]:
+    """Those of the layouts that a tensor could have, the likeliest first. None stands for all there are."""
+    layouts = _guesses(output.data.shape, lod) if layouts is None else layouts
+    layouts = (each.having_seen(output, lod) if isinstance(each, Subsampled) else each for each in layouts)
+    return [layout for layout in layouts if layout.fits(output, lod)]
 
 
 def _guesses(shape: tuple[int, ...], lod: LoD) -> Iterator[Layout]:
@@ -114,6 +144,7 @@ def _guesses(shape: tuple[int, ...], lod: LoD) -> Iterator[Layout]:
         elif 0 < abs(extra := shape[step_axis] - longest) <= _MOST_EXTRA:
             yield replace(plain, extra=extra)
         yield from (replace(plain, multiple=multiple) for multiple in _MULTIPLES)
+    yield from (Subsampled(*pair, _without(shape, *pair)) for pair in permutations(axes, 2))
     yield from (replace(layout, rest=None) for layout in first)
 
 
@@ -124,4 +155,6 @@ def is_loose(layout: Layout) -> bool:
 
 def by_row(layout: Layout, lod: LoD) -> bool:
     """Whether a layout has a result for each row, and not for each sequence."""
-    return isinstance(layout, Padded) or layout.depth == len(lod) or layout.own
+    if isinstance(layout, Padded):
+        return not isinstance(layout, Subsampled)
+    return layout.depth == len(lod) or layout.own

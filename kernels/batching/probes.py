@@ -9,8 +9,8 @@ import numpy as np
 
 from ..tensor.errors import InputError
 from ..tensor.lod import LoD, LoDTensor
-from .layouts import Layout, Padded, Rows, by_row, candidates, is_loose, item_offsets
-from .results import Output, as_output, leaves
+from .layouts import Layout, Padded, Rows, Subsampled, by_row, fitting, is_loose, item_offsets
+from .results import Output, as_output, is_cache, leaves
 
 SAME, REDRAWN, SHIFTED = 0, 1, 2
 NO_CAP = 2**62
@@ -47,7 +47,7 @@ def resized(batch: np.ndarray, rows: Any) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
+class BatchResult:
     batch: np.ndarray
     x: LoDTensor
     outputs: dict[str, Output]
@@ -59,27 +59,34 @@ class Run:
         return self.cuts[name, layout]
 
 
-class Case(NamedTuple):
+class InBatch(NamedTuple):
     """A run, and where in it the sequence under study stands."""
 
-    run: Run
+    run: BatchResult
     at: int
 
 
-class Subject:
+class WrongShape(InputError):
+    """f returned something whose rows cannot be matched with the batch's."""
+
+
+class Tester:
     """f, with the data to try it on. Every call gets fresh copies, so f may change its input."""
 
-    def __init__(self, f: Callable[..., Any], x: LoDTensor, extras: Sequence[Any]) -> None:
+    def __init__(self, f: Callable[..., Any], x: LoDTensor, extras: Sequence[Any], shortest: int = 1) -> None:
         self.f, self.x, self.device = f, x.to("cpu"), x.device
+        self.shortest = shortest  # no made-up sequence has fewer rows, unless it has none
         self.extras = [self._checked(extra, i) for i, extra in enumerate(extras)]
         self.everyone = members(range(len(x)))
         self.lengths = self.longest(self.everyone)
-        self.stranger = altered(self.everyone[[self.lengths.argmax()]], values=REDRAWN)
+        self.added_sequence = altered(self.everyone[[self.lengths.argmax()]], values=REDRAWN)
         self.floats = x.dtype.kind == "f"
         self.calls = 0
         self.longest_tried = 0
         self.failure = ""  # why the last call that failed did
+        self.wrong_shape = False  # whether that was for the shape of its result
         self.changes_input = False
+        self.skipped: dict[str, None] = {}  # the outputs that are not compared
         self.layouts: dict[str, list[Layout]] = {}  # for each output, those that have fitted every run
 
     def _checked(self, extra: Any, position: int) -> Any:
@@ -91,7 +98,7 @@ class Subject:
             "sequences, or be a LoDTensor with x's LoD. Bind weights in f: lambda x: op(x, weights)."
         )
 
-    def run(self, batch: np.ndarray, within: AbstractContextManager[Any] | None = None) -> Run:
+    def run(self, batch: np.ndarray, within: AbstractContextManager[Any] | None = None) -> BatchResult:
         """f on a batch. Whatever f raises comes through."""
         lod, rows, owners = self._arranged(batch)
         steps = np.arange(lod.rows) - item_offsets(lod)[-1][owners]
@@ -105,28 +112,33 @@ class Subject:
         self.changes_input |= not np.array_equal(given.to("cpu").data, x.data, equal_nan=True)
         outputs = self._read(result, x)
         self.longest_tried = max(self.longest_tried, int(lod.lengths.max(initial=0)))
-        return Run(batch, x, outputs)
+        return BatchResult(batch, x, outputs)
 
-    def attempt(self, batch: np.ndarray, within: AbstractContextManager[Any] | None = None) -> Run | None:
+    def attempt(
+        self, batch: np.ndarray, within: AbstractContextManager[Any] | None = None
+    ) -> BatchResult | None:
         """f on a batch, or None if f cannot take it."""
         try:
             return self.run(batch, within)
         except Exception as error:
-            self.failure = f"{type(error).__name__}: {error!s:.300}"
+            self.failure, self.wrong_shape = (
+                f"{type(error).__name__}: {error!s:.300}",
+                isinstance(error, WrongShape),
+            )
             return None
 
-    def rows(self, run: Run, name: str) -> Rows:
+    def rows(self, run: BatchResult, name: str) -> Rows:
         return run.cut(name, self.layouts[name][0])
 
-    def piece(self, run: Run, name: str, at: int) -> np.ndarray:
+    def piece(self, run: BatchResult, name: str, at: int) -> np.ndarray:
         data, offsets = self.rows(run, name)
         return data[offsets[at] : offsets[at + 1]]
 
-    def by_row(self, run: Run, name: str) -> bool:
+    def by_row(self, run: BatchResult, name: str) -> bool:
         """Whether an output has a row for each row of x."""
         layout = self.layouts[name][0]
         same_count = np.array_equal(self.rows(run, name).offsets, item_offsets(run.x.lod)[-1])
-        return isinstance(layout, Padded) or (by_row(layout, run.x.lod) and same_count)
+        return by_row(layout, run.x.lod) and (same_count or isinstance(layout, Padded))
 
     def longest(self, batch: np.ndarray) -> np.ndarray:
         """The length of each member's longest innermost sequence."""
@@ -139,23 +151,52 @@ class Subject:
         """How many innermost sequences a batch has."""
         return self.x.lod.select(batch["seq"])[0].sequences
 
-    def settle(self, base: Run) -> None:
+    def find_shortest(self) -> None:
+        """Some models need several rows to run at all. Find how many, by halving."""
+
+        def takes(rows: int) -> bool:
+            return bool(self.attempt(resized(np.repeat(self.added_sequence, 2), rows)) or self.wrong_shape)
+
+        too_few, enough = 1, int(self.lengths.max())
+        if takes(too_few) or not takes(enough):
+            return
+        while enough - too_few > 1:
+            middle = (too_few + enough) // 2
+            too_few, enough = (too_few, middle) if takes(middle) else (middle, enough)
+        self.shortest = enough
+
+    @property
+    def pads_left(self) -> list[str]:
+        """The outputs whose padding is on the left."""
+        return [
+            name for name, (first, *_) in self.layouts.items() if isinstance(first, Padded) and first.left
+        ]
+
+    @property
+    def more_rows(self) -> int:
+        """Enough added rows to make a result longer, even after a stride."""
+        return max(3, self.shortest)
+
+    def find_layouts(self, base: BatchResult) -> None:
         """Find out how the outputs are laid out, from batches whose sizes all differ from the base's."""
         batch = base.batch
         lengths = self.longest(batch)
-        longer = altered(batch[[lengths.argmax()]], values=REDRAWN, grow=3, cap=lengths.max() + 3)
+        longer = altered(batch[[lengths.argmax()]], values=REDRAWN, grow=self.more_rows)
         at = int(np.where(lengths, lengths, NO_CAP).argmin())
         others = [(self.attempt(batch[[at]]), 0), (self.attempt(np.concatenate([batch, longer])), at)]
-        cases = [Case(base, at), *(Case(run, place) for run, place in others if run)]
+        cases = [InBatch(base, at), *(InBatch(run, place) for run, place in others if run)]
+        changed = self.attempt(altered(cases[-1].run.batch, cases[-1].at, values=REDRAWN))
         for name, layouts in self.layouts.items():
             # A padded result that is later cut short, as at a model's last position, is not of a new kind.
-            padded = isinstance(layouts[0], Padded) and layouts[0].multiple == 1
-            kept = [layout for layout in layouts if not (padded and is_loose(layout))]
-            self.layouts[name] = [self._sided(name, layout, cases) for layout in kept]
+            padded = type(layouts[0]) is Padded and layouts[0].multiple == 1
+            kept = [each for each in layouts if not (padded and (is_loose(each) or type(each) is Subsampled))]
+            self.layouts[name] = [self._with_padding_side(name, layout, cases, changed) for layout in kept]
 
-    def _sided(self, name: str, layout: Layout, cases: list[Case]) -> Layout:
+    def _with_padding_side(
+        self, name: str, layout: Layout, cases: list[InBatch], changed: BatchResult | None
+    ) -> Layout:
         """Shapes cannot say on which side the padding is, but only there do a sequence's rows stay put."""
-        if not isinstance(layout, Padded):
+        if type(layout) is not Padded:
             return layout
 
         def drift(layout: Padded) -> float:
@@ -165,7 +206,27 @@ class Subject:
                 return float(np.nan_to_num(np.abs(pieces - pieces[0]), nan=1e30, posinf=1e30).sum())
 
         left = replace(layout, left=True)
-        return left if drift(left) < drift(layout) / 2 else layout
+        if not drift(left) < 2 * drift(layout):
+            return layout
+        is_left = drift(left) < drift(layout) / 2 or self._starts_with_padding(
+            name, layout, cases[-1], changed
+        )
+        return left if is_left else layout
+
+    def _starts_with_padding(
+        self, name: str, layout: Padded, case: InBatch, changed: BatchResult | None
+    ) -> bool:
+        """Where a leak moves the rows on both sides: padding ignores the values of its own sequence."""
+        run, at = case
+        if changed is None:
+            return False
+
+        def rows(run: BatchResult, left: bool) -> np.ndarray:
+            data, offsets = replace(layout, left=left).cut(run.outputs[name], run.x.lod)
+            return data[offsets[at] : offsets[at + 1]]
+
+        first_rows_stay = np.array_equal(*(rows(each, False)[: self.more_rows] for each in (run, changed)))
+        return first_rows_stay and not np.array_equal(rows(run, True), rows(changed, True))
 
     def freeze(self) -> None:
         """Keep to the present layouts, so that runs which differ go on differing."""
@@ -174,13 +235,13 @@ class Subject:
 
     def _read(self, result: Any, x: LoDTensor) -> dict[str, Output]:
         """The outputs in a result. The layouts that they do not fit are struck out."""
-        outputs = {name: as_output(name, leaf) for name, leaf in leaves(result, "the result")}
+        outputs = self.outputs_of(result)
         if not outputs or (self.layouts and list(outputs) != list(self.layouts)):
             raise InputError("check_batching: f must return a tensor, or the same number of them every time.")
-        layouts = {name: self._fitting(name, output, x.lod) for name, output in outputs.items()}
+        layouts = {name: fitting(self.layouts.get(name), output, x.lod) for name, output in outputs.items()}
         for name, output in outputs.items():
             if not layouts[name]:
-                raise InputError(
+                raise WrongShape(
                     f"check_batching: {name} has the shape {output.data.shape}, but it must have a row for "
                     f"each of the {len(x.data)} rows or for each of the {len(x)} sequences, or be padded to "
                     "(sequences, longest, ...). Return a loss before its mean over the batch."
@@ -188,16 +249,18 @@ class Subject:
         self.layouts = layouts
         return outputs
 
-    def _fitting(self, name: str, output: Output, lod: LoD) -> list[Layout]:
-        if name not in self.layouts:
-            return candidates(output, lod)
-        return [layout for layout in self.layouts[name] if layout.fits(output, lod)]
+    def outputs_of(self, result: Any) -> dict[str, Output]:
+        found = dict(leaves(result, "the result"))
+        self.skipped |= dict.fromkeys(name for name, leaf in found.items() if is_cache(leaf))
+        return {name: as_output(name, leaf) for name, leaf in found.items() if name not in self.skipped}
 
     def _arranged(self, batch: np.ndarray) -> tuple[LoD, np.ndarray, np.ndarray]:
         """A batch's LoD, and for each of its rows the row of x and the member that it comes from."""
         lod, rows = self.x.lod.select(batch["seq"])
         owners = np.repeat(np.arange(len(batch)), np.diff(item_offsets(lod)[-2]))
         lengths = np.minimum(lod.lengths + batch["grow"][owners], batch["cap"][owners]) * (lod.lengths > 0)
+        is_made_up = (lengths != lod.lengths) & (lengths > 0)
+        lengths[is_made_up] = np.maximum(lengths[is_made_up], self.shortest)
         cut = LoD([*list(lod)[:-1], np.r_[0, lengths.cumsum()]])
         ids = cut.row_ids
         return cut, rows[lod.offsets[ids] + cut.positions % lod.lengths[ids]], owners[ids]
@@ -213,6 +276,26 @@ class Subject:
             for at in np.flatnonzero(lod.lengths != self.x.lod.lengths[batch["seq"]]).tolist():
                 chosen[at] = int(lod.lengths[at])  # or lengths, which must stay true
         return chosen
+
+
+class SkippingTester(Tester):
+    """A function with many outputs. One whose rows cannot be matched with the batch's is skipped."""
+
+    def outputs_of(self, result: Any) -> dict[str, Output]:
+        return result
+
+    def _read(self, result: Any, x: LoDTensor) -> dict[str, Output]:
+        layouts = {}
+        for name, output in result.items():
+            found = [] if name in self.skipped else fitting(self.layouts.get(name), output, x.lod)
+            if exact := [layout for layout in found if not is_loose(layout)]:
+                layouts[name] = exact
+            else:
+                self.skipped[name] = None
+        self.layouts = layouts
+        if not layouts:
+            raise WrongShape("no output has rows that can be matched with those of x")
+        return {name: result[name] for name in layouts}
 
 
 def _loosened(layout: Layout) -> Layout | None:

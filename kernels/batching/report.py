@@ -8,7 +8,7 @@ import numpy as np
 
 from ..tensor.lod import LoDTensor
 
-Cause = Literal["neighbour", "padding", "order", "batch", "future", "error", "random"]
+Cause = Literal["neighbour", "padding", "order", "batch", "empty", "future", "error", "random", "unchecked"]
 
 
 class Finding(NamedTuple):
@@ -33,7 +33,12 @@ class Report(str):
 
     @classmethod
     def of(
-        cls, findings: Sequence[Finding], notes: Sequence[str], calls: int, longest: int, causal: bool
+        cls,
+        findings: Sequence[Finding],
+        notes: Sequence[str],
+        calls: int,
+        longest: int,
+        lookahead: int | None,
     ) -> "Report":
         tried = f"{calls} calls of f, on sequences of up to {longest:,} rows"
         lines = []
@@ -43,7 +48,9 @@ class Report(str):
             if finding.cause not in explained:
                 lines += [f"  {line}" for line in finding.details.splitlines()]
             explained.add(finding.cause)
-        passed = "Each sequence's result was the same in every batch" + ", and no row read ahead" * causal
+        passed = "Each sequence's result was the same in every batch"
+        if lookahead is not None:
+            passed += ", and no row read ahead" + f" by more than {lookahead}" * (lookahead > 0)
         lines.append(f"Checked with {tried}." if findings else f"{passed} ({tried}).")
         report = cls("\n".join([*lines, *(f"Note: {note}" for note in notes)]))
         report.ok, report.findings, report.notes, report.calls = not findings, (*findings,), (*notes,), calls

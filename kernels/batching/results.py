@@ -31,6 +31,11 @@ def leaves(result: Any, name: str) -> list[tuple[str, Any]]:
     return [leaf for key, item in items for leaf in leaves(item, f"{name.removeprefix('the ')}[{key!r}]")]
 
 
+def is_cache(leaf: Any) -> bool:
+    """Whether this is what a transformers model keeps between steps, which is no tensor."""
+    return any(kind.__name__.endswith("Cache") for kind in type(leaf).__mro__)
+
+
 def as_output(name: str, leaf: Any) -> Output:
     if isinstance(leaf, list) and leaf:
         arrays, _, precisions = zip(*(as_output(name, item) for item in leaf))

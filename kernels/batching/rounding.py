@@ -4,7 +4,7 @@ A matrix product adds in another order when the batch size changes, so results t
 still differ in their last digits. How much depends on f, so it is measured: scale the input by
 1, 1 + d, 1 + 2d and 1 + 3d for a tiny d. A smooth function's third difference is then all but
 zero, and what is left is f's own rounding, float32 steps inside a float64 function included.
-Token ids cannot be scaled, so half precision inside a PyTorch model is measured by halves.py.
+Token ids cannot be scaled, so half precision inside a PyTorch model is measured by half_precision.py.
 """
 
 import sys
@@ -13,12 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .probes import Case, Run, Subject, altered
+from .probes import BatchResult, InBatch, Tester, altered
 
 _MARGIN = 8  # over the rounding that was measured
 _SAMPLE = 100_000  # cells are evidence enough of a precision
 _JUMP = 1e-3  # a larger share of the results' size is a step in f, not rounding
-_HALF_MARGIN = 2  # halves.py disturbs every cell, where another batch disturbs few
+_HALF_MARGIN = 2  # half_precision.py disturbs every cell, where another batch disturbs few
 _FEW_CELLS = 256  # the largest move among fewer is a poor estimate, and counts double
 _ROW_MARGIN, _WIDE = 3, 32  # over the largest mean move of a row, if rows have so many columns
 _MOST_GROWN = 0.01  # the share of the results' size that a far larger batch can excuse
@@ -67,48 +67,50 @@ class Allowance(NamedTuple):
     row: float = np.inf  # for a whole row's root mean square: a leak moves every cell, if only a little
 
 
-class Judge:
+class Comparer:
     """Compares the results of one member in two runs. `tolerance` is the caller's own (rtol, atol)."""
 
-    def __init__(self, subject: Subject, base: Run, tolerance: tuple[float, float] | None) -> None:
-        self.subject, self.base, self.tolerance = subject, base, tolerance
-        self.scalable = subject.floats  # whether x's values are quantities
-        self.allowed = {name: self._allowance(name, [], []) for name in subject.layouts}
+    def __init__(self, tester: Tester, base: BatchResult, tolerance: tuple[float, float] | None) -> None:
+        self.tester, self.base, self.tolerance = tester, base, tolerance
+        self.scalable = tester.floats  # whether x's values are quantities
+        self.allowed = {name: self._allowance(name, [], []) for name in tester.layouts}
 
     def measure(self) -> None:
-        subject, batch = self.subject, self.base.batch
-        step = max(2.0**-20, 8 * float(np.finfo(subject.x.dtype if subject.floats else np.float64).eps))
-        self.scalable = subject.floats or self._integers_are_quantities(step)
+        tester, batch = self.tester, self.base.batch
+        step = max(2.0**-20, 8 * float(np.finfo(tester.x.dtype if tester.floats else np.float64).eps))
+        self.scalable = tester.floats or self._integers_are_quantities(step)
         if self.tolerance is not None:
             return
-        nudged = [subject.attempt(altered(batch, gain=1 + k * step)) for k in (1, 2, 3) if self.scalable]
-        jittered: list[Run | None] = []
+        nudged = [tester.attempt(altered(batch, gain=1 + k * step)) for k in (1, 2, 3) if self.scalable]
+        jittered: list[BatchResult | None] = []
         if "torch" in sys.modules:
-            from .halves import Jitter
+            from .half_precision import Jitter
 
             jitter = Jitter()
             while len(jittered) < (3 if jitter.used else 1):
-                jittered.append(subject.attempt(batch, jitter))
+                jittered.append(tester.attempt(batch, jitter))
             jittered = jittered if jitter.used else []
-        self.allowed = {name: self._allowance(name, nudged, jittered) for name in subject.layouts}
+        self.allowed = {name: self._allowance(name, nudged, jittered) for name in tester.layouts}
 
     def _integers_are_quantities(self, step: float) -> bool:
         """Token ids are refused as floats, or cast back. Counts and samples are followed smoothly."""
-        if self.subject.x.dtype.kind == "b" or not all(out.eps for out in self.base.outputs.values()):
+        if self.tester.x.dtype.kind == "b" or not all(out.eps for out in self.base.outputs.values()):
             return False
-        if not (run := self.subject.attempt(altered(self.base.batch, gain=1 + step))):
+        if not (run := self.tester.attempt(altered(self.base.batch, gain=1 + step))):
             return False
-        pairs = [[self.subject.rows(r, name).data for r in (self.base, run)] for name in self.subject.layouts]
+        pairs = [[self.tester.rows(r, name).data for r in (self.base, run)] for name in self.tester.layouts]
         moves = [gaps(a, b).max(initial=0) / (_size(a) or 1) if a.shape == b.shape else 1 for a, b in pairs]
         return bool(0 < max(moves, default=0) < _JUMP)
 
-    def _allowance(self, name: str, nudged: list[Run | None], jittered: list[Run | None]) -> Allowance:
-        data, eps = self.subject.rows(self.base, name).data, self.base.outputs[name].eps
+    def _allowance(
+        self, name: str, nudged: list[BatchResult | None], jittered: list[BatchResult | None]
+    ) -> Allowance:
+        data, eps = self.tester.rows(self.base, name).data, self.base.outputs[name].eps
         if not eps:
             return Allowance()
         size = _size(data)
         others, shaken = (
-            [rows for run in runs if run and (rows := self.subject.rows(run, name).data).shape == data.shape]
+            [rows for run in runs if run and (rows := self.tester.rows(run, name).data).shape == data.shape]
             for runs in (nudged, jittered)
         )
         noise = 0.0  # stays so when there is nothing to measure with, as for token ids
@@ -132,7 +134,7 @@ class Judge:
             return allowance._replace(row=max(_ROW_MARGIN * worst, _MARGIN * noise, 1e-5 * size))
         return allowance
 
-    def strain(self, name: str, a: np.ndarray, b: np.ndarray, growth: float = 1) -> np.ndarray:
+    def gap_ratio(self, name: str, a: np.ndarray, b: np.ndarray, growth: float = 1) -> np.ndarray:
         """The gaps between cells, as multiples of what is allowed. Above 1 they are more than rounding."""
         absolute, relative, unit, size, row = self.allowed[name]
         with np.errstate(all="ignore"):
@@ -143,10 +145,10 @@ class Judge:
             else:
                 grown = min(unit * growth, _MOST_GROWN * size)
                 allowed = np.maximum(max(absolute, grown), relative * sizes)
-            strain = apart / allowed
+            gap_ratio = apart / allowed
             if row < np.inf:
-                strain = np.maximum(strain, _row_means(apart) / row)
-            return np.where(apart == 0, 0.0, strain)
+                gap_ratio = np.maximum(gap_ratio, _row_means(apart) / row)
+            return np.where(apart == 0, 0.0, gap_ratio)
 
     def _plainly_agree(self, name: str, a: np.ndarray, b: np.ndarray) -> bool:
         """The usual case, in one pass: logits may have 50,000 columns."""
@@ -161,16 +163,18 @@ class Judge:
         """The gaps between cells, with those that rounding explains set to 0."""
         if self._plainly_agree(name, a, b):
             return np.zeros(a.shape)
-        return np.where(self.strain(name, a, b) > 1, gaps(a, b), 0)
+        return np.where(self.gap_ratio(name, a, b) > 1, gaps(a, b), 0)
 
-    def differing(self, a: Run, at_a: np.ndarray, b: Run, at_b: np.ndarray, growth: float = 1) -> np.ndarray:
+    def differing(
+        self, a: BatchResult, at_a: np.ndarray, b: BatchResult, at_b: np.ndarray, growth: float = 1
+    ) -> np.ndarray:
         """For members that stand at `at_a` in one run and `at_b` in another, whether their results differ.
 
         `growth` is how many times larger than the base one of the batches is.
         """
         found = np.zeros(len(at_a), bool)
-        for name in self.subject.layouts:
-            (data_a, cut_a), (data_b, cut_b) = self.subject.rows(a, name), self.subject.rows(b, name)
+        for name in self.tester.layouts:
+            (data_a, cut_a), (data_b, cut_b) = self.tester.rows(a, name), self.tester.rows(b, name)
             sizes, sizes_b = np.diff(cut_a)[at_a], np.diff(cut_b)[at_b]
             if data_a.shape[1:] != data_b.shape[1:]:
                 found |= (sizes > 0) | (sizes_b > 0)
@@ -182,17 +186,17 @@ class Judge:
             one, other = data_a[cut_a[at_a][owners] + steps], data_b[cut_b[at_b][owners] + steps]
             if self._plainly_agree(name, one, other):
                 continue
-            beyond = self.strain(name, one, other, growth) > 1
+            beyond = self.gap_ratio(name, one, other, growth) > 1
             found[owners[beyond.any(axis=tuple(range(1, beyond.ndim)))]] = True
         return found
 
-    def differs(self, a: Case, b: Case) -> bool:
+    def differs(self, a: InBatch, b: InBatch) -> bool:
         return bool(self.differing(a.run, np.array([a.at]), b.run, np.array([b.at]))[0])
 
-    def worst(self, a: Case, b: Case) -> tuple[str, tuple[int, ...] | None]:
+    def worst(self, a: InBatch, b: InBatch) -> tuple[str, tuple[int, ...] | None]:
         """The first output that differs, and its cell that differs most. None if the shapes differ."""
-        for name in self.subject.layouts:
-            one, other = (self.subject.piece(run, name, at) for run, at in (a, b))
+        for name in self.tester.layouts:
+            one, other = (self.tester.piece(run, name, at) for run, at in (a, b))
             if one.shape != other.shape:
                 if len(one) or len(other):
                     return name, None

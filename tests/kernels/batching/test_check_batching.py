@@ -182,7 +182,7 @@ def test_a_right_function_passes(name, x):
     assert report.ok != spreads_nan, report
 
 
-def test_inner_sequences_of_one_outer_sequence_may_mix():
+def test_a_result_for_each_outer_sequence_may_read_all_of_it():
     x = K.LoDTensor(X.data, [[0, 2, 3], [0, 2, 3, 5]])
     assert K.check_batching(lambda x: K.sequence_pool(K.sequence_pool(x, "max"), "sum"), x)
 
@@ -253,7 +253,8 @@ def test_failing_on_a_part_of_x_is_a_finding_but_on_made_up_data_only_a_note():
 
 
 def test_a_result_whose_shape_follows_the_batch_gets_advice():
-    assert "sequence_unpad" in K.check_batching(lambda x: K.sequence_pad(x)[0][:, ::2], batch([9, 3, 4]))
+    report = K.check_batching(lambda x: np.zeros((len(x), len(x.data) // 2 + len(x))), batch([9, 3, 4]))
+    assert "sequence_unpad" in report
 
 
 def test_one_bad_pair_in_a_large_batch_is_found_in_a_bounded_number_of_calls():

@@ -10,7 +10,7 @@ TYPES = ["f8", "f4", "i8"]
 
 
 def sums(x):
-    return np.bincount(x.lod.row_ids, x.data)
+    return np.bincount(x.lod.row_ids, x.data, x.lod.sequences)
 
 
 def floored(decades):
@@ -193,7 +193,17 @@ def test_rtol_and_atol_replace_the_measured_rounding():
 
 @pytest.mark.parametrize(
     "options",
-    [{"rtol": -1}, {"atol": np.nan}, {"atol": "0"}, {"longest": 0}, {"causal": "no"}, {"watch": sums}],
+    [
+        {"rtol": -1},
+        {"atol": np.nan},
+        {"atol": "0"},
+        {"longest": 0},
+        {"causal": "no"},
+        {"watch": sums},
+        {"level": 1},
+        {"lookahead": -1},
+        {"shortest": 0},
+    ],
 )
 def test_a_bad_option_is_refused_by_name(options):
     with pytest.raises((ValueError, TypeError), match=f"check_batching: {next(iter(options))}"):
@@ -207,7 +217,7 @@ def each(f):
 AHEAD = {
     "a window": lambda x: K.row_conv(x, [1.0, 10.0]),
     "a far tap": lambda x: K.row_conv(x, [1.0, *[0.0] * 20, 1.0]),
-    "a mean": each(lambda seq: seq - seq.mean()),
+    "a mean": each(lambda seq: seq - seq.sum() / max(len(seq), 1)),
     "a maximum": each(lambda seq: seq / seq.max()),
     "its length": each(lambda seq: seq / len(seq)),
     "chunks": each(lambda seq: np.array([seq[: row // 4 * 4 + 4].sum() for row in range(len(seq))])),
@@ -236,7 +246,7 @@ def test_a_causal_function_passes_and_one_that_leaks_both_ways_gets_both_finding
     report = K.check_batching(lambda x: (each(np.cumsum)(x), sums(x)), X, causal=True)
     assert report.ok and "no row read ahead" in report and "result[1]" in report.notes[0]
     nested = K.LoDTensor(X.data, [[0, 2, 3], [0, 2, 3, 5]])
-    assert K.check_batching(each(lambda seq: seq.data.cumsum()), nested, causal=True)
+    assert K.check_batching(each(lambda seq: seq.data.cumsum()), nested, causal=True, level=0)
     causes = {
         finding.cause for finding in K.check_batching(lambda x: x.data.cumsum(), X, causal=True).findings
     }

@@ -83,8 +83,12 @@ def test_each_of_two_readings_is_a_button_and_neither_is_taken_until_then(source
 
 
 def test_a_printed_packed_sequence_brings_its_own_order():
-    text = "PackedSequence(data=tensor([1., 4., 2.]), batch_sizes=tensor([2, 1]), sorted_indices=tensor([1, 0]))"
-    assert render(source="batch_sizes", batch_sizes=text, target="lengths").run.results["lengths"].tolist() == [1, 2]
+    text = (
+        "PackedSequence(data=tensor([1., 4., 2.]), batch_sizes=tensor([2, 1]), sorted_indices=tensor([1, 0]))"
+    )
+    assert render(source="batch_sizes", batch_sizes=text, target="lengths").run.results[
+        "lengths"
+    ].tolist() == [1, 2]
 
 
 def test_pasted_output_and_a_number_of_sequences_are_read():
