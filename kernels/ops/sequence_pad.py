@@ -1,6 +1,5 @@
 """Between a ragged batch and a padded one."""
 
-import warnings
 from functools import partial
 from typing import Any
 
@@ -109,10 +108,9 @@ def _lengths(op: str, given: Any, sequences: int, longest: int) -> np.ndarray:
     if np.count_nonzero(wrong := (lengths < 0) | (lengths > longest)):
         raise InputError(f"{op}: a length is {lengths[wrong][0]}, but each must be from 0 to {longest}.")
     if np.asarray(given).dtype.kind == "f" and lengths.max(initial=0) == 1 < longest:
-        warnings.warn(
-            f"{op}: the lengths {brief(given)} were read as counts of rows. If they are relative lengths, "
-            f"multiply them by {longest}.",
-            stacklevel=3,
+        raise InputError(
+            f"{op}: the lengths {brief(given)} may be relative to the padded length.",
+            f"If they are, multiply them by {longest}. If they count rows, give them as integers.",
         )
     return lengths
 
@@ -133,11 +131,11 @@ def _real_rows(op: str, mask: Any, padded: Array) -> np.ndarray:
     # An inverted mask has no full row, and all that it keeps is one value.
     if type(padded) is np.ndarray and padded.size and real.any() and not real.all(axis=1).any():
         kept, dropped = padded[real], padded[~real]
-        if (kept == kept.flat[0]).all() and not (dropped == dropped.flat[0]).all():
-            warnings.warn(
+        if (kept == kept.flat[0]).all() and (dropped != dropped.flat[0]).any() and np.isfinite(dropped).all():
+            raise InputError(
                 f"{op}: mask keeps only the value {float(kept.flat[0]):g} and drops rows that differ, so it "
-                "may be inverted. 1 marks a real row; if yours marks padding, pass mask == 0.",
-                stacklevel=3,
+                "may be inverted. 1 marks a real row.",
+                "If yours marks padding, pass mask == 0. If it is right, pass the lengths instead.",
             )
     return real
 

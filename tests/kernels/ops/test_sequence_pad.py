@@ -50,11 +50,13 @@ def test_a_refusal_names_what_was_probably_meant(call, message):
         call()
 
 
-def test_relative_lengths_and_an_inverted_mask_keep_their_value_and_warn():
-    with pytest.warns(UserWarning, match="relative"):
-        assert K.sequence_unpad(PADDED, [1.0, 1.0]).tolist() == [[1], [0]]
-    with pytest.warns(UserWarning, match="inverted"):
-        assert K.sequence_unpad(PADDED, mask=[[0, 0, 0], [1, 0, 0]]).tolist() == [[], [0]]
+def test_lengths_that_may_be_relative_and_a_mask_that_may_be_inverted_are_refused():
+    with pytest.raises(ValueError, match="relative"):
+        K.sequence_unpad(PADDED, [1.0, 1.0])
+    assert K.sequence_unpad(PADDED, [1, 1]).tolist() == [[1], [0]]
+    with pytest.raises(ValueError, match="inverted"):
+        K.sequence_unpad(PADDED, mask=[[0, 0, 0], [1, 0, 0]])
+    assert K.sequence_unpad([[1, np.nan, np.nan]], mask=[[1, 0, 0]]).tolist() == [[1]]
 
 
 def test_padding_a_skewed_batch_takes_little_more_than_its_result():
