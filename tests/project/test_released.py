@@ -1,14 +1,13 @@
-"""What was written against a release keeps working.
+"""What was written against the latest release keeps working, and the links of every release open.
 
-The fixture was made by that release itself: its public names with their parameters, each page's settings, a
-link to every choice of every page and every lesson's step, the code in its manual and notebooks, and the
-script that each of those pages offered for download, with what it printed.
+Each fixture was made by that release itself: its documented names with their parameters, each page's
+settings, a link to every choice of every page, the code in its manual and notebooks, and the scripts that
+its pages offered for download, with what they printed.
 """
 
 import gzip
 import inspect
 import json
-import pkgutil
 import re
 from urllib.parse import urlsplit
 
@@ -21,34 +20,34 @@ from lodviz.state import catalog, links
 from lodviz.views import View
 from tests import FIXTURES
 
-RELEASE = json.loads(gzip.decompress((FIXTURES / "release_2dc2f2c.json.gz").read_bytes()))
+FIRST, RELEASE = (
+    json.loads(gzip.decompress((FIXTURES / f"release_{commit}.json.gz").read_bytes()))
+    for commit in ("2dc2f2c", "9af0083")
+)
 NUMBER = re.compile(r"-?(?:\d+\.?\d*(?:e[-+]?\d+)?|inf)")
 
 
-def test_every_public_name_takes_the_arguments_that_it_took():
+def test_every_documented_name_takes_the_arguments_that_it_took():
     for name, before in RELEASE["names"].items():
-        try:
-            found = pkgutil.resolve_name(name)
-        except AttributeError:  # a field with no default is an attribute of instances only
-            owner, field = name.rsplit(".", 1)
-            assert field in inspect.signature(pkgutil.resolve_name(owner)).parameters, name
-            continue
+        found = getattr(K, name)
         if before:
             parameters = inspect.signature(found).parameters.values()
-            assert [each.name for each in parameters][: len(before)] == [n.rstrip("=") for n in before], name
+            assert set(before) <= {each.name for each in parameters}, name
+            positional = [each.name for each in parameters if each.kind < each.VAR_POSITIONAL]
+            assert positional[: len(before)] == before[: len(positional)], name
             required = {p.name for p in parameters if p.default is p.empty and "VAR" not in p.kind.name}
             assert required <= set(before), name
 
 
 def test_every_page_takes_the_settings_that_it_took():
-    for page, names in RELEASE["settings"].items():
+    for page, names in [*FIRST["settings"].items(), *RELEASE["settings"].items()]:
         assert set(names) - set(RETIRED) <= {setting.name for setting in catalog.load(page).settings}, page
 
 
 @pytest.mark.parametrize("name", RELEASE["settings"])
 @pytest.mark.slow
 def test_every_link_to_a_page_opens(name):
-    for url in map(urlsplit, RELEASE["links"]):
+    for url in map(urlsplit, {*FIRST["links"], *RELEASE["links"]}):
         if (url.path.strip("/") or "Start") == name:
             link, page = links.read(name, url.query), catalog.load(name)
             assert not link.lesson or Place.read(link.lesson).step
