@@ -23,7 +23,7 @@ def entry(name: str, thing: Any) -> str:
     """A heading, the call without its annotations, and the docstring up to its examples."""
     parameters = inspect.signature(thing).parameters.values()
     call = inspect.Signature([each.replace(annotation=each.empty) for each in parameters])
-    text = (inspect.getdoc(thing) or "").split(">>>")[0].strip()
+    text = re.split(r"\n\n(?:.*:\n\n)?>>>", inspect.getdoc(thing) or "")[0]
     text = re.sub(r"^(\w+(?:, \w+)*): ", r"- `\1`: ", text, flags=re.MULTILINE)
     owner = "K" if hasattr(K, name) else "lodviz"
     return f"### {name}\n\n`{owner}.{name}{call}`\n\n{text}\n"

@@ -33,8 +33,8 @@ def test_a_pages_examples_run_in_order_in_an_empty_folder(page, tmp_path):
         encoding="utf-8",
     )
     assert run.returncode == 0, run.stderr
-    # `print(...)  # text` in the README and in the operators' page promises that very output.
-    if page.name in ("README.md", "operators.md"):
+    # `print(...)  # text` in these pages promises that very output.
+    if page.name in ("README.md", "tutorial.md", "operators.md"):
         assert run.stdout.splitlines() == re.findall(r"^print\(.*\)  # (.*)$", code, re.MULTILINE)
 
 
