@@ -127,7 +127,7 @@ def view(scenario: Scenario) -> Viewer:
             Panel("reset", row_labels=scenario.batch.row_labels, col_labels=names),
             weights,
             Panel("conv_before", title="conv of x", col_labels=names),
-            Panel("conv_after", title="conv of reset", marked=changed, col_labels=names),
+            Panel("conv_after", title="conv of reset", marked=changed, col_labels=names, joined=True),
         ],
         [
             Frame(
@@ -144,7 +144,13 @@ def view(scenario: Scenario) -> Viewer:
             Panel("grad_out", role="gradient", col_labels=names),
             Sign("→"),
             Panel("grad_before", role="gradient", col_labels=names),
-            Panel("grad_x", role="gradient", marked=differ("grad_before", "grad_x"), col_labels=names),
+            Panel(
+                "grad_x",
+                role="gradient",
+                marked=differ("grad_before", "grad_x"),
+                col_labels=names,
+                joined=True,
+            ),
             filter_panel(filter, "grad_filter", "gradient"),
         ],
         [

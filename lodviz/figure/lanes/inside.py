@@ -4,6 +4,8 @@ Every cell of a network has the same inside, so it is drawn once. Each tile name
 browser fills the slots with the numbers of whichever cell is opened.
 """
 
+import textwrap
+
 from ..layouts.drawing import Drawing
 from ..style.canvas import INK, SOFT, Canvas, element, text
 from ..style.text import number, shorten, text_width
@@ -17,6 +19,7 @@ LEFT, RIGHT = 128, 722  # the centres of the states that come in, and of those t
 IN, OUT = LEFT + TILE, RIGHT - TILE  # where wires meet them
 JOIN = IN + 16  # where x joins
 RADIUS = 10
+HEADROOM = 12  # for the menus that the browser puts in the top right corner
 
 
 def title(network: Network, cell: Cell) -> str:
@@ -158,9 +161,12 @@ class Inside:
     def formulas(self) -> float:
         """Any other cell: its lines in a box, each beside its value."""
         network, left, right = self.network, IN + 34, OUT - 34
-        for place, (name, line) in enumerate(network.lines.items()):
-            y = 46 + 28 * place
-            self.canvas.over.append(text(left + 10, y, shorten(line, 44), 14, "start"))
+        y = 18.0
+        for name, line in network.lines.items():
+            pieces = textwrap.wrap(line, 54 if name in network.states else 38)
+            for place, piece in enumerate(pieces):
+                self.canvas.over.append(text(left + 10, y + 28 + 17 * place, piece, 14, "start"))
+            y += 11 + 17 * len(pieces)
             if name in network.states:
                 self.enters(y, name)
                 self.to((IN, y), (left, y))
@@ -205,12 +211,14 @@ class Inside:
     def draw(self) -> Drawing:
         network, wide = self.network, len(self.cell.vectors["x"].values) > 1
         diagrams = {"simple": self.simple, "rnn": self.rnn, "gru": self.gru, "lstm": self.lstm}
-        height = diagrams.get(network.kind, self.formulas)() + TALL / 2 + 7 + (TALL + 14) * wide
+        height = diagrams.get(network.kind, self.formulas)() + HEADROOM + TALL / 2 + 7
+        height += (TALL + 14) * wide
         frame = {"rx": 8, "fill": INK, "fill_opacity": 0.04, "stroke": INK, "stroke_opacity": 0.45}
         heading = text(10, 14, title(network, self.cell), 14, "start", font_weight=700, class_="title")
-        heading += text(590, 14, "each value, then its gradient", 13, "end", fill_opacity=SOFT)
+        heading += text(520, 14, "each value, then its gradient", 13, "end", fill_opacity=SOFT)
         markup = element("rect", x=1, y=1, width=WIDTH - 3, height=height - 2, **frame) + heading
-        markup = element("g", markup + self.canvas.markup(), class_="inside")
+        diagram = element("g", self.canvas.markup(), transform=f"translate(0 {HEADROOM})")
+        markup = element("g", markup + diagram, class_="inside")
         return Drawing(markup, WIDTH, height, "Inside the cell: each value, then its gradient.")
 
 

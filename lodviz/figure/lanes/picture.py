@@ -44,6 +44,8 @@ class Lanes:
         self.height = 98 if self.tall else 62 if self.numbered else 45
         self.middle = 42 if self.tall else 23 if self.numbered else 15
         self.cell_height = 36 if self.tall else 26 if self.numbered else 21
+        # On a short screen, an open cell leaves room for only this part of each lane's height.
+        self.slim = range(22, 62) if self.tall else range(8, 38) if self.numbered else range(2, 28)
 
         numbers = max((sum(len(state.values) for state in lane.before) for lane in network.lanes), default=1)
         pair = self.numbered and numbers == 2 and steps <= 4
@@ -249,7 +251,7 @@ class Lanes:
             "class_": "band",
         }
         canvas.box(*self._rect(2, end, 0, height), **look)
-        canvas.chip(self._x(7 + self.chips / 2), self.middle if self.numbered else height / 2, lane.seq)
+        canvas.chip(self._x(7 + self.chips / 2), self.middle, lane.seq)
         if lane.before:
             self._end(
                 canvas, self.start - self.end_width, lane.before, "{}" if network.steps.start else "{}0"
@@ -269,7 +271,8 @@ class Lanes:
         if self.right - end > 12:
             self._padding(canvas, lane, end + 6, height)
         unsorted = sorted(each.seq for each in network.lanes).index(lane.seq) - place
-        style = f"--unsorted:{unsorted * self.height}px"
+        raised = place * (len(self.slim) + 3 - self.height) - self.slim.start
+        style = f"--unsorted:{unsorted * self.height}px;--raised:{raised}px"
         markup = element(
             "g", canvas.markup(), class_="lane", data_lane=str(network.labels.number(lane.seq)), style=style
         )
@@ -279,7 +282,7 @@ class Lanes:
         area = self._rect(left, self.right, 4, height - 8)
         canvas.under.append(element("g", hatching(*area), opacity=0.45, class_="padding"))
         if not lane.before:
-            self._label(canvas, left + 8, height / 2, f"ended after {count(lane.length, 'step')}", 1, 14)
+            self._label(canvas, left + 8, self.middle, f"ended after {count(lane.length, 'step')}", 1, 14)
 
     def _heading(self) -> str:
         """Each step's number, and how many sequences of the whole batch take it."""
@@ -311,7 +314,14 @@ class Lanes:
     def draw(self) -> Drawing:
         network = self.network
         lanes = "".join(self._lane(lane, place) for place, lane in enumerate(network.lanes))
-        markup = element("g", self._heading() + lanes, class_="lanes", data_pitch=self.height)
+        top, bottom = self.slim.start, self.slim.stop
+        markup = element(
+            "g",
+            self._heading() + lanes,
+            class_="lanes",
+            style=f"--states:polygon(0 {top}px, 100% {top}px, 100% {bottom}px, 0 {bottom}px)",
+            data_slim_height=self.top + len(network.lanes) * (len(self.slim) + 3),
+        )
         said = [f"{network.labels[lane.seq]} has {count(lane.length, 'step')}" for lane in network.lanes]
         description = f"The unrolled network, a lane for each sequence. {', '.join(said)}."
         return Drawing(markup, WIDTH, self.top + len(network.lanes) * self.height, description)

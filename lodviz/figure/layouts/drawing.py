@@ -40,7 +40,10 @@ def draw_panel(cells: Cells, choosable: bool = True) -> Drawing:
     heading += element("tspan", escape(shape), dx=8, font_size=13, fill_opacity=SOFT)
     notes = _notes(cells)
     width = max(left + body.width, text_width(title, 17) + text_width(shape, 13) + 10)
-    width = max(width, min(240, max((text_width(note, 13) + 4 for note in notes), default=0)))
+    width = max(
+        width,
+        min(240 if cells.overview else 160, max((text_width(note, 13) + 4 for note in notes), default=0)),
+    )
     lines = [line for note in notes for line in _wrap(note, width - 4)]
     bottom = TITLE + max(body.height, height)
     words = element("text", heading, x=2, y=18) + "".join(

@@ -185,28 +185,24 @@ export class Lanes extends Picture {
     this.#fit();
   }
 
-  /** Make the picture as large as the screen has room for. If that is too small, keep only the open lane. */
+  /** Make the picture as large as the screen has room for. If that is too small, the lanes keep only their states. */
   #fit() {
     const { element, view } = this;
     let { top } = element.getBoundingClientRect();
     for (let box = element; box; box = box.parentElement ?? box.getRootNode().host) top += box.scrollTop;
-    const lane = this.lanes.querySelector(`[data-lane]:has([data-place="${this.open}"])`);
+    const open = this.open !== null;
     // A caption or a sum that takes another line is no reason to move everything.
-    const situation = [lane?.dataset.lane, view.path.length > 0, Math.round(top / 48), innerHeight].join();
+    const situation = [open, view.path.length > 0, Math.round(top / 48), innerHeight].join();
     if (situation === this.fitted) return;
-    if (lane) view.resting = true; // what slides under a still pointer has not been pointed at
+    if (open) view.resting = true; // what slides under a still pointer has not been pointed at
     this.fitted = situation;
 
     const { width, height } = this.size;
-    const sheets = lane ? this.sheets.inside : [...this.sheets.key, ...(this.about.oneWeight ? this.sheets.weights : [])];
+    const sheets = open ? this.sheets.inside : [...this.sheets.key, ...(this.about.oneWeight ? this.sheets.weights : [])];
     const below = sheets.reduce((sum, row) => sum + row.querySelector("svg").viewBox.baseVal.height, 0);
     const room = top > 0.6 * innerHeight ? Infinity : innerHeight - top - view.inspector.element.offsetHeight - 20;
-    const all = [...this.lanes.querySelectorAll("[data-lane]")];
-    const alone = lane && room / (height + below) < LEAST_ZOOM;
-    const pitch = Number(this.lanes.dataset.pitch);
-    const kept = alone ? height - (all.length - 1) * pitch : height;
-    for (const each of all) each.classList.toggle("shut", Boolean(alone) && each !== lane);
-    this.lanes.style.setProperty("--raised", `${alone ? -all.indexOf(lane) * pitch : 0}px`);
+    const slim = this.lanes.classList.toggle("slim", open && room / (height + below) < LEAST_ZOOM);
+    const kept = slim ? Number(this.lanes.dataset.slimHeight) : height;
     this.lanes.ownerSVGElement.setAttribute("viewBox", `0 0 ${width} ${kept}`);
     this.lanes.ownerSVGElement.setAttribute("height", kept);
     const zoom = Math.min(Math.max(room / (kept + below), LEAST_ZOOM), MOST_ZOOM);

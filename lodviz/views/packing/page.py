@@ -185,10 +185,12 @@ def view(scenario: Scenario) -> Viewer:
         panel = _pack_panel(list(inputs.values()), excerpt.labels, f"Pack {pack:,}")
         drawings = draw_stacks(stacks, pointed, Labels(lod.sequences), clickable=not typed_lengths)
         heading = f"# Pack {pack:,}, of {packs:,}, fills {offsets[-1]:,} of its {capacity:,} slots."
+        # The window opens where the chosen sequence starts, or else on the pack's first boundary.
+        boundary = offsets[seqs.tolist().index(seq) if seq in seqs and not typed_lengths else 1]
         return View(
             *_too_long(lod, capacity, scenario["too_long"]),
-            Figure([[*drawings, panel]], first_row=max(int(offsets[1]) - 4, 0), excerpt=excerpt, hint=HINT),
             _turning(packed, pack, typed_lengths),
+            Figure([[*drawings, panel]], first_row=max(int(boundary) - 4, 0), excerpt=excerpt, hint=HINT),
             WAYS,
             INPUTS,
             Code(
@@ -209,10 +211,10 @@ PAGE = Page(
         Whole("buckets", "Buckets", 2, 1, 1000),
         Text(
             "capacity",
-            "Slots in a pack (blank: the longest)",
+            "Slots in a pack",
             "",
             read_capacity,
-            help="The context length that the model is trained with, such as 2048.",
+            help="The context length that the model is trained with, such as 2048. Blank: the longest.",
         ),
         Choice("too_long", "A longer sequence is", "split", {"split": "Split", "cut": "Cut"}),
         Whole(

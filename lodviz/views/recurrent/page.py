@@ -41,7 +41,7 @@ LATEX = {
 def _code(scenario: Scenario) -> list[Any]:
     cell = scenario["cell"]
     if cell not in FUSED:
-        return []
+        return [Code(scenario["formula"])] * (cell == "own")
     said = f"These lines run as the step of `K.dynamic_rnn`, and `K.{cell}` is one kernel for them."
     return [Prose(f"{said} Paste them into *Your own formulas* to change them."), Code(CELLS[cell].formula)]
 
