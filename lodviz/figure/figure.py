@@ -3,7 +3,7 @@
 import dataclasses
 import hashlib
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from os import PathLike
@@ -18,8 +18,8 @@ from .layouts.drawing import Drawing, align, draw_heading, draw_panel, draw_scal
 from .layouts.handles import draw_strip
 from .layouts.maps import draw_batch, draw_heatmaps, draw_whole
 from .panels.cells import Cells, cell_key, largest
-from .panels.chosen import STEPS, Stretch, fits, stretches
-from .panels.excerpt import Excerpt, held
+from .panels.chosen import STEPS, SequenceRows, fits, sequence_rows
+from .panels.excerpt import Excerpt, inner_range
 from .panels.matrix import Matrix, locate
 from .panels.panel import Index, Panel, Sign
 from .panels.window import Window, capacity, place_all
@@ -28,7 +28,7 @@ from .style.text import printable, shorten
 from .tracing.animation import Frame, Sweep, script_frames
 from .tracing.arithmetic import described
 from .tracing.joining import join, shared_sums
-from .tracing.run import Run, Traced
+from .tracing.run import Run, TraceResult
 
 HINT = "Point at any number to see what made it or what it feeds. Click it for the arithmetic."
 SAVED_STEPS = 64  # a file has no sliders, so it holds more of the chosen sequence than the screen does
@@ -90,22 +90,8 @@ class Figure:
                 )
 
     @classmethod
-    def traced(
-        cls,
-        f: Callable[..., Any],
-        arguments: Mapping[str, Any],
-        rows: Sequence[Sequence[Panel | Sign | str]],
-        **options: Any,
-    ) -> "Figure":
-        """Run `f(**arguments)` on the real kernels and draw it, traced.
-
-        In `rows`, a name or a Panel without a tensor stands for the argument or result of that name.
-        """
-        return cls.of_run(Run(f, arguments), rows, **options)
-
-    @classmethod
     def of_run(cls, run: Run, rows: Sequence[Sequence[Panel | Sign | str]], **options: Any) -> "Figure":
-        """As `traced`, for panels or frames that depend on the results."""
+        """Draw a run, traced. In `rows`, a name or a Panel without a tensor stands for the run's tensor."""
 
         def fill(item: Panel | Sign | str) -> Panel | Sign:
             item = Panel(item) if isinstance(item, str) else item
@@ -158,8 +144,8 @@ class Figure:
         """The sequence that must be chosen for a cell to be in reach, if the present one will not do."""
         if not (found := self._find(name, index)) or not self._only_chosen or self._lod is None:
             return None
-        matrix, stretch, row = self._matrices[found[0]], self._stretches[found[0]], found[1]
-        if stretch is None or row in stretch.rows(row - stretch.own.start, self.steps):
+        matrix, chosen, row = self._matrices[found[0]], self._sequence_rows[found[0]], found[1]
+        if chosen is None or row in chosen.rows(row - chosen.own.start, self.steps):
             return None
         if matrix.n_rows == self._lod.rows and not matrix.panel.per_sequence:
             return self._labels.number(locate(self._lod.offsets, row))
@@ -201,7 +187,7 @@ class Figure:
     @property
     def last_step(self) -> int:
         """The largest useful `first_step`."""
-        lengths = [len(stretch.own) for stretch in self._stretches if stretch and self._only_chosen]
+        lengths = [len(chosen.own) for chosen in self._sequence_rows if chosen and self._only_chosen]
         return max(max(lengths, default=0) - self.steps, 0)
 
     @cached_property
@@ -235,21 +221,23 @@ class Figure:
         return self.seq is not None and self._lod is not None and not fits(self._lod)
 
     @cached_property
-    def _stretches(self) -> list[Stretch | None]:
+    def _sequence_rows(self) -> list[SequenceRows | None]:
         if self.seq is None or self._lod is None:
             return [None] * len(self._matrices)
-        return stretches(self._matrices, self._lod, self._chosen, self.own_rows)
+        return sequence_rows(self._matrices, self._lod, self._chosen, self.own_rows)
 
     @cached_property
     def _windows(self) -> list[Window]:
-        def narrowed(window: Window, stretch: Stretch | None) -> Window:
-            if stretch is None:
+        def narrowed(window: Window, chosen: SequenceRows | None) -> Window:
+            if chosen is None:
                 return window
             if not self._only_chosen:
-                return dataclasses.replace(window, own=stretch.own)
-            return Window(list(stretch.rows(self.first_step, self.steps)), window.cols, own=stretch.own)
+                return dataclasses.replace(window, own=chosen.own)
+            return Window(list(chosen.rows(self.first_step, self.steps)), window.cols, own=chosen.own)
 
-        return list(map(narrowed, place_all(self._matrices, self.first_row, self.first_col), self._stretches))
+        return list(
+            map(narrowed, place_all(self._matrices, self.first_row, self.first_col), self._sequence_rows)
+        )
 
     @cached_property
     def _cells(self) -> list[Cells]:
@@ -294,7 +282,7 @@ class Figure:
         batch = self.excerpt.batch if self.excerpt else self._lod
         if batch is None or self._lod is None or fits(batch):
             return []
-        own = held(self._lod.offsets, range(self._chosen, self._chosen + 1))
+        own = inner_range(self._lod.offsets, range(self._chosen, self._chosen + 1))
         following = [(c.matrix, c.window) for c in self._cells if c.window.own == own and c.matrix.levels]
         heatmaps: list[Drawing] = []
         if following and self._only_chosen:
@@ -304,9 +292,9 @@ class Figure:
             heatmaps = draw_heatmaps(matrices, own, self._chosen, (window.span, window.cols))
         return [row for row in ([draw_batch(batch, self.seq)] * (batch.sequences > 1), heatmaps) if row]
 
-    def _explain(self) -> list[Traced]:
+    def _explain(self) -> list[TraceResult]:
         if self.trace is not None or self.run is None:
-            return [Traced(self.trace)]
+            return [TraceResult(self.trace)]
         windows = {panel.name: window for panel, window in zip(self.panels, self._windows)}
         return self.run.explain(windows, {panel.name for panel in self.panels if panel.per_sequence})
 

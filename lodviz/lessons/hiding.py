@@ -16,7 +16,7 @@ from lodviz.figure.panels.cells import cell_key
 from lodviz.figure.panels.panel import Index
 from lodviz.inputs.settings import quoted
 from lodviz.lessons.scene import Scene
-from lodviz.views.recurrent.picture import Picture
+from lodviz.views.recurrent.picture import LanesFigure
 
 MOST_CELLS = 24
 _ASK = re.compile(r"(\w+)((?:\s*\[[0-9:, ]+\])*)")
@@ -61,7 +61,7 @@ def values_at(tensor: Any, cells: Sequence[Index]) -> np.ndarray:
 def _states(scene: Scene, name: str) -> dict[int, tuple[str, int]]:
     """The recurrent page draws each row of `out` as a state. If `name` is that state: where each row is."""
     lanes = scene.figures[0] if scene.figures else None
-    if not isinstance(lanes, Picture) or name != lanes.network.states[-1]:
+    if not isinstance(lanes, LanesFigure) or name != lanes.network.states[-1]:
         return {}
     return {cell.vectors["out"].row or 0: (name, cell.place) for cell in lanes.network.cells}
 
@@ -74,7 +74,7 @@ def hide(
     inputs = figure.run.arguments if figure.run else {}
     if name in inputs or name in given:
         raise K.InputError(f"{name} is an input, which the students need to see. Ask for a result.")
-    if isinstance(figure, Picture):
+    if isinstance(figure, LanesFigure):
         if name == "out":
             states = _states(scene, figure.network.states[-1])
             drawn = [(states[row][0], (states[row][1], col)) for row, col in cells if row in states]
@@ -87,11 +87,11 @@ def hide(
     return picture, drawn
 
 
-def _hide_in_lanes(lanes: Picture, name: str, drawn: Sequence[tuple[str, Index]]) -> Figure:
+def _hide_in_lanes(lanes: LanesFigure, name: str, drawn: Sequence[tuple[str, Index]]) -> Figure:
     vectors = [each for cell in lanes.network.cells for each in cell.vectors.values()]
     vectors += [each for lane in lanes.network.lanes for each in lane.after]
     results = {each.name for each in vectors if each.is_gradient == name.startswith("grad_")}
-    return lanes.veiled(results - set(lanes.run.arguments if lanes.run else ()), drawn)
+    return lanes.with_unknowns(results - set(lanes.run.arguments if lanes.run else ()), drawn)
 
 
 def _hide_in_panels(figure: Figure, name: str, cells: Sequence[Index], given: Sequence[str]) -> Figure:

@@ -126,7 +126,7 @@ def lengths_as_offsets(x: K.LoDTensor) -> Results:
 
 
 def outer_offsets(x: K.LoDTensor) -> Results:
-    """The one that takes two levels."""
+    """Unlike the others, this takes a tensor with two levels."""
     return {"right": K.sequence_pool(K.sequence_pool(x, "sum"), "sum"), "wrong": sums_between(x, x.lod[0])}
 
 

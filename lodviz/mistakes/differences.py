@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-ROUNDING = 1e-12  # thousands of float64's own steps, since a long sum rounds at every term
+ROUNDING = 1e-12  # far above float64's precision, since a long sum rounds at every term
 
 
 def changed(wrong: Any, right: Any, size: Any = 0.0) -> np.ndarray:
     """A mask of the cells that differ, however small their values are.
 
-    `size` is that of the terms behind each cell. Where terms cancel, it is they that set the rounding error.
+    `size` is that of the terms behind each cell. Where terms cancel, their size sets the rounding error.
 
     >>> changed([2e-9, 0.1 + 0.2 - 0.3, np.nan], [3e-9, 0.0, np.nan], size=[3e-9, 0.6, 1.0]).tolist()
     [True, False, False]

@@ -11,8 +11,8 @@ How to add a page
 
     def view(scenario: Scenario) -> View:
         panels = [Panel("x", row_labels=scenario.batch.row_labels), Panel("filter", role="weight"), "out"]
-        figure = Figure.traced(compute, {"x": scenario.tensor, "filter": scenario["filter"]}, [panels])
-        return View(figure, Prose("Our **Markdown**."), "A plain str is shown literally.")
+        run = Run(compute, {"x": scenario.tensor, "filter": scenario["filter"]})
+        return View(Figure.of_run(run, [panels]), Prose("Our **Markdown**."), "Plain text, as it is.")
 
     PAGE = Page(
         "Row_convolution",

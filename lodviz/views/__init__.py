@@ -1,6 +1,6 @@
 """One module a page: scenario -> kernels -> View. lodviz/ui/__init__.py says how to add one."""
 
-from lodviz.figure.tracing.run import Run
+from lodviz.figure import Run
 from lodviz.inputs.edited_numbers import EDITS
 from lodviz.inputs.settings import Choice, Choices, Real, SettingError, Switch, Text, Whole
 from lodviz.state.page import Page

@@ -1,11 +1,10 @@
 """What a page shows, with no Streamlit in sight."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from lodviz.figure import Figure
-from lodviz.figure.tracing.run import Run
+from lodviz.figure import Figure, Run
 
 
 @dataclass(frozen=True)
@@ -44,9 +43,16 @@ class Buttons:
 
 @dataclass(frozen=True)
 class SequenceTable:
-    """Columns with a row for each sequence, by heading. A click on a row chooses its "Sequence"."""
+    """Columns with a row for each sequence, by heading. A click on a row chooses its "Sequence".
 
-    columns: Mapping[str, Any]
+    They are computed when the table is drawn, so the answer to an edit on the picture need not wait for them.
+    """
+
+    compute: Callable[[], Mapping[str, Any]]
+
+    @property
+    def columns(self) -> Mapping[str, Any]:
+        return self.compute()
 
     # How a heading starts, how its numbers are written, and what they mean.
     KINDS: ClassVar = (
@@ -65,7 +71,7 @@ class View:
 
     A block is a `lodviz.figure.Figure`, a Plotly figure, a str, `Prose`, `Code`, or another class here;
     a list of blocks is laid side by side, and None is skipped. The run is what Share exports as a script and
-    as results. It is that of the first `Figure.traced`, unless you give one: `run=Run(compute, arguments)`.
+    as results. It is the first figure's, unless you give one: `run=Run(compute, arguments)`.
     """
 
     def __init__(self, *blocks: Any, run: Run | None = None, seq: int | None = None) -> None:

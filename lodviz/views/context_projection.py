@@ -25,6 +25,7 @@ BACKWARD = (
     "**Backward.** A row of `x` was copied into several windows, so it collects a gradient from each. All "
     "sequences share the padding rows and the filter, so their gradients are sums over the batch."
 )
+START_HELP = "Paddle's context_start. −1 is the row before."
 
 
 def project(
@@ -73,15 +74,15 @@ def view(scenario: Scenario) -> Viewer:
     ends = ["before"] * before + ["after"] * after
     forward: list[Panel | Sign] = [input_panel(scenario)]
     backward: list[Panel | Sign] = [
-        Panel("grad_out", role="gradient", col_groups=blocks if filter is None else None),
+        Panel("grad_out", col_groups=blocks if filter is None else None),
         Sign("→"),
-        Panel("grad_x", role="gradient"),
+        Panel("grad_x"),
     ]
     frames: list[Frame | Sweep] = [Sweep("windows")]
     weights: dict[str, Any] = {}
     if padding is not None:
         forward.append(Panel("padding", role="weight", row_labels=ends))
-        backward.append(Panel("grad_padding", role="gradient", row_labels=ends))
+        backward.append(Panel("grad_padding", row_labels=ends))
         weights["grad_padding"] = ...
     forward += [Sign("→"), Panel("windows", col_groups=blocks)]
     operands = []
@@ -90,7 +91,7 @@ def view(scenario: Scenario) -> Viewer:
         taps: dict[str, Any] = {"row_labels": list(blocks)} if width == 1 else {"row_groups": blocks}
         operands.append(Panel("filter", role="weight", **taps))
         forward += [Sign("×"), *operands, Sign("="), Panel("out")]
-        backward.append(Panel("grad_filter", role="gradient", **taps))
+        backward.append(Panel("grad_filter", **taps))
         frames.append(Frame("One matrix product turns every window into an output.", makes={"out": ...}))
         weights["grad_filter"] = ...
     returning: list[Frame | Sweep] = [Sweep("grad_x")]
@@ -112,24 +113,8 @@ PAGE = Page(
     formula=r"\text{windows}_t = [\,x_{t+s}\;\cdots\;x_{t+s+L-1}\,]",
     settings=[
         Choice("op", "Operator", "projection", {"projection": "Projection", "conv": "Convolution"}),
-        Whole(
-            "context_length",
-            "Rows in a window, L",
-            3,
-            1,
-            7,
-            slider=True,
-            help="Paddle calls it context_length.",
-        ),
-        Whole(
-            "context_start",
-            "First row, from t: s",
-            -1,
-            -6,
-            5,
-            slider=True,
-            help="Paddle calls it context_start. −1 is the row before.",
-        ),
+        Whole("context_length", "Rows in a window, L", 3, 1, 7, slider=True, help="Paddle's context_length."),
+        Whole("context_start", "First row, from t: s", -1, -6, 5, slider=True, help=START_HELP),
         Choice("padding", "Outside a sequence", "learned", {"learned": "Padding rows", "zeros": "Zeros"}),
         Text(
             "filter",

@@ -14,7 +14,7 @@ from lodviz.mistakes.differences import changed
 from lodviz.mistakes.overwriting import logged_run, replay, writes_grad_U
 from lodviz.views import Choice, Code, Page, Prose, Run, Scenario, Table, View
 from lodviz.views.common.chosen import Viewer, by_sequence
-from lodviz.views.common.reshaping import part_of
+from lodviz.views.common.reshaping import one_level, part_of, with_dtype
 
 MAX_CALLS = 100  # of each pass, in the table
 
@@ -103,14 +103,13 @@ def _harm(batch: Batch) -> str:
             "That is how this mistake passes a test."
         )
     excerpt = MISTAKES["assign_not_add"].excerpt(batch.tensor, None)
-    x = part_of(batch, excerpt).tensor
-    x = K.LoDTensor(x.data, [x.lod.offsets])
+    x = one_level(part_of(batch, excerpt).tensor)
     wrong = _wrong(x, replay(x, 2 * np.eye(x.shape[1]), add=False))
     where = "the part of your tensor that could be run" if excerpt.note else "your whole tensor"
     if not wrong.any():
         return f"**On {where} it does no harm:** the shares that are lost happen to change nothing."
     return (
-        f"On {where}, that spoils {wrong.sum():,} of {count(wrong.size, 'number')} in `grad_U`. Nothing "
+        f"On {where}, that changes {wrong.sum():,} of {count(wrong.size, 'number')} in `grad_U`. Nothing "
         "fails, and the model would still train, only badly."
     )
 
@@ -131,17 +130,13 @@ def _picture(x: K.LoDTensor, U: np.ndarray, add: bool) -> Figure:
         "row_seq": [seq for size in sizes for seq in x.lod.order[:size]],
     }
     by_step: dict[str, Any] = {"row_labels": list(steps)} if len(U) == 1 else {"row_groups": steps}
-    given: list[Panel | Sign] = [
-        Panel("x"),
-        Panel("h_before", **running),
-        Panel("grad_h", role="gradient", **running),
-    ]
+    given: list[Panel | Sign] = [Panel("x"), Panel("h_before", **running), Panel("grad_h", **running)]
     made: list[Panel | Sign] = [
         Panel("shares", role="gradient", **by_step),
         Sign("→", "ADD_TO" if add else "ASSIGN_TO"),
         Panel("buffer", role="gradient", **by_step),
         *([] if add else [Panel("right", title="right grad_U", role="gradient")]),
-        Panel("grad_U", role="gradient", marked=_wrong(x, replayed), joined=not add),
+        Panel("grad_U", marked=_wrong(x, replayed), joined=not add),
     ]
 
     def caption(row: int) -> str:
@@ -156,7 +151,7 @@ def _picture(x: K.LoDTensor, U: np.ndarray, add: bool) -> Figure:
 def view(scenario: Scenario) -> Viewer:
     whole, add = scenario.tensor, scenario["mode"] == "add"
     if scenario["topic"] == "checks":
-        refused = _refused(whole.with_data(whole.data.astype(np.float64)), scenario["fault"])
+        refused = _refused(with_dtype(whole, np.float64), scenario["fault"])
         return lambda seq: refused
     verdict = (
         "The first call **assigns** its share to the buffer, which is new, and the later ones **add** "
@@ -168,8 +163,7 @@ def view(scenario: Scenario) -> Viewer:
 
     def at(seq: int | None) -> View:
         excerpt = _drawn(whole, seq)
-        x = part_of(scenario.batch, excerpt).tensor
-        x = K.LoDTensor(x.data, [x.lod.offsets])
+        x = one_level(part_of(scenario.batch, excerpt).tensor)
         U = 2 * np.eye(x.shape[1])
         forward, backward, _ = logged_run(x, U)
         cut = f" The first {MAX_CALLS} calls of each pass are listed." * (len(backward) > MAX_CALLS)

@@ -6,20 +6,20 @@ import numpy as np
 
 from lodviz import kernels as K
 from lodviz.figure import Frame, Labels, Panel, Sign, Sweep
-from lodviz.figure.panels.excerpt import held, holding
+from lodviz.figure.panels.excerpt import inner_range, outer_range
 from lodviz.figure.style.text import count
 from lodviz.inputs import typed, writing
 from lodviz.views import Choice, Code, Page, Prose, Run, Scenario, SettingError, Text
 from lodviz.views.common.chosen import Viewer, by_sequence
 from lodviz.views.common.passes import Pass, pass_settings, show_passes
 from lodviz.views.common.reshaping import FILTER, filter_for, filter_panel, input_panel, window_on
+from lodviz.views.common.summary import BatchSummary
 from lodviz.views.common.upstream import upstream
-from lodviz.views.common.whole import WholeBatch
 
 WAY, WAYS = "Give the target as", {"target_lod": "Offsets", "y": "Another tensor, y"}
 CALLS = {
     "target_lod": "reset = K.lod_reset(x, target_lod=offsets)",
-    "y": "reset = K.lod_reset(x, y)  # y lends its LoD; its values are not read",
+    "y": "reset = K.lod_reset(x, y)  # only y's LoD is read, not its values",
 }
 BACKWARD = (
     "**Backward.** `lod_reset` moved no value, so it passes each row's gradient straight back. The *numbers* "
@@ -62,7 +62,7 @@ def _target(scenario: Scenario) -> K.LoD:
         if way == "y":
             return K.lod_reset(x, K.LoDTensor.from_lengths(x.data, given)).lod
         return K.lod_reset(x, target_lod=given).lod
-    except ValueError as error:
+    except K.InputError as error:
         # The innermost boundaries that lie within the tensor are kept.
         ends = np.cumsum(given[-1]) if way == "y" else np.array(given[-1])
         offsets = np.unique([0, *ends[(ends > 0) & (ends < rows)], rows])
@@ -71,9 +71,9 @@ def _target(scenario: Scenario) -> K.LoD:
         raise SettingError(name, _refusal(given, rows, way == "y", error), fixes) from error
 
 
-def _refusal(levels: list[list[int]], rows: int, as_lengths: bool, error: ValueError) -> str:
+def _refusal(levels: list[list[int]], rows: int, as_lengths: bool, error: K.InputError) -> str:
     """The library's reason. Its advice is Python, so where the other reading fits, this names the control."""
-    reason = str(error).partition(": ")[2].partition(" If these are ")[0]
+    reason = error.message.partition(": ")[2]
     reason = reason.replace("target_lod ends", "the list ends").replace("target_lod", "the offsets")
     reason = reason[:1].upper() + reason[1:]
     try:
@@ -97,7 +97,7 @@ def _overlap(old: K.LoD, new: K.LoD, seq: int | None) -> Prose | None:
     if seq is None or not old.lengths[seq]:
         return None
     start, end = old.offsets[seq : seq + 2].tolist()
-    among = holding(new.offsets, range(start, end))
+    among = outer_range(new.offsets, range(start, end))
     seqs = np.flatnonzero(new.lengths[among.start : among.stop]) + among.start
     was, named = Labels(old.sequences).named(seq), Labels(new.sequences).named
     each = [f"{named(s)}, rows {new.offsets[s]:,}:{new.offsets[s + 1]:,}" for s in seqs[:MAX_NAMED].tolist()]
@@ -118,7 +118,7 @@ def view(scenario: Scenario) -> Viewer:
     def differ(before: str, after: str) -> Any:
         return ~np.isclose(run.results[before].data, run.results[after].data, atol=0, equal_nan=True)
 
-    changed = differ("conv_before", "conv_after")
+    changed, grads_changed = differ("conv_before", "conv_after"), differ("grad_before", "grad_x")
     weights, names = filter_panel(filter), scenario.batch.col_labels
     forward = Pass(
         [
@@ -130,10 +130,7 @@ def view(scenario: Scenario) -> Viewer:
             Panel("conv_after", title="conv of reset", marked=changed, col_labels=names, joined=True),
         ],
         [
-            Frame(
-                "No row moves and nothing is copied. Only the boundaries are new.",
-                focus={"x": ..., "reset": ...},
-            ),
+            Frame("No row moves. Only the boundaries are new.", focus={"x": ..., "reset": ...}),
             Sweep("conv_after"),
         ],
         "**The values stay; their meaning changes.** The same `row_conv` now gives another result in "
@@ -141,41 +138,37 @@ def view(scenario: Scenario) -> Viewer:
     )
     backward = Pass(
         [
-            Panel("grad_out", role="gradient", col_labels=names),
+            Panel("grad_out", col_labels=names),
             Sign("→"),
-            Panel("grad_before", role="gradient", col_labels=names),
+            Panel("grad_before", col_labels=names),
             Panel(
                 "grad_x",
                 role="gradient",
-                marked=differ("grad_before", "grad_x"),
+                marked=grads_changed,
                 col_labels=names,
                 joined=True,
             ),
-            filter_panel(filter, "grad_filter", "gradient"),
+            filter_panel(filter, "grad_filter"),
         ],
         [
             Frame("With no reset, the gradient stops at x's own boundaries.", makes={"grad_before": ...}),
-            Frame(
-                "The gradient follows the new boundaries, but comes back with x's own.", makes={"grad_x": ...}
-            ),
-            Frame(
-                "Each tap's gradient adds up its uses within the new sequences.", makes={"grad_filter": ...}
-            ),
+            Frame("The gradient follows the new boundaries, and keeps x's LoD.", makes={"grad_x": ...}),
+            Frame("Each tap adds up its uses in the new sequences.", makes={"grad_filter": ...}),
         ],
         BACKWARD,
         operands=[input_panel(scenario), weights],
     )
     shared = np.may_share_memory(x.data, run.results["reset"].data)
     code = Code(f"{CALLS[way]}\nreset.lod  # {target}\nnp.shares_memory(x.data, reset.data)  # {shared}")
-    whole = WholeBatch(run, scenario.batch, ["filter"], "conv_after", _forward)
-    marks = differ("grad_before", "grad_x") if scenario["show"] == "backward" else changed
+    summary = BatchSummary(run, scenario.batch, ["filter"], "conv_after", _forward)
+    marks = grads_changed if scenario["show"] == "backward" else changed
     return show_passes(
         scenario,
         run,
         forward,
         backward,
-        whole=whole,
-        options=lambda seq: window_on(marks[held(x.lod.offsets, range(seq, seq + 1))]),
+        summary=summary,
+        options=lambda seq: window_on(marks[inner_range(x.lod.offsets, range(seq, seq + 1))]),
         more=lambda seq: [_overlap(x.lod, target, seq), code],
     )
 

@@ -97,7 +97,8 @@ def _elsewhere(yours: Comparison, labels: Labels, seq: int) -> str:
     seqs = yours.wrong_sequences()
     if fits(yours.x.lod) or not seqs.size or seq in seqs:
         return ""
-    return f"**The chosen one is right:** try {labels.named(seqs[seqs.searchsorted(seq) % seqs.size])}."
+    following = labels.named(seqs[seqs.searchsorted(seq) % seqs.size])
+    return f"**The chosen sequence has no wrong result:** try {following}."
 
 
 def _lengths_refused(x: K.LoDTensor) -> str | None:
@@ -134,7 +135,7 @@ def view(scenario: Scenario) -> Viewer:
     name, batch = scenario["mistake"], scenario.batch
     mistake = MISTAKES[name]
     if scenario.tensor.lod.rows == 0:
-        raise K.InputError("This tensor has no rows to get wrong. Choose one that has some.")
+        raise K.InputError("This tensor has no rows. Choose one that has some.")
     task = f"**{mistake.title}.** The task: {mistake.task[0].lower()}{mistake.task[1:]}"
     lesson = [Prose(f"**The cause.** {mistake.cause}"), Prose(f"**The fix.** {mistake.fix}")]
     example = Comparison(name, Batch(typed.tensor(mistake.example)))

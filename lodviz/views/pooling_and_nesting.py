@@ -4,25 +4,19 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from lodviz import kernels as K
-from lodviz.figure import Frame, Panel, Part, Sign, Sweep
-from lodviz.figure.panels.excerpt import holding
+from lodviz.figure import Frame, Panel, Sign, Sweep
+from lodviz.figure.panels.excerpt import outer_range
+from lodviz.figure.tracing.parts import RunPart
 from lodviz.views import Choice, Page, Run, Scenario, Whole
 from lodviz.views.common.chosen import Viewer, by_sequence
 from lodviz.views.common.passes import Pass, pass_settings, show_passes
 from lodviz.views.common.reshaping import in_groups, input_panel
 from lodviz.views.common.upstream import upstream
+from lodviz.views.pipeline.chain import stage_part
+from lodviz.views.pipeline.stages import Stage
 
-MODES = {
-    "sum": "Sum",
-    "mean": "Mean",
-    "sqrt": "Sum over √length",
-    "max": "Max",
-    "first": "First",
-    "last": "Last",
-}
+MODES = {mode: mode.title() for mode in K.POOL_MODES} | {"sqrt": "Sum over √length"}
 FORMULAS = {
     "sum": r"\sum_{t \in i} x_t",
     "mean": r"\frac{1}{n_i} \sum_{t \in i} x_t",
@@ -34,11 +28,11 @@ FORMULAS = {
 PARAGRAPHS = Panel("paragraphs", role="weight")  # grey, since the colours stand for sentences
 UP = (
     "**Up.** Pooling makes one row of each sequence, so it uses up the innermost level and keeps the rest. "
-    "The outer offsets counted sentences all along, so they fit the pooled rows unchanged. An empty sequence "
+    "The outer offsets count sentences, so they fit the pooled rows unchanged. An empty sequence "
     "gives zeros, never a neighbour's row."
 )
 UP_BACKWARD = (
-    "**Backward.** A word gets gradient in the measure that it was used: all of it from a sum, a share from "
+    "**Backward.** A word gets gradient for its part in the result: all of it from a sum, a part from "
     "a mean. With max, first or last, the chosen word gets everything and the others nothing."
 )
 DOWN = (
@@ -47,13 +41,13 @@ DOWN = (
 )
 DOWN_BACKWARD = (
     "**Backward.** A row that was repeated collects the gradient of every copy. So the gradient of expanding "
-    "is a sum pooling, and the gradient of a sum pooling is an expanding."
+    "is sum pooling, and the gradient of sum pooling is expanding."
 )
-WEIGHING = (
+SOFTMAX = (
     "**Softmax** turns each sequence's scores into weights that add up to 1, as attention does. The "
     "sequence's largest score is subtracted first, which changes no weight and keeps `exp` from overflowing."
 )
-WEIGHING_BACKWARD = (
+SOFTMAX_BACKWARD = (
     "**Backward.** The weights add up to 1 whatever `x` is, so an upstream gradient of ones gives a gradient "
     "of zero, or of about 1e−16 after rounding. Choose *One row only* to see a score push its neighbours "
     "down."
@@ -65,7 +59,7 @@ def pool_twice(x: K.LoDTensor, mode: str) -> tuple[Any, Any]:
     return sentences, K.sequence_pool(sentences, mode)
 
 
-def climb(x: K.LoDTensor, grad_out: Any, mode: str) -> dict[str, Any]:
+def pool_and_back(x: K.LoDTensor, grad_out: Any, mode: str) -> dict[str, Any]:
     sentences, to_words = K.vjp(K.sequence_pool, x, mode)
     paragraphs, to_sentences = K.vjp(K.sequence_pool, sentences, mode)
     results = {"sentences": sentences, "paragraphs": paragraphs}
@@ -75,7 +69,7 @@ def climb(x: K.LoDTensor, grad_out: Any, mode: str) -> dict[str, Any]:
     return results | {"grad_sentences": grad_sentences, "grad_x": to_words(grad_sentences)[0]}
 
 
-def descend(x: K.LoDTensor, grad_out: K.LoDTensor, mode: str) -> dict[str, Any]:
+def expand_and_back(x: K.LoDTensor, grad_out: K.LoDTensor, mode: str) -> dict[str, Any]:
     sentences, paragraphs = pool_twice(x, mode)
     # `sentences` and `x` only lend their offsets.
     per_sentence, to_paragraphs = K.vjp(
@@ -93,77 +87,36 @@ def descend(x: K.LoDTensor, grad_out: K.LoDTensor, mode: str) -> dict[str, Any]:
     }
 
 
-def weigh(x: K.LoDTensor, grad_out: K.LoDTensor) -> dict[str, Any]:
+def softmax_and_back(x: K.LoDTensor, grad_out: K.LoDTensor) -> dict[str, Any]:
     weights, pullback = K.vjp(K.sequence_softmax, x)
-    return {
-        "weights": weights,
-        "totals": K.sequence_pool(weights, "sum"),
-        "grad_x": pullback(grad_out)[0],
-    }
+    return {"weights": weights, "totals": K.sequence_pool(weights, "sum"), "grad_x": pullback(grad_out)[0]}
 
 
-def _one_level(
-    tensors: Mapping[str, Any],
-    lod: K.LoD,
-    op: Callable[..., Any],
-    names: tuple[str, str, str | None],
-    up: bool,
-) -> list[Part]:
-    """One pooling (`up`) or expanding between two levels, and its gradient, to be traced by themselves.
-
-    `names` are those of its argument, its result and that result's gradient.
-    """
-    given, made, grad_made = names
-    grad_given, flat = f"grad_{given}", K.LoD([lod.offsets])
-    per_sequence = {made, grad_made or made} if up else {given, grad_given}
-
-    def forward(lod: K.LoD, **named: Any) -> dict[str, Any]:
-        return {made: op(named[given], lod)}
-
-    def backward(lod: K.LoD, **named: Any) -> dict[str, Any]:
-        _, pullback = K.vjp(lambda rows: op(rows, lod), named[given])
-        return {grad_given: pullback(K.data_of(named[grad_made or ""]))[0]}
-
-    def part(f: Callable[..., Any], result: str, *reads: str, reach: int | None = None) -> Part:
-        rows = {name: K.data_of(tensors[name]) for name in reads}
-        rows |= {name: K.LoDTensor(rows[name], flat) for name in rows.keys() - per_sequence}
-        return Part(f, {"lod": flat, **rows}, [result], per_sequence, reach, columnwise=True)
-
-    parts = [part(forward, made, given, reach=None if up else 0)]
-    if grad_made and grad_made in tensors:
-        parts.append(part(backward, grad_given, given, grad_made))
-    return parts
-
-
-def _parts(x: K.LoDTensor, mode: str, tensors: Mapping[str, Any]) -> list[Part]:
+def _parts(mode: str, tensors: Mapping[str, Any]) -> list[RunPart]:
     """A paragraph may hold more words than can be traced, so each level is traced from the one beside it."""
-    words, sentences = x.lod, tensors["sentences"].lod
-
-    def pool(rows: Any, lod: K.LoD) -> Any:
-        return K.sequence_pool(K.LoDTensor(rows, lod), mode)
-
-    def expand(rows: Any, lod: K.LoD) -> Any:
-        return K.sequence_expand(rows, K.LoDTensor(np.zeros(lod.rows), lod))
-
-    level, expanding = partial(_one_level, tensors), "per_word" in tensors
-    parts = level(words, pool, ("x", "sentences", "grad_sentences"), True)
-    parts += level(sentences, pool, ("sentences", "paragraphs", None if expanding else "grad_out"), True)
-    if expanding:
-        parts += level(sentences, expand, ("paragraphs", "per_sentence", "grad_per_sentence"), False)
-        parts += level(words, expand, ("per_sentence", "per_word", "grad_out"), False)
-    return parts
+    pool, expand = Stage(0, "pool", word=mode), Stage(0, "expand")
+    words, sentences = ("x", "grad_x"), ("sentences", "grad_sentences")
+    levels = [(pool, words, sentences), (pool, sentences, ("paragraphs", "grad_out"))]
+    if "per_word" in tensors:  # then the gradient goes no further back than the paragraphs
+        copies = ("per_sentence", "grad_per_sentence")
+        levels[1:] = [
+            (pool, sentences, ("paragraphs", "")),
+            (expand, ("paragraphs", "grad_paragraphs"), copies),
+            (expand, copies, ("per_word", "grad_out")),
+        ]
+    return [stage_part(stage, {}, before, after, tensors) for stage, before, after in levels]
 
 
 def _parent(x: K.LoDTensor, *names: str) -> Callable[[int], dict[str, Any]]:
     """The row of a sequence's paragraph, in each of these panels."""
-    return lambda seq: {"own_rows": dict.fromkeys(names, holding(x.lod[-2], range(seq, seq + 1)))}
+    return lambda seq: {"own_rows": dict.fromkeys(names, outer_range(x.lod[-2], range(seq, seq + 1)))}
 
 
 def _backward(steps: Mapping[str, str], notes: str, *operands: Panel) -> Pass:
     """`steps` has the name of each gradient on the way back, and a caption."""
-    panels: list[Panel | Sign] = [Panel("grad_out", role="gradient")]
+    panels: list[Panel | Sign] = [Panel("grad_out")]
     for name in steps:
-        panels += [Sign("→"), Panel(name, role="gradient", row_seq="each" if "sentence" in name else None)]
+        panels += [Sign("→"), Panel(name, row_seq="each" if "sentence" in name else None)]
     return Pass(
         panels, [Frame(caption, makes={name: ...}) for name, caption in steps.items()], notes, operands
     )
@@ -182,7 +135,7 @@ def _pool(scenario: Scenario) -> Viewer:
         "grad_x": "From each, it goes on to the words that were used.",
     }
     grad_out = None if scenario["show"] == "forward" else upstream(scenario, pool_twice(x, mode)[1])
-    run = Run(climb, {"x": x, "grad_out": grad_out, "mode": mode}, parts=partial(_parts, x, mode))
+    run = Run(pool_and_back, {"x": x, "grad_out": grad_out, "mode": mode}, parts=partial(_parts, mode))
     backward = _backward(steps, UP_BACKWARD, words)
     return show_passes(scenario, run, forward, backward, options=_parent(x, "paragraphs", "grad_out"))
 
@@ -207,30 +160,24 @@ def _expand(scenario: Scenario) -> Viewer:
         "grad_per_sentence": "Each sentence adds up its words' gradients.",
         "grad_paragraphs": "Each paragraph adds up its sentences' gradients.",
     }
-    per_word = descend(x, x, mode)["per_word"]
+    per_word = expand_and_back(x, x, mode)["per_word"]
     arguments = {"x": x, "grad_out": upstream(scenario, per_word), "mode": mode}
-    run = Run(descend, arguments, parts=partial(_parts, x, mode))
+    run = Run(expand_and_back, arguments, parts=partial(_parts, mode))
     options = _parent(x, "paragraphs", "grad_paragraphs")
     return show_passes(scenario, run, forward, _backward(steps, DOWN_BACKWARD), options=options)
 
 
 def _softmax(scenario: Scenario) -> Viewer:
-    x, weights = scenario.tensor, Panel("weights")
+    x, weights, totals = scenario.tensor, Panel("weights"), Panel("totals", row_seq="each")
     forward = Pass(
-        [
-            input_panel(scenario),
-            Sign("→", "softmax"),
-            weights,
-            Sign("→", "sum"),
-            Panel("totals", row_seq="each"),
-        ],
+        [input_panel(scenario), Sign("→", "softmax"), weights, Sign("→", "sum"), totals],
         [Sweep("weights"), Frame("Each sequence's weights add up to 1.", makes={"totals": ...})],
-        WEIGHING,
+        SOFTMAX,
     )
     steps = {"grad_x": "A score moves every weight of its own sequence."}
     arguments = {"x": x, "grad_out": upstream(scenario, K.sequence_softmax(x))}
-    run = Run(weigh, arguments, per_sequence=["totals"], columnwise=True)
-    return show_passes(scenario, run, forward, _backward(steps, WEIGHING_BACKWARD, weights))
+    run = Run(softmax_and_back, arguments, per_sequence=["totals"], columnwise=True)
+    return show_passes(scenario, run, forward, _backward(steps, SOFTMAX_BACKWARD, weights))
 
 
 def view(scenario: Scenario) -> Viewer:

@@ -10,13 +10,13 @@ from lodviz.views import Page, Run, Scenario
 from lodviz.views.common.chosen import Viewer, by_sequence
 from lodviz.views.common.passes import Pass, pass_settings, show_passes
 from lodviz.views.common.reshaping import FILTER, filter_for, filter_panel, input_panel
+from lodviz.views.common.summary import BatchSummary
 from lodviz.views.common.upstream import upstream
-from lodviz.views.common.whole import WholeBatch
 
 FORWARD = (
     "**Forward.** Each row of `out` mixes its own row of `x` with the next few, column by column. Near the "
     "end of a sequence the window shrinks, because the rows beyond belong to another one. Speech models use "
-    "this to peek a few frames ahead without waiting for the whole recording."
+    "this to look a few frames ahead without waiting for the whole recording."
 )
 BACKWARD = (
     "**Backward.** `grad_out` says how much the loss changes with each row of `out`. "
@@ -38,10 +38,10 @@ def view(scenario: Scenario) -> Viewer:
     forward = Pass([*inputs, Sign("→"), Panel("out", col_labels=names)], [Sweep("out")], FORWARD)
     backward = Pass(
         [
-            Panel("grad_out", role="gradient", col_labels=names),
+            Panel("grad_out", col_labels=names),
             *([] if scenario["show"] == "both" else [Sign("→")]),  # six panels leave no room for it
-            Panel("grad_x", role="gradient", col_labels=names),
-            filter_panel(filter, "grad_filter", "gradient"),
+            Panel("grad_x", col_labels=names),
+            filter_panel(filter, "grad_filter"),
         ],
         [
             Sweep("grad_x"),
@@ -52,10 +52,10 @@ def view(scenario: Scenario) -> Viewer:
     )
     arguments = {"x": x, "filter": filter, "grad_out": upstream(scenario, K.row_conv(x, filter))}
     run = Run(convolve, arguments, reach=len(filter) - 1, columnwise=True)
-    whole = WholeBatch(
+    summary = BatchSummary(
         run, scenario.batch, ["filter"], forward=lambda x, filter, **_: {"out": K.row_conv(x, filter)}
     )
-    return show_passes(scenario, run, forward, backward, one_row=x.shape[1] == 1, whole=whole)
+    return show_passes(scenario, run, forward, backward, one_row=x.shape[1] == 1, summary=summary)
 
 
 PAGE = Page(

@@ -77,10 +77,10 @@ def view(scenario: Scenario) -> View:
     )
     backward = Pass(
         [
-            Panel("grad_out", role="gradient"),
+            Panel("grad_out"),
             Sign("→"),
-            Panel("grad_table", role="gradient", row_labels=words),
-            Panel("grad_counts", role="gradient", col_labels=words),
+            Panel("grad_table", row_labels=words),
+            Panel("grad_counts", col_labels=words),
         ],
         [Sweep("grad_table"), Frame("Only a stored count gets a gradient.", makes={"grad_counts": ...})],
         BACKWARD,

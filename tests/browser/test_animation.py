@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import kernels as K
-from lodviz.figure import Figure, Sweep
+from lodviz.figure import Figure, Run, Sweep
 from lodviz.views.recurrent.page import PAGE
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -28,7 +28,7 @@ def show(page, tmp_path):
 def tall(taps=2):
     x = K.LoDTensor(np.arange(24.0).reshape(24, 1) / 7, [[0, 24]])
     arguments = {"x": x, "filter": np.full((taps, 1), 0.1234)}
-    return Figure.traced(K.row_conv, arguments, [["x", "filter", "out"]], frames=[Sweep("out")])
+    return Figure.of_run(Run(K.row_conv, arguments), [["x", "filter", "out"]], frames=[Sweep("out")])
 
 
 @pytest.mark.parametrize("scrolled", [0, 100, 400])

@@ -5,7 +5,7 @@ import pytest
 
 import kernels as K
 import lodviz
-from lodviz.figure import Figure, Frame, Panel, Sweep
+from lodviz.figure import Figure, Frame, Panel, Run, Sweep
 from lodviz.figure import page as pages
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -16,7 +16,9 @@ X = K.LoDTensor([[1.0], [2.0], [3.0], [4.0], [5.0]], [[0, 3, 5]])
 
 def conv(x=X, **options):
     arguments = {"x": x, "filter": np.array([[1.0], [10.0]])}
-    return Figure.traced(K.row_conv, arguments, [["x", "filter", "out"]], frames=[Sweep("out")], **options)
+    return Figure.of_run(
+        Run(K.row_conv, arguments), [["x", "filter", "out"]], frames=[Sweep("out")], **options
+    )
 
 
 @pytest.fixture

@@ -6,13 +6,13 @@ computes a state or a gradient. In the browser, static/lanes.js opens the cells.
 
 from .inside import draw_inside
 from .key import draw_key, draw_weight
-from .network import Cell, Lane, Network, Vector
-from .pen import Tiles
+from .network import Lane, LaneCell, Network, Vector
 from .picture import draw_lanes
+from .tiles import Tiles
 
 __all__ = [
-    "Cell",
     "Lane",
+    "LaneCell",
     "Network",
     "Tiles",
     "Vector",

@@ -10,9 +10,9 @@ from ..layouts.drawing import Drawing
 from ..style.canvas import INK, SOFT, Canvas, element, text
 from ..style.text import number, shorten, text_width
 from ..tracing.arithmetic import DIGITS
-from .network import Cell, Network, Vector
-from .pen import Box, Tiles, arrow, wire
+from .network import LaneCell, Network, Vector
 from .picture import WIDTH
+from .tiles import Box, Tiles, arrow, wire
 
 TILE, TALL = 54, 24
 LEFT, RIGHT = 128, 722  # the centres of the states that come in, and of those that leave
@@ -22,7 +22,7 @@ RADIUS = 10
 HEADROOM = 12  # for the menus that the browser puts in the top right corner
 
 
-def title(network: Network, cell: Cell) -> str:
+def title(network: Network, cell: LaneCell) -> str:
     word = f", “{shorten(cell.word, 16)}”" if cell.word else ""
     return (
         f"Sequence {network.labels[cell.seq]}, step {cell.step:,}: row {cell.vectors['x'].row:,} of x{word}"
@@ -30,7 +30,7 @@ def title(network: Network, cell: Cell) -> str:
 
 
 class Inside:
-    def __init__(self, tiles: Tiles, cell: Cell) -> None:
+    def __init__(self, tiles: Tiles, cell: LaneCell) -> None:
         self.tiles, self.network, self.cell, self.canvas = tiles, tiles.network, cell, Canvas()
 
     def _slot(self, box: Box, slot: str, col: int | None = None) -> None:
@@ -63,11 +63,11 @@ class Inside:
     def to(self, *points: tuple[float, float]) -> None:
         arrow(self.canvas, points)
 
-    def gate(self, x: float, name: str, meaning: str, squash: str) -> None:
+    def gate(self, x: float, name: str, meaning: str, function: str) -> None:
         """A gate, fed from the line that carries x and the old h."""
         self.pair(x, 102, name)
         self.to((x, 134), (x, 102 + TALL / 2))
-        self.canvas.label(x + 7, 124, squash, 12, "start")
+        self.canvas.label(x + 7, 124, function, 12, "start")
         self.canvas.label(x - 12 - 0.85 * text_width(meaning, 12), 80, name, 15, "end", bold=True)
         self.canvas.label(x - 6, 81, meaning, 12, "end")
 
@@ -222,7 +222,7 @@ class Inside:
         return Drawing(markup, WIDTH, height, "Inside the cell: each value, then its gradient.")
 
 
-def draw_inside(tiles: Tiles, shown: Cell) -> Drawing:
+def draw_inside(tiles: Tiles, shown: LaneCell) -> Drawing:
     """The inside of `shown`. `tiles.steps` is told what the browser needs to open the others."""
     network = tiles.network
     for cell in (cell for cell in network.cells if cell.seq in tiles.detailed):

@@ -8,8 +8,8 @@ from ..style.canvas import Canvas, element, hatching
 from ..style.look import NEUTRAL, POSITIVE
 from ..style.text import count, number, text_width
 from .network import Vector
-from .pen import Box, Tiles, arrow
 from .picture import NUMBER, WIDTH
+from .tiles import Box, Tiles, arrow
 
 
 def draw_key(tiles: Tiles, padding: int) -> Drawing:

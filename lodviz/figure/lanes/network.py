@@ -40,7 +40,7 @@ def size_of(vectors: Sequence[Vector]) -> float:
 
 
 @dataclass(frozen=True)
-class Cell:
+class LaneCell:
     """One step of one sequence.
 
     place: its row among all the batch's rows in time order, which names it.
@@ -65,7 +65,7 @@ class Lane:
 
     seq: int
     length: int
-    cells: Sequence[Cell]
+    cells: Sequence[LaneCell]
     before: Sequence[Vector] = ()
     after: Sequence[Vector] = ()
     arriving: Sequence[Vector] = ()
@@ -99,7 +99,7 @@ class Network:
         return len(self.lanes) < self.labels.total
 
     @property
-    def cells(self) -> Iterator[Cell]:
+    def cells(self) -> Iterator[LaneCell]:
         return (cell for lane in self.lanes for cell in lane.cells)
 
     def cols(self, vector: Vector) -> range:
@@ -108,6 +108,6 @@ class Network:
     def keys(self, *vectors: Vector) -> list[str]:
         return [vector.key(col) for vector in vectors for col in self.cols(vector)]
 
-    def of_states(self, cell: Cell, pattern: str = "{}") -> list[Vector]:
+    def of_states(self, cell: LaneCell, pattern: str = "{}") -> list[Vector]:
         """A vector for each state, named by a pattern such as "grad_{}.prev"."""
         return [cell.vectors[pattern.format(state)] for state in self.states]

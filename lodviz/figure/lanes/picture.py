@@ -20,8 +20,8 @@ from ..style.canvas import INK, Canvas, element, hatching
 from ..style.look import NEUTRAL
 from ..style.text import count, number, shorten, text_width
 from ..tracing.arithmetic import DIGITS
-from .network import Cell, Lane, Vector, size_of
-from .pen import Box, Face, Point, Tiles, arrow, gradient_colour
+from .network import Lane, LaneCell, Vector, size_of
+from .tiles import Box, Face, Point, Tiles, arrow, gradient_colour
 
 WIDTH = 820
 NUMBERED_STEPS = 8
@@ -176,7 +176,7 @@ class Lanes:
         y = self.middle - self.cell_height / 4 * (self.numbered and self.gradients)
         self._arrow(canvas, (left, y), (right - 1, y), key, 2 if self.numbered else 1.4)
 
-    def _cell(self, canvas: Canvas, cell: Cell, x: float, named: bool) -> None:
+    def _cell(self, canvas: Canvas, cell: LaneCell, x: float, named: bool) -> None:
         network, vectors, more = self.network, cell.vectors, {"data_place": str(cell.place)}
         box, states = self._box(x, self.middle, self.cell_width, self.cell_height), network.of_states(cell)
         key = self._values(canvas, box, states, class_="state", **more)
@@ -198,7 +198,7 @@ class Lanes:
         if self.numbered:
             self._in_and_out(canvas, cell, x, key, named)
 
-    def _in_and_out(self, canvas: Canvas, cell: Cell, x: float, key: str, named: bool) -> None:
+    def _in_and_out(self, canvas: Canvas, cell: LaneCell, x: float, key: str, named: bool) -> None:
         """x comes in from below and the output leaves above. Their gradients run beside them."""
         vectors, more = cell.vectors, {"data_place": str(cell.place)}
         above, below = (self.middle + side * (self.cell_height / 2 + 1) for side in (-1, 1))

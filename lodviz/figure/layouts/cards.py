@@ -15,7 +15,7 @@ HEAD = 34
 
 
 @dataclass(frozen=True)
-class Box:
+class Block:
     """Something that knows its size and can be drawn at any place."""
 
     width: float
@@ -23,7 +23,7 @@ class Box:
     draw: Callable[[float, float], None]
 
 
-def _flow(boxes: list[Box]) -> Box:
+def _flow(boxes: list[Block]) -> Block:
     """Boxes left to right, wrapping like words."""
     places = []
     x = y = width = height = 0.0
@@ -38,14 +38,16 @@ def _flow(boxes: list[Box]) -> Box:
         for box, (x, y) in zip(boxes, places):
             box.draw(left + x, top + y)
 
-    return Box(width, height, draw)
+    return Block(width, height, draw)
 
 
-def _words(canvas: Canvas, words: str) -> Box:
-    return Box(text_width(words, 13) + 4, 30, lambda x, y: canvas.label(x + 2, y + 15, words, anchor="start"))
+def _words(canvas: Canvas, words: str) -> Block:
+    return Block(
+        text_width(words, 13) + 4, 30, lambda x, y: canvas.label(x + 2, y + 15, words, anchor="start")
+    )
 
 
-def _rows(canvas: Canvas, cells: Cells, rows: Sequence[int | None]) -> Box:
+def _rows(canvas: Canvas, cells: Cells, rows: Sequence[int | None]) -> Block:
     """A stack of rows, where None is a row of padding."""
     matrix = cells.matrix
     worded = matrix.panel.row_labels is not None or matrix.row_seq is not None
@@ -62,7 +64,7 @@ def _rows(canvas: Canvas, cells: Cells, rows: Sequence[int | None]) -> Box:
             if worded:
                 canvas.label(x + margin - 6, y + cells.height / 2, names[row], 15, "end")
 
-    return Box(margin + cells.row_width, cells.height * len(rows), draw)
+    return Block(margin + cells.row_width, cells.height * len(rows), draw)
 
 
 def _row_name(cells: Cells, row: int) -> str:
@@ -72,7 +74,7 @@ def _row_name(cells: Cells, row: int) -> str:
     return shorten(matrix.row_name(row), 16)
 
 
-def _card(canvas: Canvas, body: Box, seq: int | None, heading: str) -> Box:
+def _card(canvas: Canvas, body: Block, seq: int | None, heading: str) -> Block:
     """A frame around `body`: coloured and lettered for a sequence, plain for a group of them."""
     chip = 0 if seq is None else canvas.chip_width(seq) + 5
     width = max(body.width, chip + text_width(heading, 13)) + 2 * GAP
@@ -92,10 +94,10 @@ def _card(canvas: Canvas, body: Box, seq: int | None, heading: str) -> Box:
         canvas.label(x + GAP + chip, y + 18, heading, anchor="start")
         body.draw(x + (width - body.width) / 2, y + HEAD)
 
-    return Box(width, height, draw)
+    return Block(width, height, draw)
 
 
-def _finish(canvas: Canvas, boxes: list[Box]) -> Canvas:
+def _finish(canvas: Canvas, boxes: list[Block]) -> Canvas:
     whole = _flow(boxes)
     whole.draw(2, 8)
     canvas.width, canvas.height = whole.width + 4, whole.height + 14
@@ -106,7 +108,7 @@ def draw_nested(cells: Cells) -> Canvas:
     canvas, matrix = Canvas(cells.matrix.labels), cells.matrix
     levels = matrix.levels[-MAX_LEVELS:]
 
-    def card(branch: Branch) -> Box:
+    def card(branch: Branch) -> Block:
         innermost = branch.level == len(levels) - 1
         lettered = innermost and matrix.row_seq is None
         if branch.children:

@@ -19,19 +19,20 @@ from .steps import draw_steps
 
 TITLE = 26
 NOTE_LINE = 17
+LAYOUTS = {
+    "flat": draw_flat,
+    "nested": draw_nested,
+    "padded": draw_padded,
+    "blocks": draw_blocks,
+    "steps": draw_steps,
+}
 
 
 def draw_panel(cells: Cells, choosable: bool = True) -> Drawing:
     """`choosable` lets a click on a letter choose that sequence."""
     matrix, panel = cells.matrix, cells.matrix.panel
-    if panel.layout == "blocks":
-        body = draw_blocks(cells)
-    elif panel.layout == "steps" and (matrix.levels or matrix.row_groups is not None):
-        body = draw_steps(cells)
-    elif panel.layout == "flat" or not matrix.levels:
-        body = draw_flat(cells)
-    else:
-        body = draw_nested(cells) if panel.layout == "nested" else draw_padded(cells)
+    layout = panel.layout if matrix.levels or panel.layout == "blocks" else "flat"
+    body = LAYOUTS[layout](cells)
     cut = len(cells.indices) < matrix.n_rows * matrix.n_cols
     miniature, left, height = draw_miniature(cells, body.height) if cut and cells.overview else ("", 0, 0)
 

@@ -67,8 +67,6 @@ class Cells:
         self.width, self.height, self.font = max(42, math.ceil(widest * 1.08) + 14), HEIGHT, FONT
         if matrix.panel.layout == "blocks":
             self._shrink(widest)
-        elif matrix.panel.layout == "steps":  # many cells stand side by side, so each is kept snug
-            self.width = max(42, math.ceil(widest) + 8)
         elif matrix.panel.col_labels is not None:
             names = [text_width(self.heading(col), 13) for col in window.cols]
             self.width = max(self.width, math.ceil(max(names, default=0)) + 8)
@@ -154,7 +152,7 @@ class Cells:
         return self._tile(NEUTRAL, 0, faint=True) + mark
 
     def _mark(self) -> str:
-        """A frame and a dog-ear: shapes, so that they show without colour."""
+        """A frame and a filled corner, which can be seen without colour."""
         right, bottom, ear = self.width - 2, self.height - 2, self.height * 0.34
         frame = element("path", d=f"M2 2H{right}V{bottom}H2Z", fill="none", stroke=POSITIVE, stroke_width=2.5)
         return frame + element("path", d=f"M{right + 1} 1v{ear:g}l{-ear:g} {-ear:g}Z", fill=INK)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from lodviz import kernels as K
 
-from .excerpt import depth_in, held, holding, hull, spans_around
+from .excerpt import covering_range, depth_in, inner_range, outer_range, spans_around
 from .matrix import Matrix
 from .window import MAX_ROWS
 
@@ -17,8 +17,8 @@ def fits(lod: K.LoD) -> bool:
     return lod.rows <= MAX_ROWS and lod.sequences <= MAX_ROWS
 
 
-class Stretch(NamedTuple):
-    """A panel's rows that are the sequence's `own`, among those worth drawing `around` them."""
+class SequenceRows(NamedTuple):
+    """The chosen sequence's `own` rows in a panel, and the wider range `around` them that may be drawn."""
 
     own: range
     around: range
@@ -32,25 +32,29 @@ class Stretch(NamedTuple):
         return range(first, min(first + most, self.around.stop))
 
 
-def stretches(
+def sequence_rows(
     matrices: list[Matrix], lod: K.LoD, seq: int, own_rows: Mapping[str, range]
-) -> list[Stretch | None]:
+) -> list[SequenceRows | None]:
     """One for each panel, or None for a panel that does not follow the batch, such as a weight."""
     if not 0 <= seq < lod.sequences:
         raise K.InputError(f"Figure: seq is {seq}, but there are {lod.sequences:,} sequences, from 0.")
     spans = spans_around(lod, len(lod) - 1, range(seq, seq + 1))
     depths = [depth_in(lod, matrix.panel.tensor, matrix.panel.per_sequence) for matrix in matrices]
-    # Where a panel cuts the same rows elsewhere, all show the whole of what overlaps, if that fits.
+    # After a reset, panels have different boundaries. All show every overlapping sequence, if those fit.
     cuts = [m.levels[-1] for m, depth in zip(matrices, depths) if depth == len(lod) and m.levels]
-    overlap = hull(spans[-1], *(held(offsets, holding(offsets, spans[-1])) for offsets in cuts))
+    overlap = covering_range(
+        spans[-1], *(inner_range(offsets, outer_range(offsets, spans[-1])) for offsets in cuts)
+    )
 
-    def stretch(matrix: Matrix, depth: int | None) -> Stretch | None:
+    def rows_in(matrix: Matrix, depth: int | None) -> SequenceRows | None:
         if (given := own_rows.get(matrix.panel.name)) is not None:
-            return Stretch(given, given)
+            return SequenceRows(given, given)
         if depth is None:
             return None
         if depth == len(lod):
-            return Stretch(spans[-1], overlap if len(overlap) <= STEPS else spans[-1])
-        return Stretch(spans[depth], held(lod[depth - 1], spans[depth - 1]) if depth else spans[depth])
+            return SequenceRows(spans[-1], overlap if len(overlap) <= STEPS else spans[-1])
+        return SequenceRows(
+            spans[depth], inner_range(lod[depth - 1], spans[depth - 1]) if depth else spans[depth]
+        )
 
-    return [stretch(matrix, depth) for matrix, depth in zip(matrices, depths)]
+    return [rows_in(matrix, depth) for matrix, depth in zip(matrices, depths)]

@@ -1,4 +1,4 @@
-"""Part of a batch, cut out so that a page can run it, or trace it, in good time.
+"""Part of a batch, cut out so that a page can run it, or trace it, quickly enough.
 
 Every page that cannot take a whole batch cuts it here. An excerpt holds the chosen sequence, and its
 sequences keep the labels and colours that they have in the whole batch.
@@ -17,19 +17,19 @@ from ..style.text import count, listed
 from .matrix import Ints, locate
 
 
-def holding(offsets: Ints, inner: range) -> range:
-    """The sequences that hold some of `inner`, and the empty ones between them."""
+def outer_range(offsets: Ints, inner: range) -> range:
+    """The sequences that contain some of `inner`, and the empty ones between them."""
     if not inner:
         return range(0)
     return range(locate(offsets, inner[0]), locate(offsets, inner[-1]) + 1)
 
 
-def held(offsets: Ints, outer: range) -> range:
-    """What these sequences hold."""
+def inner_range(offsets: Ints, outer: range) -> range:
+    """The rows, or inner sequences, that these sequences contain."""
     return range(int(offsets[outer.start]), int(offsets[outer.stop]))
 
 
-def hull(*spans: range) -> range:
+def covering_range(*spans: range) -> range:
     """The shortest range that covers them all."""
     spans = tuple(filter(None, spans)) or spans[:1]
     return range(min(span.start for span in spans), max(span.stop for span in spans))
@@ -39,9 +39,9 @@ def spans_around(lod: K.LoD, depth: int, span: range) -> list[range]:
     """For each level, and last for the rows: what holds `span`, which counts level `depth`, or lies in it."""
     spans = [span]
     for level in range(depth, len(lod)):
-        spans.append(held(lod[level], spans[-1]))
+        spans.append(inner_range(lod[level], spans[-1]))
     for level in reversed(range(depth)):
-        spans.insert(0, holding(lod[level], spans[0]))
+        spans.insert(0, outer_range(lod[level], spans[0]))
     return spans
 
 

@@ -26,8 +26,9 @@ class Panel:
     """One tensor and how to draw it.
 
     name: matches the tensor's name in the trace and in frames. Two panels may show one name.
-    tensor: a LoDTensor, an array, a `K.Packed` or a CSR or CSC matrix. `Figure.traced` fills in None.
+    tensor: a LoDTensor, an array, a `K.Packed` or a CSR or CSC matrix. `Figure.of_run` fills in None.
     role: a "value" takes its sequence's colour, a "weight" is grey, a "gradient" uses the diverging scale.
+        A name that starts with "grad_" makes a value a gradient.
     layout: "flat" is the rows as stored; "nested" and "padded" put sequences side by side; "blocks" has
         small cells and boundaries wherever `row_seq` or `col_seq` changes, for a Jacobian; "steps" gives
         each sequence a line, with time running to the right.
@@ -70,6 +71,8 @@ class Panel:
         for argument, value, allowed in (("role", self.role, Role), ("layout", self.layout, Layout)):
             if value not in get_args(allowed):
                 raise K.InputError(f"Panel: {argument} must be one of {get_args(allowed)}, got {value!r}.")
+        if self.role == "value" and self.name.startswith("grad_"):
+            object.__setattr__(self, "role", "gradient")
 
     @property
     def per_sequence(self) -> bool:

@@ -60,20 +60,19 @@ export class Player {
   /** The frame's own cells, with what the trace says they read and what has yet to be made. */
   scene() {
     const { graph } = this.view;
-    const { makes, focus, blocked, hidden, moves, arrows } = this.frame;
+    const { makes, focus } = this.frame;
     const made = new Set(this.frames.slice(0, this.at + 1).flatMap((frame) => frame.makes));
     const later = this.frames.slice(this.at + 1).flatMap((frame) => frame.makes.filter((key) => !made.has(key)));
     const reads = makes.flatMap((key) => graph.reads(key));
-    const copies = makes.filter((key) => graph.copied(key)).map((key) => [graph.copied(key), key]);
-    const links = moves.length ? moves : copies;
+    const links = makes.filter((key) => graph.copied(key)).map((key) => [graph.copied(key), key]);
     return {
       target: makes,
       focus: [...focus, ...reads, ...links.flat()],
       window: links.length ? focus : [...focus, ...reads],
-      blocked: [...blocked, ...makes.flatMap((key) => graph.step(key).blocked ?? [])],
-      hidden: [...hidden, ...later],
+      blocked: makes.flatMap((key) => graph.step(key).blocked ?? []),
+      hidden: later,
       links,
-      maxLinks: arrows ? 24 : 0,
+      maxLinks: 24,
       dim: makes.length + focus.length + links.length > 0,
     };
   }

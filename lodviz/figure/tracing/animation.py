@@ -2,17 +2,18 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from lodviz import kernels as K
 
 from ..panels.cells import Cells, cell_key, select
-from ..panels.panel import CellSet, Index
+from ..panels.panel import CellSet
 from ..style.text import count, listed, printable, shorten
-from .arithmetic import Step
+from .arithmetic import CellFacts
 
 MAX_FRAMES = 120
+Scripted = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -21,18 +22,12 @@ class Frame:
 
     makes: cells that appear in this frame, and are blank in those before it. With a trace, whatever they
         read lights up, blocked taps are crossed out, and cells that are mere copies fly into place.
-    focus, blocked, hidden: cells to light, cross out or blank in this frame only.
-    moves: (from name, from row, to name, to row) for rows to fly, when the trace does not say so itself.
-    arrows: False lets copies fly without leaving arrows, where many would cross.
+    focus: cells to light in this frame only.
     """
 
     caption: str
     focus: Mapping[str, CellSet] = field(default_factory=dict)
-    hidden: Mapping[str, CellSet] = field(default_factory=dict)
-    blocked: Mapping[str, CellSet] = field(default_factory=dict)
     makes: Mapping[str, CellSet] = field(default_factory=dict)
-    moves: Sequence[tuple[str, int, str, int]] = ()
-    arrows: bool = True
 
 
 @dataclass(frozen=True)
@@ -43,72 +38,45 @@ class Sweep:
     """
 
     name: str
-    reverse: bool = False
     caption: Callable[[int], str] | None = None
 
 
-@dataclass(frozen=True)
-class Shot:
-    """A frame for a `Drawing`, whose cells are named by their keys. `scene` is for its own script."""
-
-    caption: str
-    makes: Sequence[str] = ()
-    focus: Sequence[str] = ()
-    scene: Mapping[str, Any] = field(default_factory=dict)
-
-    def scripted(self) -> dict[str, Any]:
-        cells = {
-            "makes": list(self.makes),
-            "focus": list(self.focus),
-            "blocked": [],
-            "hidden": [],
-            "moves": [],
-        }
-        return {"caption": printable(shorten(self.caption, 400)), "arrows": False, **cells, **self.scene}
+def script_frame(caption: str, makes: Sequence[str] = (), focus: Sequence[str] = (), **more: Any) -> Scripted:
+    """A frame as the browser wants it, with cells named by their keys. `more` is for static/lanes.js."""
+    return {"caption": printable(shorten(caption, 400)), "makes": list(makes), "focus": list(focus), **more}
 
 
 def script_frames(
-    frames: Iterable[Frame | Sweep], panels: list[Cells], steps: Mapping[str, Step]
-) -> list[dict[str, Any]]:
-    """The frames as the browser wants them: lists of the keys of drawn cells."""
-    drawn: dict[str, dict[Index, None]] = {}
-    for cells in panels:
-        drawn.setdefault(cells.matrix.panel.name, {}).update(dict.fromkeys(cells.indices))
+    frames: Iterable[Frame | Sweep], panels: list[Cells], steps: Mapping[str, CellFacts]
+) -> list[Scripted]:
+    """The frames, with only the cells that are drawn."""
+    drawn = {cells.matrix.panel.name: cells for cells in reversed(panels)}
 
-    def keys(name: str, cells: CellSet) -> list[str]:
+    def panel(name: str) -> Cells:
         if name not in drawn:
             raise K.InputError(f"Figure: a frame names {name!r}, but the panels are {list(drawn)}.")
-        return [cell_key(name, index) for index in select(cells, drawn[name])]
+        return drawn[name]
 
-    def expand() -> Iterator[Frame]:
-        for frame in frames:
-            if isinstance(frame, Frame):
-                yield frame
-                continue
-            keys(frame.name, ())
-            yield from _sweep(
-                frame, next(cells for cells in panels if cells.matrix.panel.name == frame.name), steps
-            )
-
-    animation = []
-    for frame in islice(expand(), MAX_FRAMES + 1):
-        shot: dict[str, Any] = {"caption": printable(shorten(frame.caption, 400)), "arrows": frame.arrows}
-        for kind in ("makes", "focus", "blocked", "hidden"):
-            shot[kind] = [key for name, cells in getattr(frame, kind).items() for key in keys(name, cells)]
-        shot["moves"] = [
-            pair
-            for source, row, target, to_row in islice(frame.moves, 1000)
-            for pair in zip(keys(source, [row]), keys(target, [to_row]))
+    def keys(named: Mapping[str, CellSet]) -> list[str]:
+        return [
+            cell_key(name, at) for name, cells in named.items() for at in select(cells, panel(name).indices)
         ]
-        animation.append(shot)
+
+    expanded = chain.from_iterable(
+        [each] if isinstance(each, Frame) else _sweep(each, panel(each.name), steps) for each in frames
+    )
+    animation = [
+        script_frame(frame.caption, keys(frame.makes), keys(frame.focus))
+        for frame in islice(expanded, MAX_FRAMES + 1)
+    ]
     if len(animation) > MAX_FRAMES:
         animation[-1]["caption"] = f"The animation stops here: only its first {MAX_FRAMES} steps are shown."
     return animation
 
 
-def _sweep(sweep: Sweep, cells: Cells, steps: Mapping[str, Step]) -> Iterator[Frame]:
+def _sweep(sweep: Sweep, cells: Cells, steps: Mapping[str, CellFacts]) -> Iterator[Frame]:
     matrix, window = cells.matrix, cells.window
-    for row in reversed(window.rows) if sweep.reverse else window.rows:
+    for row in window.rows:
         indices = [matrix.index(row, col) for col in window.cols]
         made = [steps.get(cell_key(sweep.name, index), {}) for index in indices]
         label = None if (seq := matrix.seq(row)) is None else matrix.labels[seq]
@@ -116,7 +84,7 @@ def _sweep(sweep: Sweep, cells: Cells, steps: Mapping[str, Step]) -> Iterator[Fr
         yield Frame(caption, makes={sweep.name: indices})
 
 
-def _describe(name: str, row: int, label: str | None, made: list[Step]) -> str:
+def _describe(name: str, row: int, label: str | None, made: list[CellFacts]) -> str:
     """'Row 1 of out (sequence A) reads x row 1 and filter row 0. A boundary blocks x row 2.'"""
     reads, blocked = (
         _rows([key for step in made for key in step.get(kind, ())]) for kind in ("reads", "blocked")

@@ -9,44 +9,47 @@ from lodviz import kernels as K
 from ..panels.cells import Cells, cell_key
 from ..panels.panel import Index
 from ..style.text import number, printable
-from .run import Traced
+from .run import TraceResult
 
 MAX_PARTS = 40_000
 DIGITS = 4
 _RESULTS = {"+": "sum", "−": "difference", "×": "product", "/": "quotient", "^": "power"}
 
-Step = dict[str, Any]
+CellFacts = dict[str, Any]
 
 
 def gather(
-    traced: Traced, drawn: Iterable[tuple[str, Index]], named_as: Callable[[str, Index], str] = cell_key
-) -> dict[str, Step]:
+    traced: TraceResult, drawn: Iterable[tuple[str, Index]], named_as: Callable[[str, Index], str] = cell_key
+) -> dict[str, CellFacts]:
     """Cell key -> its step, for the drawn cells and then, nearest first, whatever they were made from.
 
     A step has a `value` and one of: `parts`, its arithmetic; `input`; or `why` it is not explained.
     A named cell also lists what it `reads` and what was `blocked`. An intermediate has a `label` instead.
     `named_as` gives a cell's key, for a picture that does not call it what the trace does.
     """
-    if (trace := traced.trace) is None:
+    trace, _, placements = traced
+    if trace is None:
         return {}
-    steps: dict[str, Step] = {}
-    waiting: deque[tuple[Step, K.Operand]] = deque()
+    steps: dict[str, CellFacts] = {}
+    waiting: deque[tuple[CellFacts, K.Operand]] = deque()
     # Every step of an RNN calls its results by the same names, so only its identity tells two apart.
     intermediates: dict[int, str] = {}
 
     def key_of(name: str, index: Index) -> str:
-        return named_as(name, traced.outward(name, index))
+        return named_as(
+            name, placements[name].moved(index, 1) if placements and name in placements else index
+        )
 
     def keys_of(cells: Mapping[str, list[Index]]) -> list[str]:
         return [key_of(name, index) for name, indices in cells.items() for index in indices]
 
     def visit(operand: K.Operand, named: bool) -> str:
-        trusted = traced.spans is None or operand.name in traced.spans
+        trusted = placements is None or operand.name in placements
         if named and trusted:
             key, label = key_of(operand.name, operand.cell), {}
         else:
             key = intermediates.setdefault(operand.identity, f"#{len(intermediates)}")
-            label = {"label": _label(operand, excerpt=traced.spans is not None)}
+            label = {"label": _label(operand, excerpt=placements is not None)}
         if key not in steps:
             steps[key] = {"value": number(operand.value, DIGITS), **label}
             waiting.append((steps[key], operand))
@@ -55,10 +58,12 @@ def gather(
     for name, index in drawn:
         if name not in trace.tensors:
             continue
-        if (inner := traced.inward(name, index)) is None:
-            steps[cell_key(name, index)] = {"why": traced.why_not}
+        if placements is None:
+            visit(trace.explain(name, index), named=True)
+        elif name in placements and placements[name].is_exact(index):
+            visit(trace.explain(name, placements[name].moved(index, -1)), named=True)
         else:
-            visit(trace.explain(name, inner), named=True)
+            steps[cell_key(name, index)] = {"why": traced.why_not}
 
     budget = MAX_PARTS
     while waiting:
@@ -66,7 +71,7 @@ def gather(
         if "label" not in step and operand.name not in trace.results:
             step["input"] = True
         elif budget <= 0:
-            step["why"] = "is not traced: this picture already carries as much arithmetic as it can."
+            step["why"] = "is not traced: this picture has reached its limit of arithmetic."
         else:
             explanation = operand.explain()
             step["parts"] = [
@@ -79,13 +84,13 @@ def gather(
     return steps
 
 
-def described(panels: Iterable[Cells]) -> dict[str, Step]:
-    """Steps for the cells that their panel speaks for: `why` says what one is, and it lights its `kin`."""
+def described(panels: Iterable[Cells]) -> dict[str, CellFacts]:
+    """Steps from each panel's `about`: `why` says what a cell is, and `kin` are the cells that it lights."""
     steps = {}
     for cells in panels:
         panel = cells.matrix.panel
         for index, about in ((index, panel.about(index)) for index in cells.indices if panel.about):
-            if about is None:  # the trace speaks for this one
+            if about is None:  # the trace explains this cell
                 continue
             value = number(float(cells.matrix.array[index]), max(panel.digits, DIGITS))
             kin = [cell_key(*cell) for cell in about.cells]

@@ -1,4 +1,4 @@
-"""One account of a figure's cells, from the traces of a run's parts."""
+"""Joining the traces of a run's parts, and splitting a weight's gradient into shares."""
 
 from collections.abc import Collection, Sequence
 
@@ -7,20 +7,20 @@ from lodviz import kernels as K
 from ..panels.cells import Cells, cell_key
 from ..panels.panel import Index
 from ..style.text import number
-from .arithmetic import DIGITS, Step, gather
-from .run import OUTSIDE, Run, Traced
+from .arithmetic import DIGITS, CellFacts, gather
+from .run import OUTSIDE, Run, TraceResult
 
 ELSEWHERE = "is computed outside the window. Move the window there to follow it."
 TOO_LONG = "takes too many operations to follow one by one."
 
 
 def join(
-    traces: Sequence[Traced], drawn: list[tuple[str, Index]], results: Collection[str]
-) -> dict[str, Step]:
-    """As `gather`. What one part takes as given, another may have computed."""
+    traces: Sequence[TraceResult], drawn: list[tuple[str, Index]], results: Collection[str]
+) -> dict[str, CellFacts]:
+    """As `gather`. An input of one part may be a result of another."""
     if len(traces) == 1:
         return gather(traces[0], drawn)
-    steps: dict[str, Step] = {}
+    steps: dict[str, CellFacts] = {}
     for place, traced in enumerate(traces):
         for key, step in gather(traced, drawn).items():
             for part in step.get("parts", ()):
@@ -47,9 +47,9 @@ def _apart(key: str, place: int) -> str:
     return f"{key}.{place}" if key.startswith("#") else key
 
 
-def shared_sums(run: Run, seq: int, panels: list[Cells], steps: dict[str, Step]) -> dict[str, Step]:
+def shared_sums(run: Run, seq: int, panels: list[Cells], steps: dict[str, CellFacts]) -> dict[str, CellFacts]:
     """A weight's gradient that is too long a sum to trace, as the chosen sequence's share and the rest."""
-    found: dict[str, Step] = {}
+    found: dict[str, CellFacts] = {}
     per_sequence = [cells.matrix.panel.name for cells in panels if cells.matrix.panel.per_sequence]
     for cells in panels:
         name, whole = cells.matrix.panel.name, cells.matrix.array
@@ -63,10 +63,10 @@ def shared_sums(run: Run, seq: int, panels: list[Cells], steps: dict[str, Step])
     return found
 
 
-def share_and_rest(key: str, total: float, own: float, label: str) -> dict[str, Step]:
+def share_and_rest(key: str, total: float, own: float, label: str) -> dict[str, CellFacts]:
     """One cell of a weight's gradient, as a sum of what one sequence adds and what the others do."""
     terms = {
-        f"#own {key}": (own, f"sequence {label}", "is what it gives when run alone."),
+        f"#own {key}": (own, f"sequence {label}", "is what this sequence gives when it is run alone."),
         f"#rest {key}": (total - own, "the others", "is the rest. Choose one to see its share."),
     }
     first, second = ({"key": term} for term in terms)

@@ -8,14 +8,15 @@ import numpy as np
 
 from lodviz import kernels as K
 
-from ..panels.excerpt import Excerpt, depth_in, hull, spans_around
+from ..panels.excerpt import Excerpt, covering_range, depth_in, spans_around
+from ..panels.panel import Index
 
 
 @dataclass(frozen=True)
-class Part:
+class RunPart:
     """A call that makes some of a run's results, and what is known of how it may be cut.
 
-    results: the names of those that follow the batch. None stands for all that have a LoD.
+    results: the names of those that have the batch's rows or sequences. None stands for all that have a LoD.
     per_sequence: the arguments and results that have one row a sequence.
     reach: a row of a result depends on no row further from it than this. None: on its whole sequence.
     columnwise: a column of a result depends on that column of the arguments alone.
@@ -44,62 +45,69 @@ class Part:
         return depth_in(lod, tensor, name in self.per_sequence)
 
 
-class Cut(NamedTuple):
-    """Where an excerpt's tensor lies in the whole one. `cols` is None if it has every column.
+class Placement(NamedTuple):
+    """Which rows and columns of the whole tensor an excerpt's tensor has. None stands for all.
 
     Rows at the edge miss their neighbours, so only those in `exact` are computed as in the whole run.
     """
 
     rows: range | None
     exact: range | None
-    cols: range | None = None
+    cols: range | None
+
+    def is_exact(self, index: Index) -> bool:
+        return all(span is None or at in span for at, span in zip(index, (self.exact, self.cols)))
+
+    def moved(self, index: Index, sign: int) -> Index:
+        """An index of the excerpt as one of the whole tensor or, with a sign of -1, the other way."""
+        first = [at + sign * (span.start if span else 0) for at, span in zip(index, (self.rows, self.cols))]
+        return (*first, *index[2:])
 
 
-class SmallCall:
+class ExcerptCall:
     """A part's call on the sequences and rows in `exact`, as `spans_around` gives them, and a `margin`."""
 
-    def __init__(self, part: Part, exact: list[range], margin: int = 0, cols: range | None = None) -> None:
+    def __init__(self, part: RunPart, exact: list[range], margin: int = 0, cols: range | None = None) -> None:
         lod = part.lod
         assert lod is not None
         self.part, self.exact, self.cols = part, exact, cols
         rows = range(max(exact[-1].start - margin, 0), min(exact[-1].stop + margin, lod.rows))
-        self.spans = [*map(hull, exact[:-1], spans_around(lod, len(lod), rows)), rows]
+        self.spans = [*map(covering_range, exact[:-1], spans_around(lod, len(lod), rows)), rows]
         excerpt = Excerpt.spanning(lod, self.spans, cols)
         self.arguments = {name: excerpt.of(v, part.depth(name, v)) for name, v in part.arguments.items()}
 
-    def cut_of(self, name: str, tensor: Any) -> Cut:
+    def _placement(self, name: str, tensor: Any, exact: list[range]) -> Placement:
         depth = self.part.depth(name, tensor)
         cols = self.cols if len(getattr(tensor, "shape", ())) == 2 else None
-        return Cut(None, None, cols) if depth is None else Cut(self.spans[depth], self.exact[depth], cols)
+        return (
+            Placement(None, None, cols) if depth is None else Placement(self.spans[depth], exact[depth], cols)
+        )
 
-    def same_results(self, trace: K.Trace, results: Mapping[str, Any]) -> dict[str, Cut]:
-        """The results whose arithmetic in the excerpt is the same as in the whole batch, and where they lie.
+    def placements(self, trace: K.Trace, results: Mapping[str, Any]) -> dict[str, Placement]:
+        """Of the inputs, and of the results that the excerpt computes just as the whole batch does.
 
         A weight's gradient, which sums over every sequence, is not among them.
         """
-        found = {}
+        inputs = K.named_inputs(self.part.f, self.part.arguments)
+        found = {name: self._placement(name, tensor, self.spans) for name, tensor in inputs.items()}
+        declared = self.part.results is not None or self.part.reach is not None
         for name in results.keys() & trace.results:
-            rows, exact, cols = cut = self.cut_of(name, results[name])
+            rows, exact, cols = placement = self._placement(name, results[name], self.exact)
             if rows is None or not exact:
                 continue
-            made, expected = (
-                K.data_of(trace.tensors[name]),
-                K.data_of(results[name])[exact.start : exact.stop],
-            )
+            made, first = K.data_of(trace.tensors[name]), exact.start - rows.start
+            expected = K.data_of(results[name])[exact.start : exact.stop]
             expected = K.to_device(expected if cols is None else expected[:, cols.start : cols.stop], "cpu")
-            first = exact.start - rows.start
-            if len(made) != len(rows) or not agree(made[first : first + len(exact)], expected):
-                continue
-            declared = self.part.results is not None or self.part.reach is not None
-            if declared or (expected.size and self._reads_no_margin(trace, name, first)):
-                found[name] = cut
+            equal = len(made) == len(rows) and agree(made[first : first + len(exact)], expected)
+            if equal and (declared or (expected.size and self._reads_no_margin(trace, name, first))):
+                found[name] = placement
         return found
 
     def _reads_no_margin(self, trace: K.Trace, name: str, row: int) -> bool:
-        """Equal numbers can be luck, as with a batch mean of equal rows, so see what one cell read."""
+        """Numbers can be equal by chance, as with a batch mean of equal rows, so check what one cell read."""
         sources = trace.explain(name, (row,) + (0,) * (len(trace.tensors[name].shape) - 1)).sources
         for source, tensor in self.part.arguments.items():
-            rows, exact, _ = self.cut_of(source, tensor)
+            rows, exact, _ = self._placement(source, tensor, self.exact)
             if rows and exact and any(rows[cell[0]] not in exact for cell in sources.get(source, ())):
                 return False
         return True

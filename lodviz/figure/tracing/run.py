@@ -2,25 +2,24 @@
 
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lodviz import kernels as K
 
-from ..panels.excerpt import hull, spans_around
-from ..panels.panel import Index
+from ..panels.excerpt import covering_range, spans_around
 from ..panels.window import Window
-from .parts import Cut, Part, SmallCall
+from .parts import ExcerptCall, Placement, RunPart
 
 # Tracing runs on Python scalars. Past these sizes it would hold up a repaint.
 MAX_WHOLE_CELLS = 4_000
 QUICK_EXCERPT_CELLS = 3_000
 MAX_EXCERPT_CELLS = 40_000
 MAX_OPERATIONS = 250_000
-MARGIN = 4  # rows of the neighbours, so that the window's own boundaries still block something
+MARGIN = 4  # rows of the neighbours, so that the trace can say which rows a boundary blocks
 TOO_LARGE = (
     "Tracing is off: the sequences shown take too many operations to follow one by one. "
     "Try a shorter sequence or fewer columns."
@@ -29,36 +28,12 @@ NO_EXCERPT = "Tracing is off: this is too large to follow whole, and the rows sh
 OUTSIDE = "may depend on sequences outside the window, so it is not traced."
 
 
-@dataclass(frozen=True)
-class Traced:
-    """A trace, or the reason there is none.
-
-    A trace of an excerpt has `spans`: for each tensor it can speak for, where that lies in the whole one.
-    """
+class TraceResult(NamedTuple):
+    """A trace, or the reason why there is none. A trace of an excerpt explains only its `placements`."""
 
     trace: K.Trace | None = None
     why_not: str = ""
-    spans: Mapping[str, Cut] | None = None
-
-    def inward(self, name: str, index: Index) -> Index | None:
-        """The trace's index for a cell of the whole tensor; None if the trace cannot speak for it."""
-        if self.spans is None:
-            return index
-        if name not in self.spans:
-            return None
-        _, exact, cols = self.spans[name]
-        if (exact is not None and index[0] not in exact) or (cols is not None and index[1] not in cols):
-            return None
-        return self._moved(name, index, -1)
-
-    def outward(self, name: str, index: Index) -> Index:
-        return self._moved(name, index, 1) if self.spans and name in self.spans else index
-
-    def _moved(self, name: str, index: Index, sign: int) -> Index:
-        assert self.spans is not None
-        rows, _, cols = self.spans[name]
-        first = [at + sign * (span.start if span else 0) for at, span in zip(index, (rows, cols))]
-        return (*first, *index[2:])
+    placements: Mapping[str, Placement] | None = None
 
 
 def _size(tensors: Mapping[str, Any]) -> int:
@@ -66,21 +41,23 @@ def _size(tensors: Mapping[str, Any]) -> int:
     return sum(math.prod(np.shape(tensor)) for tensor in stored)
 
 
-def _trace(f: Callable[..., Any], arguments: Mapping[str, Any]) -> Traced:
+def _trace(f: Callable[..., Any], arguments: Mapping[str, Any]) -> TraceResult:
     try:
         with K.operation_limit(MAX_OPERATIONS):
-            return Traced(K.trace(f, **arguments))
+            return TraceResult(K.trace(f, **arguments))
     except K.TooLargeToExplain:
-        return Traced(why_not=TOO_LARGE)
+        return TraceResult(why_not=TOO_LARGE)
     except (TypeError, ValueError, AttributeError, IndexError) as error:
-        # f has just run on numbers, so it is the symbols, or the excerpt, that it cannot take.
-        return Traced(why_not=f"Tracing is off: the function cannot be followed number by number ({error})")
+        # f has just worked on numbers, so the cause is the symbolic scalars or the excerpt.
+        return TraceResult(
+            why_not=f"Tracing is off: the function cannot be followed number by number ({error})"
+        )
 
 
 class Run:
     """`f(**arguments)`, with the tensors that went in as `inputs` and those that came out as `results`.
 
-    A large run is traced from an excerpt, and the other arguments say how to cut one: see `Part`. If no one
+    A large run is traced from an excerpt, and the other arguments say how: see `RunPart`. If no one
     excerpt serves all the results, `parts` takes the run's tensors and gives the calls that make them.
     """
 
@@ -92,7 +69,7 @@ class Run:
         per_sequence: Collection[str] = (),
         reach: int | None = None,
         columnwise: bool = False,
-        parts: Callable[[Mapping[str, Any]], Sequence[Part]] | None = None,
+        parts: Callable[[Mapping[str, Any]], Sequence[RunPart]] | None = None,
     ) -> None:
         self.f, self.arguments = f, dict(arguments)
         self.results = self._results_of(self.arguments)
@@ -102,7 +79,7 @@ class Run:
                 f"Figure: a result is called {min(clash)!r}, and so is an argument. Rename one."
             )
         self.tensors = self.inputs | self.results
-        self.call = Part(f, self.arguments, None, per_sequence, reach, columnwise)
+        self.call = RunPart(f, self.arguments, None, per_sequence, reach, columnwise)
         self.parts = parts(self.tensors) if parts else ()
         self._alone: dict[int, dict[str, Any]] = {}
 
@@ -115,28 +92,28 @@ class Run:
         if seq not in self._alone:
             call = self._call_with(per_sequence)
             assert call.lod is not None
-            excerpt = SmallCall(call, spans_around(call.lod, len(call.lod) - 1, range(seq, seq + 1)))
+            excerpt = ExcerptCall(call, spans_around(call.lod, len(call.lod) - 1, range(seq, seq + 1)))
             with np.errstate(all="ignore"):
                 self._alone = {seq: self._results_of(excerpt.arguments)}
         return self._alone[seq]
 
-    def _call_with(self, per_sequence: Collection[str]) -> Part:
+    def _call_with(self, per_sequence: Collection[str]) -> RunPart:
         return replace(self.call, per_sequence={*self.call.per_sequence, *per_sequence})
 
     @cached_property
-    def _whole(self) -> Traced:
+    def _whole(self) -> TraceResult:
         # With no batch there is nothing to cut, so a longer wait is the only way to a trace.
         small = _size(self.tensors) <= (MAX_WHOLE_CELLS if self.call.lod else MAX_EXCERPT_CELLS)
-        return _trace(self.f, self.arguments) if small else Traced(why_not=TOO_LARGE)
+        return _trace(self.f, self.arguments) if small else TraceResult(why_not=TOO_LARGE)
 
-    def explain(self, windows: Mapping[str, Window], per_sequence: Collection[str]) -> list[Traced]:
+    def explain(self, windows: Mapping[str, Window], per_sequence: Collection[str]) -> list[TraceResult]:
         """Trace everything if it is small, and otherwise just what the windows show, a part at a time."""
         if self._whole.why_not != TOO_LARGE:
             return [self._whole]
         found = (self._explain(part, windows) for part in self.parts or [self._call_with(per_sequence)])
-        return [traced for traced in found if traced] or [Traced(why_not=NO_EXCERPT)]
+        return [traced for traced in found if traced] or [TraceResult(why_not=NO_EXCERPT)]
 
-    def _explain(self, part: Part, windows: Mapping[str, Window]) -> Traced | None:
+    def _explain(self, part: RunPart, windows: Mapping[str, Window]) -> TraceResult | None:
         """None if none of the part's results is in sight."""
         sized = [(_size(K.named_inputs(part.f, e.arguments)), e) for e in self._excerpts(part, windows)]
         if not sized:
@@ -144,13 +121,10 @@ class Run:
         size, excerpt = next((each for each in sized if each[0] <= QUICK_EXCERPT_CELLS), sized[-1])
         traced = _trace(part.f, excerpt.arguments) if size <= MAX_EXCERPT_CELLS else self._whole
         if traced.trace is None:
-            return traced if traced.why_not == TOO_LARGE else Traced(why_not=NO_EXCERPT)
-        given = K.named_inputs(part.f, part.arguments)
-        cuts = {name: excerpt.cut_of(name, tensor) for name, tensor in given.items()}
-        cuts = {name: cut._replace(exact=cut.rows) for name, cut in cuts.items()}
-        return Traced(traced.trace, OUTSIDE, cuts | excerpt.same_results(traced.trace, self.results))
+            return traced if traced.why_not == TOO_LARGE else TraceResult(why_not=NO_EXCERPT)
+        return TraceResult(traced.trace, OUTSIDE, excerpt.placements(traced.trace, self.results))
 
-    def _excerpts(self, part: Part, windows: Mapping[str, Window]) -> Iterator[SmallCall]:
+    def _excerpts(self, part: RunPart, windows: Mapping[str, Window]) -> Iterator[ExcerptCall]:
         """Excerpts that hold what is shown, from the one that explains the most to the smallest."""
         shown = [
             (depth, window)
@@ -160,18 +134,18 @@ class Run:
         ]
         if (lod := part.lod) is None or not shown:
             return
-        cols = hull(*(window.cols for _, window in shown)) if part.columnwise else None
+        cols = covering_range(*(window.cols for _, window in shown)) if part.columnwise else None
 
         def covering(rows_of: Callable[[Window], range]) -> list[range]:
             each = [spans_around(lod, depth, rows_of(window)) for depth, window in shown]
-            return [hull(*level) for level in zip(*each)]
+            return [covering_range(*level) for level in zip(*each)]
 
         spans = covering(lambda window: window.span)
         if part.reach is not None:
-            yield SmallCall(part, spans, part.reach, cols)
+            yield ExcerptCall(part, spans, part.reach, cols)
             return
         margin = MARGIN if part.results is None else 0
         innermost = len(lod) - 1
         own = covering(lambda window: window.span if window.own is None else window.own)
         for depth, span in dict.fromkeys([(0, spans[0]), (innermost, spans[-2]), (innermost, own[-2])]):
-            yield SmallCall(part, spans_around(lod, depth, span), margin, cols)
+            yield ExcerptCall(part, spans_around(lod, depth, span), margin, cols)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 
-class Cell(NamedTuple):
+class BuiltInCell(NamedTuple):
     """`gates` says what each named value on the way to the state is for."""
 
     formula: str
@@ -15,9 +15,9 @@ class Cell(NamedTuple):
 
 # The last three have PyTorch's weights, so K.rnn, K.gru and K.lstm take them as they are.
 CELLS = {
-    "simple": Cell("h = w * h + x", {}),
-    "rnn": Cell("h = tanh(x @ w_ih.T + b_ih + h @ w_hh.T + b_hh)", {}),
-    "gru": Cell(
+    "simple": BuiltInCell("h = w * h + x", {}),
+    "rnn": BuiltInCell("h = tanh(x @ w_ih.T + b_ih + h @ w_hh.T + b_hh)", {}),
+    "gru": BuiltInCell(
         "a_r, a_z, a_n = split(x @ w_ih.T + b_ih)\n"
         "b_r, b_z, b_n = split(h @ w_hh.T + b_hh)\n"
         "r = sigmoid(a_r + b_r)\n"
@@ -26,7 +26,7 @@ CELLS = {
         "h = (1 - z) * n + z * h",
         {"r": "reset", "z": "keep", "n": "candidate"},
     ),
-    "lstm": Cell(
+    "lstm": BuiltInCell(
         "a_i, a_f, a_g, a_o = split(x @ w_ih.T + b_ih + h @ w_hh.T + b_hh)\n"
         "i = sigmoid(a_i)\n"
         "f = sigmoid(a_f)\n"

@@ -2,14 +2,13 @@
 
 from dataclasses import replace
 
-from lodviz import kernels as K
 from lodviz.figure.style.text import count
 from lodviz.mistakes import MISTAKES, packings
 from lodviz.views import Choice, Page, Prose, Real, Run, Scenario, Switch, View, Whole
 from lodviz.views.attention.model import HEAD_WIDTH, one_head, pack_for, right_and_wrong
-from lodviz.views.attention.picture import Side, draw
+from lodviz.views.attention.picture import PackPanels, draw
 from lodviz.views.common.chosen import Viewer, by_sequence
-from lodviz.views.common.reshaping import part_of
+from lodviz.views.common.reshaping import one_level, part_of
 from lodviz.views.common.upstream import UPSTREAM, upstream
 
 KEY = "Queries run down and keys across, under their position ids."
@@ -25,7 +24,7 @@ BACKWARD = Prose(
 )
 
 
-def _verdict(scenario: Scenario, wrong: Side) -> str:
+def _verdict(scenario: Scenario, wrong: PackPanels) -> str:
     result = "grad_x" if scenario["show"] == "backward" else "out"
     weights, cells = (int(wrong.marks(name).sum()) for name in ("weights", result))
     title = MISTAKES[scenario["beside"]].title
@@ -45,7 +44,7 @@ def view(scenario: Scenario) -> Viewer:
     def at(seq: int | None) -> View:
         excerpt, pack = pack_for(scenario, seq), packings.WRONG.get(scenario["beside"])
         batch = part_of(scenario.batch, excerpt)
-        x = K.LoDTensor(batch.tensor.data, [batch.tensor.lod.offsets])
+        x = one_level(batch.tensor)
         arguments = {"x": x, "pack": pack, "grad_out": None, "wrong_grad_out": None}
         for name, way in (("grad_out", packings.with_offsets), ("wrong_grad_out", pack)):
             if backward and way:

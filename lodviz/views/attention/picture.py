@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from lodviz import kernels as K
-from lodviz.figure import About, Excerpt, Figure, Labels, Panel, Sign, fits
+from lodviz.figure import About, Excerpt, Figure, Labels, Panel, fits
 from lodviz.figure.layouts.maps import draw_batch
 from lodviz.figure.panels.panel import Index
 from lodviz.figure.panels.window import CUT_ROWS, MAX_ROWS
@@ -19,7 +19,7 @@ MAX_OPERATIONS = 400_000
 UNTRACED = "is not traced: sequences this long take too many operations to follow one by one."
 
 
-class Side:
+class PackPanels:
     """The results of one packing, whose names in the run begin with `prefix`."""
 
     def __init__(
@@ -58,7 +58,7 @@ class Side:
             self.prefix + name,
             tensor,
             title,
-            role="gradient" if name.startswith("grad") else "value",
+            role="gradient" if name.startswith("grad_") else "value",
             row_labels=self.names if labelled else None,
             col_labels=self.batch.col_labels,
             marked=self.marks(name) if self.prefix else (),
@@ -82,7 +82,7 @@ class Side:
         )
 
     def _about(self, index: Index) -> About | None:
-        """Why a key is hidden. The trace speaks for the others."""
+        """Why a key is hidden. The trace explains the other cells."""
         if self._data("scores")[index] != -np.inf:
             return None if self.traced else About(UNTRACED)
         query, key = index
@@ -109,15 +109,14 @@ def _trace(run: Run) -> K.Trace | None:
         return None
 
 
-def draw(batch: Batch, excerpt: Excerpt, run: Run, seq: int | None) -> tuple[Figure, Side | None]:
+def draw(batch: Batch, excerpt: Excerpt, run: Run, seq: int | None) -> tuple[Figure, PackPanels | None]:
     """The picture, and its wrong side if it has one."""
     x, pack, trace = run.arguments["x"], run.arguments["pack"], _trace(run)
     backward = run.arguments["grad_out"] is not None
-    right = Side(batch, excerpt.labels, run, with_offsets(x), "", trace is not None)
-    wrong = pack and Side(batch, excerpt.labels, run, pack(x), "wrong_", trace is not None)
+    right = PackPanels(batch, excerpt.labels, run, with_offsets(x), "", trace is not None)
+    wrong = pack and PackPanels(batch, excerpt.labels, run, pack(x), "wrong_", trace is not None)
     given, result = ("grad_out", "grad_x") if backward else ("x", "out")
 
-    row: list[Panel | Sign]
     if wrong:
         row = [right.rows(given), right.matrix("weights"), wrong.matrix("weights", "wrong weights")]
         if backward and not np.array_equal(*(run.tensors[f"{p}grad_out"].data for p in ("", "wrong_"))):
@@ -131,21 +130,18 @@ def draw(batch: Batch, excerpt: Excerpt, run: Run, seq: int | None) -> tuple[Fig
     else:
         row = [right.rows("x", "x = v"), right.rows("q", "q = k"), right.matrix("scores")]
         row += [right.matrix("weights"), right.rows("out")]
-    panels = [item for item in row if isinstance(item, Panel)]
 
     rows: list[list[Any]] = [row]
     if x.lod.rows > 8 or x.shape[1] > 1:  # too wide for one line, so the matrices get the first
-        rows = [[each for each in panels if (each.layout == "blocks") == first] for first in (True, False)]
+        rows = [[each for each in row if (each.layout == "blocks") == first] for first in (True, False)]
     window: dict[str, Any] = {}
     if not fits(excerpt.batch):  # open where the two sequences meet, with most of the room for the chosen one
         before = 3 if excerpt.place_of(seq or 0) else CUT_ROWS - 3
         start = max(int(x.lod.lengths[x.lod.row_ids[0]]) - before, 0) if len(x) > 1 else 0
-        window, rows = (
-            {"first_row": start, "first_col": start},
-            [[draw_batch(excerpt.batch, seq or 0)], *rows],
-        )
+        window = {"first_row": start, "first_col": start}
+        rows.insert(0, [draw_batch(excerpt.batch, seq or 0)])
     elif seq is not None:
-        sides = {panel.name: wrong if panel.name.startswith("wrong") else right for panel in panels}
+        sides = {panel.name: wrong if panel.name.startswith("wrong") else right for panel in row}
         window = {"seq": seq, "own_rows": {name: side.own_rows(seq) for name, side in sides.items()}}
-    side = MAX_ROWS if max(panel.tensor.shape[0] for panel in panels) <= MAX_ROWS else CUT_ROWS
+    side = MAX_ROWS if max(panel.tensor.shape[0] for panel in row) <= MAX_ROWS else CUT_ROWS
     return Figure(rows, trace, columns=side, excerpt=excerpt, run=run if trace else None, **window), wrong

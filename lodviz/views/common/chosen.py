@@ -36,7 +36,7 @@ def by_sequence(prepare: Callable[[Scenario], Viewer], first: int | None = 0) ->
 def by_excerpt(
     cut: Callable[[int | None], Excerpt], run: Callable[[Excerpt], T]
 ) -> Callable[[int | None], T]:
-    """From the chosen sequence to the run of an excerpt that holds it. The first serves all that it holds."""
+    """From the chosen sequence to the run of an excerpt that holds it. The first is used when possible."""
     first = cut(None)
 
     @lru_cache(maxsize=2)

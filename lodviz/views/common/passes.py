@@ -9,8 +9,8 @@ from lodviz.inputs.settings import Setting
 from lodviz.views import Choice, Prose, Run, Scenario, View
 from lodviz.views.common.chosen import Viewer
 from lodviz.views.common.reshaping import columns_for
+from lodviz.views.common.summary import BatchSummary
 from lodviz.views.common.upstream import UPSTREAM
-from lodviz.views.common.whole import WholeBatch
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def pass_settings(default: str = "forward") -> list[Setting]:
 
 
 def _side_by_side(row: Sequence[Panel | Sign]) -> list[Panel | Sign]:
-    """Few wide panels fit on a line, so the weights make way for the result."""
+    """Few wide panels fit on a line, so the result comes before the weights."""
     first, *others = (item for item in row if isinstance(item, Panel))
     return [first, Sign("→"), *sorted(others, key=lambda panel: panel.role == "weight")]
 
@@ -49,7 +49,7 @@ def show_passes(
     backward: Pass,
     *,
     one_row: bool = False,
-    whole: WholeBatch | None = None,
+    summary: BatchSummary | None = None,
     options: Callable[[int], Mapping[str, Any]] = lambda seq: {},
     more: Callable[[int | None], Sequence[Any]] = lambda seq: (),
 ) -> Viewer:
@@ -71,12 +71,12 @@ def show_passes(
         [[item for row in rows for item in row]] if one_row else [row for row in rows if row],
         frames=[frame for each in shown for frame in each.frames],
         columns=columns,
-        heatmaps=whole.heatmaps if whole else (),
+        heatmaps=summary.heatmaps if summary else (),
     )
     notes = Prose("\n\n".join(each.notes for each in shown))
 
     def at(seq: int | None) -> View:
         grid = figure if seq is None else figure.replace(seq=seq, **options(seq))
-        return View(grid, notes, *more(seq), whole and whole.alone(seq), whole and whole.table())
+        return View(grid, notes, *more(seq), summary and summary.alone(seq), summary and summary.table())
 
     return at

@@ -1,11 +1,11 @@
 """Fitting the visitor's tensor, whatever it is, to a page's worked example."""
 
+from typing import Any
+
 import numpy as np
 
 from lodviz import kernels as K
 from lodviz.figure import Excerpt, Panel
-from lodviz.figure.panels.panel import Role
-from lodviz.figure.panels.window import CUT_ROWS, MAX_ROWS
 from lodviz.inputs import limits, typed, writing
 from lodviz.inputs.sources import Batch
 from lodviz.views import Scenario, SettingError, Text
@@ -40,9 +40,10 @@ def filter_for(scenario: Scenario) -> np.ndarray:
     return fitted
 
 
-def filter_panel(filter: np.ndarray, name: str = "filter", role: Role = "weight") -> Panel:
+def filter_panel(filter: np.ndarray, name: str = "filter") -> Panel:
     """A row_conv filter or its gradient, each tap named for the row that it reads."""
-    return Panel(name, role=role, row_labels=[f"t+{tap}" if tap else "t" for tap in range(len(filter))])
+    taps = [f"t+{tap}" if tap else "t" for tap in range(len(filter))]
+    return Panel(name, role="weight" if name == "filter" else "gradient", row_labels=taps)
 
 
 def input_panel(scenario: Scenario, title: str | None = None) -> Panel:
@@ -72,9 +73,16 @@ def columns_for(x: K.LoDTensor) -> int | None:
     return 2 if x.shape[1] > _WIDE else None
 
 
-def first_row_for(x: K.LoDTensor) -> int:
-    """A long tensor opens on its first boundary, since that is where something happens."""
-    return max(int(x.lod.offsets[1]) - CUT_ROWS // 2, 0) if x.lod.rows > MAX_ROWS else 0
+def with_dtype(value: Any, dtype: type) -> Any:
+    """A tensor or an array in another precision. Anything else is left as it is."""
+    if isinstance(value, K.LoDTensor):
+        return value.with_data(with_dtype(value.data, dtype))
+    return value.astype(dtype, copy=False) if isinstance(value, np.ndarray) else value
+
+
+def one_level(x: K.LoDTensor) -> K.LoDTensor:
+    """x without its outer levels."""
+    return K.LoDTensor(x.data, [x.lod.offsets])
 
 
 def in_groups(x: K.LoDTensor, size: int) -> K.LoDTensor:

@@ -49,6 +49,6 @@ def upstream(scenario: Scenario, out: Any, kind: str | None = None) -> Any:
             grad[...] = values
         case "random":
             grad[...] = np.random.RandomState(0).randint(-3, 4, values.shape)
-        case "row":  # a row chosen for a longer result gives way to the last one
+        case "row":  # past the end, the last row is used
             grad[min(scenario["upstream_row"], len(values) - 1) :][:1] = 1
     return scenario.edited("grad_out", out.with_data(grad) if isinstance(out, K.LoDTensor) else grad)

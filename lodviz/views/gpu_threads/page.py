@@ -7,7 +7,7 @@ from lodviz import kernels as K
 from lodviz.figure import Figure, Panel, fits
 from lodviz.figure.layouts.maps import draw_batch, draw_heatmaps
 from lodviz.figure.layouts.threads import MEANINGS, draw_key
-from lodviz.figure.panels.excerpt import held
+from lodviz.figure.panels.excerpt import inner_range
 from lodviz.figure.panels.matrix import Matrix, locate
 from lodviz.figure.panels.panel import Index
 from lodviz.figure.style.canvas import Drawing
@@ -79,7 +79,7 @@ class Launches(Figure):
     def _drawings(self) -> list[list[Drawing]]:
         lod, seq, maps = self.x.lod, self.seq or 0, []
         if not fits(lod) or (lod.rows and self.x.shape[1] > MAX_COLS):
-            own, size = held(lod.offsets, range(seq, seq + 1)), rows_drawn(self.call.width)
+            own, size = inner_range(lod.offsets, range(seq, seq + 1)), rows_drawn(self.call.width)
             rows = own[self.first_step :][: size if self.call.op == "row_conv" else 1]
             window = rows, range(self.first_col, self.first_col + MAX_COLS)
             maps = [[draw_batch(lod, seq)], draw_heatmaps([Matrix(Panel("x", self.x))], own, seq, window)]

@@ -5,10 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from lodviz.figure import NEUTRAL, PALETTE, style_chart
-from lodviz.figure.panels.matrix import spread
 from lodviz.figure.style.plotting import go
 
-_MAX_POINTS = 1_000
 _DASHES = ("solid", "dash", "dot")
 _POWERS_OF_TEN = {"type": "log", "exponentformat": "power"}
 
@@ -34,18 +32,3 @@ def flow_chart(sizes: Mapping[str, np.ndarray]) -> go.Figure:
     chart.add_hline(1, line={"color": NEUTRAL, "width": 1})
     chart.update_xaxes(title="steps back from the last output")
     return style_chart(chart.update_yaxes(title="gradient size, relative to the last step"), 400)
-
-
-def share_by_length(lengths: np.ndarray, shares: np.ndarray) -> go.Figure:
-    """A point for each sequence or, of very many, for evenly spaced ones."""
-    seqs = spread(len(lengths), _MAX_POINTS).tolist()
-    points = go.Scatter(
-        x=lengths[seqs],
-        y=shares[seqs],
-        mode="markers",
-        text=[f"sequence {seq}" for seq in seqs],
-        marker={"color": PALETTE[0], "size": 8, "opacity": 0.6},
-    )
-    some = f", of {len(seqs):,} evenly spaced sequences" * (len(seqs) < len(lengths))
-    chart = go.Figure(points).update_layout(xaxis_title=f"length{some}", yaxis_title="share")
-    return style_chart(chart.update_yaxes(tickformat=".2~%"))

@@ -11,15 +11,15 @@ from lodviz import kernels as K
 from lodviz.figure import About, Excerpt, Figure, Frame, Labels, Panel, Sign
 from lodviz.figure.panels.cells import cell_key
 from lodviz.figure.panels.chosen import STEPS
-from lodviz.figure.panels.excerpt import held, holding, spans_around
+from lodviz.figure.panels.excerpt import inner_range, outer_range, spans_around
 from lodviz.figure.panels.panel import Index
 from lodviz.figure.panels.window import MAX_BLOCK_SIDE
 from lodviz.figure.style.text import count, number
 from lodviz.inputs.formulas.cells import layer_shapes, tenths
 from lodviz.views import Choice, Page, Prose, Real, Run, Scenario, Stats, View, Whole
 from lodviz.views.common.chosen import Viewer, by_sequence
-from lodviz.views.common.reshaping import columns_for, input_panel
-from lodviz.views.common.whole import WholeBatch
+from lodviz.views.common.reshaping import columns_for, input_panel, with_dtype
+from lodviz.views.common.summary import BatchSummary
 from lodviz.views.gradients import charts, runs
 
 OPERATORS = {
@@ -47,20 +47,20 @@ ABOUT_JACOBIAN = Prose(
 )
 ABOUT_CHECK = Prose(
     "**A step can be too large or too small.** On the right, the loss curves between the two points, and the "
-    "error grows as ε². On the left, two almost equal losses are subtracted, and rounding takes over. "
+    "error grows as ε². On the left, two almost equal losses are subtracted, and rounding errors grow. "
     "float32 has so few digits that it is never very close, so check gradients in float64. "
     "For a linear operator this loss is a parabola, on which central differences have only rounding error."
 )
 ABOUT_SHARES = Prose(
     "**Every sequence uses the same weights**, so their gradient is the sum of what each sequence would give "
     "alone. That is why kernels *add* into a weight's gradient. With a loss summed over rows, a long "
-    "sequence has more terms and tends to pull harder. Average within each sequence to give all an equal say."
+    "sequence has more terms and usually counts for more. To weigh all equally, average within each one."
 )
 ABOUT_FLOW = Prose(
     "**Each step back multiplies the gradient again.** In a plain RNN the factor is the recurrent weights "
     "times the slope of tanh: below 1 the gradient vanishes, and above 1 it explodes (try a gain of 3). "
     "GRU and LSTM also carry their state through a gate, with no weights in the way, so an open gate keeps "
-    "the gradient alive. Lower its bias to 0 and they forget too.\n\n"
+    "the gradient from vanishing. Lower its bias to 0 and they forget too.\n\n"
     "The curves are the gradient at each step's input, on one random sequence (not your tensor), with 32 "
     "hidden units and untrained weights."
 )
@@ -75,12 +75,11 @@ LATEX = {
 
 def _arguments(operator: str, x: K.LoDTensor) -> dict[str, Any]:
     weights, cell = {}, operator.removesuffix("_reverse")
-    x = x.with_data(x.data.astype(np.float64, copy=False))
     if operator in ("row_conv", "leaky"):
         weights = {"filter": np.repeat([[1.0], [10.0]], x.shape[1], axis=1)}
     elif cell in runs.GATES:
         weights = tenths(layer_shapes(cell, x.shape[1], hidden=1), seed=42)
-    return {"operator": operator, "x": x, **weights}
+    return {"operator": operator, "x": with_dtype(x, np.float64), **weights}
 
 
 def _is_small(x: K.LoDTensor, cells: int, sequences: int = 8) -> bool:
@@ -90,7 +89,9 @@ def _is_small(x: K.LoDTensor, cells: int, sequences: int = 8) -> bool:
 
 def _around(x: K.LoDTensor, rows: range, margin: int) -> tuple[K.LoDTensor, int, int]:
     """The sequences that hold these rows and a margin, as a batch, with their first one and first row."""
-    seqs = holding(x.lod.offsets, range(max(rows.start - margin, 0), min(rows.stop + margin, x.lod.rows)))
+    if len(rows) == x.lod.rows:
+        return x, 0, 0
+    seqs = outer_range(x.lod.offsets, range(max(rows.start - margin, 0), min(rows.stop + margin, x.lod.rows)))
     excerpt = Excerpt.spanning(x.lod, spans_around(x.lod, len(x.lod) - 1, seqs))
     return excerpt.of(x), seqs.start, int(x.lod.offsets[seqs.start])
 
@@ -106,44 +107,36 @@ def _cells(rows: range, columns: int, first: int = 0) -> runs.Cells:
     return tuple(product(range(rows.start - first, rows.stop - first), range(columns)))
 
 
-def _rows(rows: range) -> str:
-    return f"rows {rows.start:,}:{rows.stop:,}"
-
-
 def jacobian(scenario: Scenario) -> Viewer:
     arguments = _arguments(scenario["operator"], scenario.tensor)
     x, pooled = arguments["x"], scenario["operator"] == "pool"
     whole = Run(runs.forward, arguments)
     out, small = whole.results["out"], _is_small(x, 24)
+    columns, out_columns = (each.shape[1] if small else min(each.shape[1], 1) for each in (x, out))
 
     def at(seq: int | None) -> View:
-        said, own_rows, rows, out_rows = None, {}, range(x.shape[0]), range(out.shape[0])
-        if small:
-            outputs, inputs = _cells(out_rows, out.shape[1]), _cells(rows, x.shape[1])
-            run = Run(runs.jacobian, arguments)
-        else:
-            seq, columns = seq or 0, min(x.shape[1], 1)
-            rows = _at_a_boundary(x.lod, seq)
-            out_rows = holding(x.lod.offsets, rows)[:STEPS] if pooled else rows
-            part, first_seq, first = _around(x, rows, margin=1)
-            out_columns, own_rows = min(columns, out.shape[1]), {"x": rows, "out": out_rows}
-            outputs, inputs = _cells(out_rows, out_columns), _cells(rows, columns)
-            narrowed = {
-                "outputs": _cells(out_rows, out_columns, first_seq if pooled else first),
-                "inputs": _cells(rows, columns, first),
-            }
-            run = Run(runs.jacobian, arguments | {"x": part} | narrowed)
-            which = "" if columns == x.shape[1] else ", in column 0"
-            named = Labels(x.lod.sequences).named(seq)
-            said = Prose(f"The Jacobian where {named} meets a neighbour: {_rows(rows)} of `x`{which}.")
-        blocks, frames, verdict = _read_jacobian(run.results["jacobian"], x.lod, outputs, inputs, pooled)
-        result = Panel("out", row_seq="each" if pooled else None)
-        panels: list[Panel | Sign] = [input_panel(scenario), Sign("→"), result, blocks]
-        columns_shown = None if small else 1
-        figure = Figure.of_run(
-            whole, [panels], frames=frames, seq=seq, own_rows=own_rows, columns=columns_shown
+        rows, out_rows, window = range(x.shape[0]), range(out.shape[0]), dict[str, Any]()
+        if not small:
+            rows = _at_a_boundary(x.lod, seq := seq or 0)
+            out_rows = outer_range(x.lod.offsets, rows)[:STEPS] if pooled else rows
+            window = {"own_rows": {"x": rows, "out": out_rows}, "columns": 1}
+        part, first_seq, first = _around(x, rows, margin=1)
+        outputs, inputs = (
+            _cells(out_rows, out_columns, first_seq if pooled else first),
+            _cells(rows, columns, first),
         )
-        return View(figure, verdict, said, ABOUT_JACOBIAN, run=run)
+        run = Run(runs.jacobian, arguments | {"x": part, "outputs": outputs, "inputs": inputs})
+        blocks, frames, verdict = _read_jacobian(
+            run.results["jacobian"], x.lod, _cells(out_rows, out_columns), _cells(rows, columns), pooled
+        )
+        panels: list[Any] = [
+            input_panel(scenario),
+            Sign("→"),
+            Panel("out", row_seq="each" if pooled else None),
+        ]
+        figure = Figure.of_run(whole, [[*panels, blocks]], frames=frames, seq=seq, **window)
+        said = f"This is the Jacobian at one boundary: rows {rows.start:,}:{rows.stop:,} of x, in column 0."
+        return View(figure, verdict, None if small else said, ABOUT_JACOBIAN, run=run)
 
     return at
 
@@ -194,18 +187,14 @@ def check(scenario: Scenario) -> Viewer:
     small, columns = _is_small(x, 12), min(x.shape[1], 2)
 
     def at(seq: int | None) -> View:
-        rows, first, compared, charted = range(x.lod.rows), 0, arguments, arguments
+        rows = range(x.lod.rows)
         if not small:
             seq = seq or 0
-            if not (rows := held(x.lod.offsets, range(seq, seq + 1))[:STEPS]):
-                return View(
-                    Prose(f"There is no number to nudge: {Labels(x.lod.sequences).named(seq)} is empty."),
-                    ABOUT_CHECK,
-                )
-            # No other sequence's loss moves, unless the operator leaks.
-            part, _, first = _around(x, rows, margin=scenario["checked"] == "leaky")
-            compared = arguments | {"x": part, "inputs": _cells(rows, columns, first)}
-            charted = compared | {"inputs": _cells(rows[:1], columns, first)}
+            if not (rows := inner_range(x.lod.offsets, range(seq, seq + 1))[:STEPS]):
+                return View(f"There is no number to change: {Labels(x.lod.sequences).named(seq)} is empty.")
+        # No other sequence's loss changes, unless the operator leaks.
+        part, _, first = _around(x, rows, margin=scenario["checked"] == "leaky")
+        compared = arguments | {"x": part, "inputs": _cells(rows, columns, first)}
         run = Run(runs.compare, {"step": step, **compared})
 
         def about(index: Index) -> About:
@@ -213,43 +202,35 @@ def check(scenario: Scenario) -> Viewer:
             above, below = (f"{run.results[name][row - first, col]:.15g}" for name in ("above", "below"))
             return About(f"is ({above} − {below}) / {2 * step:g}.", [("x", (row, col))])
 
-        def nudged(name: str, **options: Any) -> Panel:
-            if small:
-                return Panel(name, run.results[name], role="gradient", **options)
+        def checked(name: str, **options: Any) -> Panel:
             values = run.results[name].data[rows.start - first : rows.stop - first, :columns]
             return Panel(name, values, role="gradient", row_labels=rows, **options)
 
         panels = [
             input_panel(scenario),
-            Panel("grad_x", title="grad_x (backward pass)", role="gradient", digits=7),
-            nudged("numeric_x", title="numeric_x (differences)", digits=7, about=about),
-            nudged("error", digits=2),
+            Panel("grad_x", title="grad_x (backward pass)", digits=7),
+            checked("numeric_x", title="numeric_x (differences)", digits=7, about=about),
+            checked("error", digits=2),
         ]
         own_rows = {} if small else dict.fromkeys(("x", "grad_x"), rows)
         figure = Figure.of_run(whole, [panels], seq=seq, own_rows=own_rows, columns=2)
-        said = f"Nudged in turn: {_rows(rows)} of `x`, in its first {count(columns, 'column')}."
-        return View(figure, None if small else Prose(said), _error_chart(charted, step), ABOUT_CHECK, run=run)
+        chart = _error_chart(compared if small else compared | {"inputs": compared["inputs"][:columns]}, step)
+        return View(figure, chart, ABOUT_CHECK, run=run)
 
     return at
 
 
 def _error_chart(arguments: dict[str, Any], step: float) -> Any:
     steps = [10.0**exponent for exponent in EXPONENTS]
-    errors = {"float64": _errors(steps, arguments)}
+
+    def errors(dtype: type) -> list[float]:
+        given = {name: with_dtype(value, dtype) for name, value in arguments.items()}
+        return [float(abs(runs.compare(step=each, **given)["error"].data).max(initial=0)) for each in steps]
+
+    double = errors(np.float64)
     # The reference loops are quick on few numbers, where compiling for float32 would take seconds.
     with K.backend("reference") if arguments["x"].data.size <= 400 else nullcontext():
-        errors["float32"] = _errors(steps, {name: _single(value) for name, value in arguments.items()})
-    return charts.error_chart(steps, errors, step)
-
-
-def _single(value: Any) -> Any:
-    if isinstance(value, K.LoDTensor):
-        return value.with_data(_single(value.data))
-    return value.astype(np.float32) if isinstance(value, np.ndarray) else value
-
-
-def _errors(steps: list[float], arguments: dict[str, Any]) -> list[float]:
-    return [float(abs(runs.compare(step=step, **arguments)["error"].data).max(initial=0)) for step in steps]
+        return charts.error_chart(steps, {"float64": double, "float32": errors(np.float32)}, step)
 
 
 def shares(scenario: Scenario) -> Viewer:
@@ -272,9 +253,9 @@ def _every_share(scenario: Scenario, arguments: dict[str, Any], weight: str) -> 
         rows = count(lengths[seq], "row")
         frames.append(Frame(f"Run {labels[seq]} alone. It has {rows} to add up.", makes={name: ...}))
     frames.append(Frame("One backward pass of the whole batch gives their sum.", makes={"grad_weight": ...}))
-    total = Panel("grad_weight", title=f"grad_{weight}", role="gradient")
+    total = Panel("grad_weight", title=f"grad_{weight}")
     x = Panel("x", layout="steps", row_labels=scenario.batch.row_labels)
-    figure = Figure.traced(runs.shares, arguments, [[x, *row, Sign("="), total]], frames=frames)
+    figure = Figure.of_run(Run(runs.shares, arguments), [[x, *row, Sign("="), total]], frames=frames)
     return lambda seq: View(figure.replace(seq=seq), ABOUT_SHARES)
 
 
@@ -284,8 +265,7 @@ def _one_share(scenario: Scenario, arguments: dict[str, Any], weight: str) -> Vi
     labels = Labels(x.lod.sequences)
     out = runs.forward(**arguments)["out"]
     run = Run(runs.gradients, arguments | {"grad_out": out.with_data(np.ones(out.shape))})
-    whole = WholeBatch(run, scenario.batch, [weight], forward=lambda grad_out, **rest: runs.forward(**rest))
-    chart = charts.share_by_length(x.lod.lengths, whole.columns[f"Share of {grad}"])
+    whole = BatchSummary(run, scenario.batch, [weight], forward=lambda grad_out, **rest: runs.forward(**rest))
 
     def at(seq: int | None) -> View:
         seq = seq or 0
@@ -297,10 +277,10 @@ def _one_share(scenario: Scenario, arguments: dict[str, Any], weight: str) -> Vi
             Sign("+"),
             Panel("others", run.results[grad] - own, role="gradient", about=lambda index: rest),
             Sign("="),
-            Panel(grad, role="gradient"),
+            Panel(grad),
         ]
         figure = Figure.of_run(run, [sums, [input_panel(scenario)]], seq=seq, columns=columns_for(x))
-        return View(figure, ABOUT_SHARES, whole.table(), Prose("#### Share against length"), chart)
+        return View(figure, ABOUT_SHARES, whole.table())
 
     return at
 

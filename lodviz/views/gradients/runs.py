@@ -34,20 +34,16 @@ def forward(operator: str, x: K.LoDTensor, **weights: np.ndarray) -> dict[str, A
 
 
 def jacobian(
-    operator: str, x: K.LoDTensor, outputs: Cells = (), inputs: Cells = (), **weights: np.ndarray
+    operator: str, x: K.LoDTensor, outputs: Cells, inputs: Cells, **weights: np.ndarray
 ) -> dict[str, Any]:
-    """Row i is the gradient of the i-th number of out alone: one backward pass a row.
-
-    `outputs` and `inputs` narrow it to some cells of out and of x.
-    """
+    """Row i is the gradient of the cell `outputs[i]`, at the cells `inputs` of x: one backward pass a row."""
     out, pullback = K.vjp(lambda x: apply(operator, x, *weights.values()), x)
-    down, across = (list(cells or np.ndindex(t.shape)) for cells, t in ((outputs, out), (inputs, x)))
-    matrix = np.zeros((len(down), len(across)))
-    for row, cell in zip(matrix, down):
+    matrix = np.zeros((len(outputs), len(inputs)))
+    for row, cell in zip(matrix, outputs):
         one_hot = np.zeros(out.shape)
         one_hot[cell] = 1
         grad_x = pullback(one_hot)[0].data
-        row[:] = [grad_x[each] for each in across]
+        row[:] = [grad_x[each] for each in inputs]
     return {"out": out, "jacobian": matrix}
 
 
@@ -58,16 +54,13 @@ def analytic(operator: str, x: K.LoDTensor, **weights: np.ndarray) -> dict[str, 
 
 
 def compare(
-    operator: str, step: float, x: K.LoDTensor, inputs: Cells = (), **weights: np.ndarray
+    operator: str, step: float, x: K.LoDTensor, inputs: Cells, **weights: np.ndarray
 ) -> dict[str, Any]:
-    """The same gradient by central differences: two forward passes for each number of x.
-
-    `inputs` narrows it to some cells. The others are left at zero.
-    """
+    """The same gradient by central differences: two forward passes for each of these cells of x."""
 
     def losses(change: float) -> np.ndarray:
         found = np.zeros_like(x.data)
-        for cell in inputs or np.ndindex(x.shape):
+        for cell in inputs:
             moved = x.data.copy()
             moved[cell] += change
             found[cell] = (np.asarray(apply(operator, x.with_data(moved), *weights.values())) ** 2).sum() / 2
@@ -75,15 +68,10 @@ def compare(
 
     grad_x, above, below = analytic(operator, x, **weights)["grad_x"], losses(step), losses(-step)
     numeric_x = x.with_data((above - below) / (2 * step))
-    checked = np.zeros(x.shape, bool)
-    checked[tuple(zip(*inputs))] = True
-    return {
-        "grad_x": grad_x,
-        "above": above,
-        "below": below,
-        "numeric_x": numeric_x,
-        "error": x.with_data(np.where(checked, numeric_x.data - grad_x.data, 0)),
-    }
+    error = x.with_data(np.zeros_like(x.data))
+    for cell in inputs:
+        error.data[cell] = numeric_x.data[cell] - grad_x.data[cell]
+    return {"grad_x": grad_x, "above": above, "below": below, "numeric_x": numeric_x, "error": error}
 
 
 def shares(operator: str, x: K.LoDTensor, **weights: np.ndarray) -> dict[str, Any]:

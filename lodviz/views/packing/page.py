@@ -19,8 +19,8 @@ MAX_LISTED = 8_192  # numbers in one list of the code
 HINT = "Hatched slots are padding. Point at a number of the pack to see why it is there."
 WAYS = [
     Prose(
-        "**Padded.** Every sequence gets a line as long as the longest. One long sequence makes all the "
-        "others pay."
+        "**Padded.** Every sequence gets a line as long as the longest. One long sequence adds padding "
+        "to all the others."
     ),
     Prose(
         "**Bucketed.** Sequences are sorted by length and cut into buckets, each padded to its own longest. "
@@ -146,7 +146,7 @@ def _code(inputs: dict[str, K.LoDTensor]) -> list[str]:
 
 
 def _turning(packed: Stack, pack: int, typed_lengths: bool) -> Buttons | None:
-    """Buttons for the packs on either side. The ends join."""
+    """Buttons for the previous and the next pack. After the last comes the first."""
 
     def showing(pack: int) -> dict[str, int]:
         first = int(packed.lod[0][pack])

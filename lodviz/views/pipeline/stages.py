@@ -74,36 +74,29 @@ def _read(line: int, written: str, *rest: str) -> Stage:
 
 
 def _checked(stage: Stage) -> Stage:
-    def whole(number: float, low: float, high: float) -> bool:
-        return number.is_integer() and low <= number <= high
+    def whole(*ranges: tuple[int, int]) -> bool:
+        """Whether the stage has a whole number in each range, and no other number."""
+        inside = (n.is_integer() and low <= n <= high for n, (low, high) in zip(stage.numbers, ranges))
+        return len(stage.numbers) == len(ranges) and all(inside)
 
-    size = f"from 1 to {MAX_SIZE}"
-    match stage.name, stage.word, stage.numbers:
-        case "row_conv", word, taps:
-            fits, rule = (
-                not word and 0 < len(taps) <= MAX_SIZE and all(map(math.isfinite, taps)),
-                f"{size} taps",
-            )
-        case "lod_reset", "every", numbers:
-            fits, rule = (
-                len(numbers) == 1 and whole(numbers[0], 1, limits.ROWS),
-                "offsets, or every and a length",
-            )
-        case "lod_reset", word, offsets:
-            fits = not word and bool(offsets) and all(whole(offset, 0, limits.ROWS) for offset in offsets)
-            rule = "offsets, or every and a length"
-        case "context", word, numbers:
-            fits = not word and len(numbers) == 2 and whole(numbers[0], 1, MAX_SIZE)
-            fits = fits and whole(numbers[1], -MAX_SIZE, MAX_SIZE)
+    word, given, size = stage.word, len(stage.numbers), f"from 1 to {MAX_SIZE}"
+    match stage.name:
+        case "row_conv":
+            fits = not word and 0 < given <= MAX_SIZE and all(map(math.isfinite, stage.numbers))
+            rule = f"{size} taps"
+        case "lod_reset":
+            ranges = [(1, limits.ROWS)] if word else [(0, limits.ROWS)] * max(given, 1)
+            fits, rule = word in ("", "every") and whole(*ranges), "offsets, or every and a length"
+        case "context":
+            fits = not word and whole((1, MAX_SIZE), (-MAX_SIZE, MAX_SIZE))
             rule = f"a length {size} and a start from -{MAX_SIZE} to {MAX_SIZE}"
-        case "rnn" | "gru" | "lstm" | "linear", word, numbers:
-            allowed = ("",) if stage.name == "linear" else ("", "reverse")
-            fits = word in allowed and len(numbers) == 1 and whole(numbers[0], 1, MAX_SIZE)
+        case "rnn" | "gru" | "lstm" | "linear":
+            fits = word in ("", "reverse" if stage.name != "linear" else "") and whole((1, MAX_SIZE))
             rule = f"a width {size}"
-        case "pool", word, numbers:
-            fits, rule = word in K.POOL_MODES and not numbers, f"one of {', '.join(K.POOL_MODES)}"
-        case _, word, numbers:
-            fits, rule = not word and not numbers, "nothing after its name"
+        case "pool":
+            fits, rule = word in K.POOL_MODES and not given, f"one of {', '.join(K.POOL_MODES)}"
+        case _:
+            fits, rule = not word and not given, "nothing after its name"
     if not fits:
         raise K.InputError(f"{stage.name} takes {rule}, as in: {STAGES[stage.name][0]}.")
     return stage

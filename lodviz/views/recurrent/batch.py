@@ -13,7 +13,7 @@ import numpy as np
 
 from lodviz import kernels as K
 from lodviz.figure import Excerpt
-from lodviz.figure.lanes import Cell, Lane, Network, Vector
+from lodviz.figure.lanes import Lane, LaneCell, Network, Vector
 from lodviz.figure.lanes.network import page_of
 from lodviz.figure.panels.matrix import locate
 from lodviz.figure.panels.panel import Index
@@ -30,7 +30,7 @@ STEPS = 12  # at a time otherwise, which leaves room for each state's number
 
 
 @dataclass(frozen=True)
-class Cast:
+class CellSpec:
     """The cell, and the names in it.
 
     lines: the formula of each state, and of each gate that is drawn, in the order of computing.
@@ -53,7 +53,7 @@ class Cast:
         return [*self.lines, *(f"{state}.prev" for state in self.states)]
 
 
-class Spot(NamedTuple):
+class Location(NamedTuple):
     """Where a number is in the picture. `seq` is None for a weight."""
 
     seq: int | None = None
@@ -65,7 +65,7 @@ class Spot(NamedTuple):
 class Unrolled:
     """`quick(x=..., **given)` runs the same cell from first row to last, as fast as it can be run."""
 
-    cast: Cast
+    spec: CellSpec
     run: Run
     quick: Callable[..., dict[str, Any]]
     excerpt: Excerpt
@@ -78,7 +78,7 @@ class Unrolled:
 
     @cached_property
     def weights(self) -> dict[str, Any]:
-        return {name: self.run.inputs[name] for name in self.cast.weights}
+        return {name: self.run.inputs[name] for name in self.spec.weights}
 
     @cached_property
     def _ranks(self) -> np.ndarray:
@@ -96,7 +96,7 @@ class Unrolled:
 
     def rows(self, seq: int) -> range:
         """A sequence's rows of x, in the order that they are read."""
-        return range(*self.x.lod.offsets[seq : seq + 2].tolist())[:: -1 if self.cast.reverse else 1]
+        return range(*self.x.lod.offsets[seq : seq + 2].tolist())[:: -1 if self.spec.reverse else 1]
 
     def neighbours(self, seq: int) -> list[int]:
         """The sequences that are drawn with `seq`, longest first. Any of them gives the same ones."""
@@ -106,28 +106,28 @@ class Unrolled:
         members = range(-(-group * total // groups), -(-(group + 1) * total // groups))
         return sorted(members, key=self._ranks.__getitem__)
 
-    def find(self, name: str, index: Index) -> tuple[tuple[str, Index], Spot] | None:
+    def find(self, name: str, index: Index) -> tuple[tuple[str, Index], Location] | None:
         """A cell's name in the picture, and where it is. None if there is no such cell."""
-        cast, lod, (row, *rest) = self.cast, self.x.lod, index or (0,)
+        spec, lod, (row, *rest) = self.spec, self.x.lod, index or (0,)
         value, col = name.removeprefix("grad_"), rest[0] if rest else row
         if name in self.weights or value in self.weights:
-            return (name, index), Spot(col=col)
+            return (name, index), Location(col=col)
         if len(index) != 2:
             return None
         if value in ("x", "out") and row < lod.rows:
             seq = locate(lod.offsets, row)
-            return (name, index), Spot(seq, self.rows(seq).index(row), col)
-        if (name == "x_steps" or value in cast.watched) and row < lod.rows:
+            return (name, index), Location(seq, self.rows(seq).index(row), col)
+        if (name == "x_steps" or value in spec.watched) and row < lod.rows:
             step = locate(self._step_offsets, row)
             seq = int(lod.order[row - self._step_offsets[step]])
             point = ("x", (self.rows(seq)[step], col)) if name == "x_steps" else (name, index)
-            return point, Spot(seq, step, col)
-        for state in cast.states if row < lod.sequences else ():
+            return point, Location(seq, step, col)
+        for state in spec.states if row < lod.sequences else ():
             if name == f"{state}0_sorted":
                 return self.find(f"{state}0", (int(lod.order[row]), col))
             if value in (f"{state}0", f"{state}_n"):
                 last = max(int(lod.lengths[row]) - 1, 0)
-                return (name, index), Spot(row, 0 if value == f"{state}0" else last, col)
+                return (name, index), Location(row, 0 if value == f"{state}0" else last, col)
         return None
 
     def piece(self, rows: Sequence[Sequence[int]]) -> dict[str, Any]:
@@ -141,26 +141,26 @@ class Unrolled:
 
     def forward(self, /, x: K.LoDTensor, **given: Any) -> dict[str, Any]:
         """The outputs and final states alone, from the run's arguments."""
-        cast = self.cast
-        weights = {name: given[name] for name in cast.weights}
-        if cast.kind in FUSED:
-            states = sorted(cast.states, reverse=True)  # h, then c
+        spec = self.spec
+        weights = {name: given[name] for name in spec.weights}
+        if spec.kind in FUSED:
+            states = sorted(spec.states, reverse=True)  # h, then c
             boots = (given[f"{state}0"] for state in states)
-            out, *finals = getattr(K, cast.kind)(x, *weights.values(), *boots, reverse=cast.reverse)
+            out, *finals = getattr(K, spec.kind)(x, *weights.values(), *boots, reverse=spec.reverse)
         else:
-            states, cell = list(cast.states), read_step(cast.formula, x.shape[1], cast.hidden)
+            states, cell = list(spec.states), read_step(spec.formula, x.shape[1], spec.hidden)
 
             def step(x_t: Any, old: tuple[Any, ...]) -> Any:
                 new = cell.run({"x": x_t, **dict(zip(states, old)), **weights})
                 return new[cell.output], tuple(new[state] for state in states)
 
-            out, finals = K.dynamic_rnn(step, x, tuple(given[f"{state}0"] for state in states), cast.reverse)
+            out, finals = K.dynamic_rnn(step, x, tuple(given[f"{state}0"] for state in states), spec.reverse)
         return {"out": out} | {f"{state}_n": final for state, final in zip(states, finals)}
 
-    def _edges(self, seqs: list[int], steps: range) -> dict[str, Any]:
+    def _at_the_edges(self, seqs: list[int], steps: range) -> dict[str, Any]:
         """The states that enter these steps, and the gradients that come back into them."""
-        states, rows = self.cast.states, [self.rows(seq) for seq in seqs]
-        names = [f"{state}0" for state in states] + [self.cast.upstream] * (self.cast.upstream != "grad_out")
+        states, rows = self.spec.states, [self.rows(seq) for seq in seqs]
+        names = [f"{state}0" for state in states] + [self.spec.upstream] * (self.spec.upstream != "grad_out")
         ends = {name: self.run.inputs[name][seqs] for name in names}
 
         def states_at(step: int) -> dict[str, Any]:
@@ -177,7 +177,7 @@ class Unrolled:
 
     def network(self, chosen: int | None, step: int = 0, col: int = 0, most: int = STEPS) -> Network:
         """The lanes around a sequence, over the steps around one of its own."""
-        cast, lod, seqs = self.cast, self.x.lod, self.neighbours(chosen or 0)
+        spec, lod, seqs = self.spec, self.x.lod, self.neighbours(chosen or 0)
         longest = int(lod.lengths[seqs].max(initial=0))
         steps = page_of(
             step, ALL_STEPS if len(seqs) == lod.sequences and longest <= ALL_STEPS else most, longest
@@ -187,19 +187,19 @@ class Unrolled:
             self._latest.clear()
             lanes = self._latest[key] = self._lanes(seqs, steps)
         sizes = lod.batch_sizes[steps.start : steps.stop].tolist()
-        shown = (cast.reverse, chosen, col, self.data.col_labels)
-        return Network(cast.kind, cast.states, cast.lines, lanes, steps, sizes, self.excerpt.labels, *shown)
+        shown = (spec.reverse, chosen, col, self.data.col_labels)
+        return Network(spec.kind, spec.states, spec.lines, lanes, steps, sizes, self.excerpt.labels, *shown)
 
     def _lanes(self, seqs: list[int], steps: range) -> list[Lane]:
         given = self.piece([self.rows(seq)[steps.start : steps.stop] for seq in seqs])
         with np.errstate(all="ignore"):  # NaN and overflow show in the picture
-            given |= self._edges(seqs, steps)
-            results, log = run_steps(self.cast.formula, self.cast.hidden, False, self.cast.watched, **given)
+            given |= self._at_the_edges(seqs, steps)
+            results, log = run_steps(self.spec.formula, self.spec.hidden, False, self.spec.watched, **given)
         return [self._lane(seq, at, steps, given | results, log) for at, seq in enumerate(seqs)]
 
     def _lane(self, seq: int, at: int, steps: range, tensors: Mapping[str, Any], log: Log) -> Lane:
         """Lane number `at` of a piece's run, with each number under its name in the whole batch."""
-        states, rows, words = self.cast.states, self.rows(seq), self.data.row_labels
+        states, rows, words = self.spec.states, self.rows(seq), self.data.row_labels
         own = range(steps.start, min(steps.stop, len(rows)))
         if steps.start and not own:
             return Lane(seq, len(rows), [])
@@ -216,17 +216,17 @@ class Unrolled:
         for now, step in enumerate(own):
             place, row = self.place(seq, step), rows[step]
             vectors = {name: Vector(name, row, values[now], seq) for name, values in by_row.items()}
-            for name in (*self.cast.lines, *(f"grad_{name}" for name in self.cast.watched)):
+            for name in (*self.spec.lines, *(f"grad_{name}" for name in self.spec.watched)):
                 vectors[name] = Vector(name, place, log[name, now][at].tolist(), seq)
             for state, old in zip(states, entering):
                 vectors[f"{state}.prev"] = old
                 if not step:
                     back = f"grad_{state}.prev"
                     vectors[back] = vectors[back]._replace(name=f"grad_{state}0", row=seq)
-            cells.append(Cell(seq, step, place, vectors, words[row] if words else None))
+            cells.append(LaneCell(seq, step, place, vectors, words[row] if words else None))
             entering = [vectors[state] for state in states]
         if own.stop < len(rows):
             arriving = edge("grad_{}_n", "grad_{}.prev", self.place(seq, own.stop))
             return Lane(seq, len(rows), cells, before, arriving=arriving)
-        arriving = [each for each in edge("grad_{}_n", "grad_{}_n", seq) if each.name == self.cast.upstream]
+        arriving = [each for each in edge("grad_{}_n", "grad_{}_n", seq) if each.name == self.spec.upstream]
         return Lane(seq, len(rows), cells, before, edge("{}_n", "{}_n", seq), arriving)

@@ -11,10 +11,10 @@ from lodviz.inputs import limits
 from lodviz.inputs.formulas.cells import CELLS
 from lodviz.views import Choice, Code, Page, Prose, Real, Scenario, Switch, Text, View, Whole
 from lodviz.views.common.chosen import Viewer, by_excerpt, by_sequence
+from lodviz.views.common.summary import BatchSummary
 from lodviz.views.common.upstream import UPSTREAM
-from lodviz.views.common.whole import WholeBatch
 from lodviz.views.recurrent.batch import FUSED, Unrolled
-from lodviz.views.recurrent.picture import Picture
+from lodviz.views.recurrent.picture import LanesFigure
 from lodviz.views.recurrent.setup import run_batch, within_limits
 from lodviz.views.recurrent.unrolled import in_parts
 
@@ -27,7 +27,7 @@ NOTES = Prose(
 )
 OVERFLOW = (
     "Some numbers here are no longer finite. A state that is multiplied by more than 1 at each step "
-    "overflows on a long sequence: that is why real cells squash it with tanh."
+    "overflows on a long sequence: that is why real cells limit it with tanh."
 )
 LATEX = {
     "simple": r"h_t = w \, h_{t-1} + x_t",
@@ -47,24 +47,26 @@ def _code(scenario: Scenario) -> list[Any]:
 
 
 def view(scenario: Scenario) -> Viewer:
-    def run_on(excerpt: Excerpt) -> tuple[Unrolled, WholeBatch, bool]:
+    def run_on(excerpt: Excerpt) -> tuple[Unrolled, BatchSummary, bool]:
         batch = run_batch(scenario, excerpt)
         forward = None if batch.run.f is in_parts else batch.forward
-        whole = WholeBatch(batch.run, batch.data, batch.cast.weights, forward=forward, labels=excerpt.labels)
+        summary = BatchSummary(
+            batch.run, batch.data, batch.spec.weights, forward=forward, labels=excerpt.labels
+        )
         x, out = (np.isfinite(batch.run.tensors[name].data).all() for name in ("x", "out"))
-        return batch, whole, bool(scenario["cell"] == "simple" and x and not out)
+        return batch, summary, bool(scenario["cell"] == "simple" and x and not out)
 
     run_with = by_excerpt(partial(within_limits, scenario), run_on)
 
     def at(seq: int | None) -> View:
-        batch, whole, overflows = run_with(seq)
+        batch, summary, overflows = run_with(seq)
         note = batch.excerpt.note
         return View(
-            Picture.of(batch, seq).replace(heatmaps=whole.heatmaps),
+            LanesFigure.of(batch, seq).replace(heatmaps=summary.heatmaps),
             Prose(f"This page runs {note}. `import kernels` has no such limit.") if note else None,
             OVERFLOW if overflows else None,
-            whole.alone(batch.excerpt.place_of(seq or 0)),
-            whole.table(),
+            summary.alone(batch.excerpt.place_of(seq or 0)),
+            summary.table(),
             *_code(scenario),
             NOTES,
         )
@@ -76,7 +78,7 @@ _WEIGHTED = ("cell", *FUSED, "own")
 
 PAGE = Page(
     "Recurrent_unrolling",
-    lede="Sort by length, then step through a batch that only ever shrinks.",
+    lede="Sort by length, then step through a batch that shrinks.",
     formula=lambda scenario: LATEX[scenario["cell"]],
     settings=[
         Choice(
@@ -106,7 +108,7 @@ PAGE = Page(
         Whole("hidden", "Hidden size", 1, 1, 8, when=_WEIGHTED),
         Whole("seed", "Seed of the weights", 42, 0, 2**32 - 1, when=_WEIGHTED),
         Choice("boot", "Boot states", "count", {"count": "Counting", "zeros": "Zeros"}),
-        Switch("reverse", "Reverse", False, help="Walk each sequence from its last row to its first."),
+        Switch("reverse", "Reverse", False, help="Read each sequence from its last row to its first."),
         replace(UPSTREAM[0], options={**UPSTREAM[0].options, "final": "Final states only"}),
         *UPSTREAM[1:],
     ],

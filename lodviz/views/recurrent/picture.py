@@ -19,29 +19,29 @@ from lodviz.figure.panels.window import Window
 from lodviz.figure.style.canvas import element
 from lodviz.figure.tracing.animation import MAX_FRAMES
 from lodviz.figure.tracing.joining import share_and_rest
-from lodviz.figure.tracing.run import Traced
+from lodviz.figure.tracing.run import TraceResult
 from lodviz.views.recurrent import tracing
 from lodviz.views.recurrent.animation import animation
-from lodviz.views.recurrent.batch import ALL_STEPS, STEPS, Spot, Unrolled
+from lodviz.views.recurrent.batch import ALL_STEPS, STEPS, Location, Unrolled
 
 HINT = "Click a cell to open it. Point at any number to see what made it."
 WEIGHT_ROWS = 32
 WEIGHTS_AT_FIRST = 32
-# Operands traced at once: of a small batch or once a cell is pointed at, before that, and in a file.
+# The most operands traced: usually, in a large batch before the first click, and in a downloaded file.
 # On the screen, a click on any other cell fetches its arithmetic.
 TRACED, TRACED_AT_FIRST, TRACED_IN_A_FILE = 4_000, 800, 40_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Picture(Figure):
-    """It draws the lanes around `seq` and the steps around `point`, so it has no panels to lay out."""
+class LanesFigure(Figure):
+    """The lanes around `seq`, over the steps around `point`. It has no panels."""
 
     _: KW_ONLY
     batch: Unrolled
     in_a_file: bool = False
 
     @classmethod
-    def of(cls, batch: Unrolled, seq: int | None) -> "Picture":
+    def of(cls, batch: Unrolled, seq: int | None) -> "LanesFigure":
         return cls([], batch=batch, seq=seq, run=batch.run, excerpt=batch.excerpt, hint=HINT)
 
     def has_cell(self, name: str, index: Index) -> bool:
@@ -55,10 +55,10 @@ class Picture(Figure):
         return self.replace(point=found[0] if (found := self.batch.find(name, index)) else None)
 
     @cached_property
-    def _spot(self) -> Spot:
+    def _location(self) -> Location:
         found = self.point and self.batch.find(*self.point)
-        spot = found[1] if found else Spot()
-        return spot if spot.seq in self.batch.neighbours(self._chosen) else Spot(col=spot.col)
+        location = found[1] if found else Location()
+        return location if location.seq in self.batch.neighbours(self._chosen) else Location(col=location.col)
 
     @property
     def _weight_count(self) -> int:
@@ -68,8 +68,8 @@ class Picture(Figure):
     def network(self) -> Network:
         network = self.batch.network(
             None if self.seq is None else self._chosen,
-            self._spot.step,
-            self._spot.col,
+            self._location.step,
+            self._location.col,
             ALL_STEPS if self.in_a_file else STEPS,
         )
         if network.kind == "simple":  # its weight is drawn inside the cell, too
@@ -92,8 +92,10 @@ class Picture(Figure):
         if not network.partial and self.batch.x.lod.rows == rows <= budget // cost:
             return list(network.lanes)
         lanes = [lane for lane in network.lanes if lane.seq == self._chosen and lane.before]
-        if self._spot.seq == self._chosen or self.in_a_file:
-            return [tracing.around(network, lane, self._spot.step, max(budget // cost, 1)) for lane in lanes]
+        if self._location.seq == self._chosen or self.in_a_file:
+            return [
+                tracing.around(network, lane, self._location.step, max(budget // cost, 1)) for lane in lanes
+            ]
         return [lane for lane in lanes if len(lane.cells) * cost <= TRACED_AT_FIRST]
 
     @cached_property
@@ -103,28 +105,28 @@ class Picture(Figure):
     @cached_property
     def _weights(self) -> list[list[Cells]]:
         """A row of the weights, and a row of their gradients. Many are drawn only when they are asked for."""
-        cast, (pointed, index) = self.batch.cast, self.point or ("", ())
-        wanted = self.in_a_file or pointed.removeprefix("grad_") in cast.weights
+        spec, (pointed, index) = self.batch.spec, self.point or ("", ())
+        wanted = self.in_a_file or pointed.removeprefix("grad_") in spec.weights
         if not wanted and self._weight_count > WEIGHTS_AT_FIRST:
             return [[], []]
 
         def cells(name: str) -> Cells:
-            gradient = name not in cast.weights
+            gradient = name not in spec.weights
             role: Any = "gradient" if gradient else "weight"
-            matrix = Matrix(Panel(name, self.tensors[name], role=role, row_groups=cast.blocks), None)
+            matrix = Matrix(Panel(name, self.tensors[name], role=role, row_groups=spec.blocks), None)
             row = index[0] if pointed.removeprefix("grad_") == name.removeprefix("grad_") else 0
-            rows = page_of(self._spot.col if len(matrix.shape) == 1 else row, WEIGHT_ROWS, matrix.n_rows)
-            window = Window(list(rows), page_of(self._spot.col, COLUMNS, matrix.n_cols))
+            rows = page_of(self._location.col if len(matrix.shape) == 1 else row, WEIGHT_ROWS, matrix.n_rows)
+            window = Window(list(rows), page_of(self._location.col, COLUMNS, matrix.n_cols))
             return Cells(matrix, window, largest(matrix.sample), overview=False)
 
-        return [[cells(prefix + name) for name in cast.weights] for prefix in ("", "grad_")]
+        return [[cells(prefix + name) for name in spec.weights] for prefix in ("", "grad_")]
 
     @cached_property
     def _drawings(self) -> list[list[Drawing]]:
         tiles, lod = self._tiles, self.batch.x.lod
         rows = [[draw_lanes(tiles)], [draw_key(tiles, lod.sequences * len(lod.batch_sizes) - lod.rows)]]
         if cells := [cell for cell in self.network.cells if cell.seq in tiles.detailed]:
-            pointed = (cell for cell in cells if (cell.seq, cell.step) == self._spot[:2])
+            pointed = (cell for cell in cells if (cell.seq, cell.step) == self._location[:2])
             chosen = (cell for cell in cells if cell.seq == self.network.chosen)
             rows.append([draw_inside(tiles, next(chain(pointed, chosen, cells)))])
         rows += self._draw_weights()
@@ -172,7 +174,7 @@ class Picture(Figure):
         return [row for row in ([values + sums] if narrow else [values, sums]) if row]
 
     def _about(self) -> dict[str, Any]:
-        """What the browser needs for its buttons and lists. `turns` has a point among other steps."""
+        """What the browser's controls need. `turns` has a cell among the earlier or later steps."""
         network, batch, seq = self.network, self.batch, self._chosen
         state, turns = network.states[-1], {}
         length = next((lane.length for lane in network.lanes if lane.seq == seq), 0)
@@ -194,12 +196,12 @@ class Picture(Figure):
             "firstWeight": next(([name, [0] * each.ndim] for name, each in batch.weights.items()), None),
         }
 
-    def _explain(self) -> list[Traced]:
-        return [Traced()]  # the drawing brings its own steps
+    def _explain(self) -> list[TraceResult]:
+        return [TraceResult()]  # the drawing brings its own steps
 
     def _frames(self, steps: Mapping[str, Any]) -> list[dict[str, Any]]:
         sums = [cell_key(each.matrix.panel.name, at) for each in self._weights[1] for at in each.indices]
-        return [shot.scripted() for shot in animation(self.batch.cast, self._tiles, sums)[:MAX_FRAMES]]
+        return animation(self.batch.spec, self._tiles, sums)[:MAX_FRAMES]
 
     @property
     def _title(self) -> str:
@@ -209,7 +211,7 @@ class Picture(Figure):
     def _saved(self) -> Figure:
         return self.replace(in_a_file=True)
 
-    def veiled(self, unknown: Collection[str], asked: Collection[tuple[str, Index]]) -> Figure:
+    def with_unknowns(self, unknown: Collection[str], asked: Collection[tuple[str, Index]]) -> Figure:
         """The lanes alone, with no number of the `unknown` tensors and a frame on each cell `asked`."""
         backward = any(name.startswith("grad_") for name in unknown)
         tiles = Tiles(self.network, unknown=unknown, asked=[cell_key(*cell) for cell in asked])

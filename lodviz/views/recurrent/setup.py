@@ -15,7 +15,7 @@ from lodviz.inputs.formulas.widths import MAX_WIDTH
 from lodviz.views import Run, Scenario, SettingError
 from lodviz.views.common.reshaping import part_of
 from lodviz.views.common.upstream import upstream, upstream_kind
-from lodviz.views.recurrent.batch import FUSED, Cast, Unrolled
+from lodviz.views.recurrent.batch import FUSED, CellSpec, Unrolled
 from lodviz.views.recurrent.unrolled import fused, in_parts, unroll
 
 MAX_GATES = 6  # drawn inside a cell; any others can still be followed in the arithmetic
@@ -75,7 +75,7 @@ def within_limits(scenario: Scenario, seq: int | None) -> Excerpt:
     )
 
 
-def _cast(scenario: Scenario, step: Step, weights: list[str]) -> Cast:
+def _spec(scenario: Scenario, step: Step, weights: list[str]) -> CellSpec:
     kind, formula, hidden = scenario["cell"], _formula(scenario), scenario["hidden"]
     gates = _own_gates(step) if kind == "own" else list(CELLS[kind].gates)
     text = [line.partition("#")[0].strip() for line in formula.splitlines()]
@@ -85,7 +85,9 @@ def _cast(scenario: Scenario, step: Step, weights: list[str]) -> Cast:
     if scenario["upstream"] == "final":
         source = f"grad_{step.output if step.output in step.states else list(step.states)[-1]}_n"
     blocks = dict.fromkeys(gates, hidden) if kind in FUSED and gates else None
-    return Cast(kind, formula, hidden, scenario["reverse"], list(step.states), lines, weights, source, blocks)
+    return CellSpec(
+        kind, formula, hidden, scenario["reverse"], list(step.states), lines, weights, source, blocks
+    )
 
 
 def _boot_states(scenario: Scenario, step: Step, seqs: np.ndarray) -> dict[str, Any]:
@@ -111,27 +113,27 @@ def run_batch(scenario: Scenario, excerpt: Excerpt) -> Unrolled:
     )
     if kind == "simple":
         weights["w"][:] = scenario["w"]
-    cast = _cast(scenario, step, list(weights))
+    spec = _spec(scenario, step, list(weights))
     made = _boot_states(scenario, step, excerpt.seqs) | weights
     given = {"x": x} | {name: scenario.edited(name, tensor) for name, tensor in made.items()}
-    ends = [name.format(state) for state in cast.states for name in ("{}0", "{}_n", "grad_{}0", "grad_{}_n")]
+    ends = [name.format(state) for state in spec.states for name in ("{}0", "{}_n", "grad_{}0", "grad_{}_n")]
 
     # The quickest way to the results is a fused kernel, if the cell has one.
-    formula = {"formula": cast.formula, "hidden": hidden, "reverse": cast.reverse, "watched": []}
+    formula = {"formula": spec.formula, "hidden": hidden, "reverse": spec.reverse, "watched": []}
     f: Any
-    f, settings = (fused, {"cell": kind, "reverse": cast.reverse}) if kind in FUSED else (unroll, formula)
+    f, settings = (fused, {"cell": kind, "reverse": spec.reverse}) if kind in FUSED else (unroll, formula)
     quick = partial(f, **settings | {"reverse": False})
     if fits(x.lod) and x.shape[1] <= MAX_WIDTH:  # then the downloads can hold the gates and the states, too
-        f, settings = unroll, formula | {"watched": list(cast.lines)}
+        f, settings = unroll, formula | {"watched": list(spec.lines)}
     elif x.lod.rows > (rows := _rows_at_once(scenario, step)):
         f, settings = in_parts, {"_run": f, "_rows": rows, "_ends": ends, **settings}
 
-    if cast.upstream != "grad_out":
-        state = cast.upstream.removeprefix("grad_").removesuffix("_n")
-        given[cast.upstream] = scenario.edited(cast.upstream, np.ones_like(given[f"{state}0"]))
+    if spec.upstream != "grad_out":
+        state = spec.upstream.removeprefix("grad_").removesuffix("_n")
+        given[spec.upstream] = scenario.edited(spec.upstream, np.ones_like(given[f"{state}0"]))
     elif upstream_kind(scenario) == "squares":
         given["grad_out"] = upstream(scenario, f(**settings, **given)["out"])
     else:
         given["grad_out"] = x.with_data(_grad_out(scenario, excerpt, step.results[step.output]))
     run = Run(f, settings | given, per_sequence=ends)
-    return Unrolled(cast, run, quick, excerpt, part)
+    return Unrolled(spec, run, quick, excerpt, part)

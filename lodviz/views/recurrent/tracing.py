@@ -10,8 +10,8 @@ from lodviz import kernels as K
 from lodviz.figure.lanes import Lane, Network, Vector
 from lodviz.figure.panels.cells import cell_key
 from lodviz.figure.panels.panel import Index
-from lodviz.figure.tracing.arithmetic import Step, gather
-from lodviz.figure.tracing.run import MAX_OPERATIONS, Traced
+from lodviz.figure.tracing.arithmetic import CellFacts, gather
+from lodviz.figure.tracing.run import MAX_OPERATIONS, TraceResult
 from lodviz.views.recurrent.batch import Unrolled
 from lodviz.views.recurrent.unrolled import run_steps
 
@@ -41,15 +41,15 @@ def _state_of(gradient: Vector) -> str:
 
 def arithmetic(
     batch: Unrolled, network: Network, lanes: Sequence[Lane], weights: Sequence[tuple[str, Index]]
-) -> dict[str, Step]:
+) -> dict[str, CellFacts]:
     """Steps for these lanes, longest first, and for these cells of the weights and their gradients."""
-    cast, cells = batch.cast, [cell for lane in lanes for cell in lane.cells]
+    spec, cells = batch.spec, [cell for lane in lanes for cell in lane.cells]
     # What each row of the traced arguments and results is in the whole batch.
     by_row: list[str] = [name for name in ("x", "out", "grad_x", "grad_out") if name in batch.run.tensors]
     rows = {name: [cell.vectors[name] for cell in cells] for name in by_row}
     edges: dict[str, list[Vector]] = {}
     for lane in lanes:
-        for state, before in zip(cast.states, lane.before):
+        for state, before in zip(spec.states, lane.before):
             edges.setdefault(f"{state}0", []).append(before)
         for gradient in lane.arriving:
             edges.setdefault(f"grad_{_state_of(gradient)}_n", []).append(gradient)
@@ -60,19 +60,19 @@ def arithmetic(
 
     def in_order(**given: Any) -> Any:
         """Every number as one vector, in the order of computing. So a copy comes after its original."""
-        results, log = run_steps(cast.formula, cast.hidden, False, cast.watched, **given)
+        results, log = run_steps(spec.formula, spec.hidden, False, spec.watched, **given)
         made = [
             ([lane.cells[step].vectors[name] for lane in lanes if step < len(lane.cells)], values)
             for (name, step), values in log.items()
             if name.startswith("grad_") or not name.endswith(".prev")
         ]
         made += [(rows[name], results[name].data) for name in ("out", "grad_x")]
-        for place, state in enumerate(cast.states if lanes[0].after else ()):
+        for place, state in enumerate(spec.states if lanes[0].after else ()):
             made.append(([lane.after[place] for lane in lanes], results[f"{state}_n"]))
         keys.extend(
             each.key(col) for vectors, _ in made for each in vectors for col in range(len(each.values))
         )
-        sums = {name: results[name] for name in (f"grad_{weight}" for weight in cast.weights)}
+        sums = {name: results[name] for name in (f"grad_{weight}" for weight in spec.weights)}
         keys.extend(cell_key(name, at) for name in sums for at in np.ndindex(sums[name].shape))
         return np.concatenate(
             [np.ravel(values) for values in (*(values for _, values in made), *sums.values())]
@@ -98,7 +98,7 @@ def arithmetic(
     for name in rows.keys() & given.keys():
         drawn += [(name, (row, col)) for row, each in enumerate(rows[name]) for col in network.cols(each)]
     drawn += [cell for cell in weights if cell[0] in given]
-    steps = gather(Traced(trace), drawn, named_as)
+    steps = gather(TraceResult(trace), drawn, named_as)
 
     for each in (each for vectors in edges.values() for each in vectors if each.name not in batch.run.inputs):
         for col in range(len(each.values)):  # it is given to the trace, but the batch computed it

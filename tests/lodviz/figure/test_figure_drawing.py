@@ -6,7 +6,7 @@ import pytest
 import scipy.sparse
 
 import kernels as K
-from lodviz.figure import PALETTE, Figure, Frame, Panel, sequence_colour, sequence_label, style_chart
+from lodviz.figure import PALETTE, Figure, Frame, Panel, Run, sequence_colour, sequence_label, style_chart
 from lodviz.figure.style.look import NEGATIVE, POSITIVE
 from lodviz.figure.style.text import number
 
@@ -112,7 +112,7 @@ def test_a_marked_cell_gains_a_shape_and_a_word(marked):
 
 def test_nan_and_infinity_are_shown_and_the_payload_is_strict_json():
     x = K.LoDTensor([np.nan, np.inf, -np.inf, 1], [[0, 4]])
-    figure = Figure.traced(lambda x: x * 2, {"x": x}, [["x", Panel("out", role="gradient")]])
+    figure = Figure.of_run(Run(lambda x: x * 2, {"x": x}), [["x", Panel("out", role="gradient")]])
     assert list(numbers(ET.fromstring(figure.to_svg())).values())[4:] == ["NaN", "∞", "−∞", "2"]
     assert json.loads(json.dumps(figure.payload, allow_nan=False))["steps"]["out[0]"]["value"] == "NaN"
 

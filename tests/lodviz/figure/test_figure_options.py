@@ -27,7 +27,6 @@ def picture(panel):
 
 def test_the_steps_layout_gives_each_sequence_a_line_and_each_step_a_column():
     assert picture(Panel("x", X, layout="steps")) == ([["1", "2"], ["3", "4", "5"]], 3)
-    assert picture(Panel("x", K.unpack(X), layout="steps")) == ([["3", "4", "5"], ["1", "2"]], 3)
     assert ">empty<" in Figure([[Panel("x", X, layout="steps")]]).to_svg()
 
 

@@ -3,7 +3,7 @@ import pytest
 
 import kernels as K
 import lodviz
-from lodviz.figure import Figure, Frame, Panel, Sweep
+from lodviz.figure import Figure, Frame, Panel, Run, Sweep
 from tests import run_python
 
 X = K.LoDTensor([[1.0], [2.0], [3.0], [4.0], [5.0]], [[0, 3, 5]])
@@ -26,7 +26,7 @@ def conv(x, filter):
 
 def conv_figure(x, **options):
     rows = [["x", "filter", "out", "grad_x", "grad_filter"]]
-    return Figure.traced(conv, {"x": x, "filter": FILTER}, rows, **options)
+    return Figure.of_run(Run(conv, {"x": x, "filter": FILTER}), rows, **options)
 
 
 def spelled(steps, key):
@@ -79,7 +79,7 @@ def test_numbers_that_agree_by_luck_do_not_pass_for_arithmetic():
     def centre(x):
         return x.with_data(x.data - x.data.sum() / len(x.data))
 
-    figure = Figure.traced(centre, {"x": LONG.with_data(np.ones((6000, 1)))}, [["x", "out"]])
+    figure = Figure.of_run(Run(centre, {"x": LONG.with_data(np.ones((6000, 1)))}), [["x", "out"]])
     assert "parts" not in figure.payload["steps"]["out[0,0]"]
 
 
@@ -111,8 +111,8 @@ def test_when_tracing_is_off_the_figure_says_why(f, x, why):
 
 
 def test_a_sweep_makes_a_row_a_frame_and_says_what_the_boundary_blocks():
-    frames = conv_figure(X, frames=[Sweep("out"), Sweep("grad_x", reverse=True)]).payload["frames"]
-    assert [frame["makes"] for frame in frames[4:6]] == [["out[4,0]"], ["grad_x[4,0]"]]
+    frames = conv_figure(X, frames=[Sweep("out"), Sweep("grad_x")]).payload["frames"]
+    assert [frame["makes"] for frame in frames[4:6]] == [["out[4,0]"], ["grad_x[0,0]"]]
     assert frames[2]["caption"] == (
         "Row 2 of out (sequence A) reads x row 2 and filter row 0. "
         "A boundary blocks x row 3 and filter row 1."
@@ -128,7 +128,7 @@ def test_a_gradient_flowing_back_through_the_sort_is_a_copy_and_so_can_fly():
 
 
 def test_an_animation_is_bounded_and_says_where_it_stops():
-    frames = [Frame("", focus={"x": ...}, moves=[("x", 0, "x", 1)])] * 10_000
+    frames = [Frame("", focus={"x": ...})] * 10_000
     animation = Figure([[Panel("x", LONG)]], frames=frames).payload["frames"]
     assert len(animation) < 200
     assert len(animation[0]["focus"]) < 30

@@ -18,7 +18,7 @@ from lodviz.inputs.sources import Batch, Source, example
 from lodviz.state import catalog, links
 from lodviz.views import Prose, Run
 from lodviz.views.blocks import SequenceTable
-from lodviz.views.common.whole import WholeBatch
+from lodviz.views.common.summary import BatchSummary
 from lodviz.views.pipeline.page import EXAMPLES
 
 RECORDINGS = example("recordings")
@@ -231,7 +231,7 @@ def test_the_tables_shares_are_those_of_each_sequence_run_alone():
     arguments = {"x": x, "w_ih": random((6, 3)), "w_hh": random((6, 2)), "h0": random((4, 2))}
     arguments |= {"grad_out": x.with_data(random((11, 2))), "grad_h_n": random((4, 2))}
     run = Run(gru, arguments, per_sequence=["h0", "h_n", "grad_h_n"])
-    columns = WholeBatch(run, batch, ["w_ih", "w_hh"]).table().columns
+    columns = BatchSummary(run, batch, ["w_ih", "w_hh"]).table().columns
     assert columns["Length"].tolist() == [3, 0, 7, 1]
     np.testing.assert_allclose(columns["Size of grad_x"], [np.linalg.norm(g) for g in run.results["grad_x"]])
     for name in ("grad_w_ih", "grad_w_hh"):

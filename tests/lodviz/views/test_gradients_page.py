@@ -41,7 +41,11 @@ def chart(view):
 @pytest.mark.parametrize("operator", OPERATORS)
 def test_the_jacobian_equals_differences_and_agrees_with_the_highlights(operator):
     view = shown(SOURCE, operator=operator)
-    arguments, matrix, out = view.run.arguments, view.run.results["jacobian"], view.run.results["out"]
+    arguments, matrix, out = (
+        view.figures[0].run.arguments,
+        view.run.results["jacobian"],
+        view.run.results["out"],
+    )
     x, steps = arguments["x"], view.figures[0].payload["steps"]
 
     def moved(change):
@@ -86,10 +90,11 @@ def test_the_shares_add_up_to_the_batch_gradient(layer):
     np.testing.assert_allclose(results["share_A"] + results["share_C"], results["grad_weight"])
 
 
-def test_every_recording_has_a_point_in_the_chart_of_shares():
+def test_every_recording_has_a_share_in_the_table():
     source = example("recordings")
-    points = shown(source, topic="shares").blocks[-1].data[0]
-    assert list(points.x) == source.batch.tensor.lod.lengths.tolist()
+    columns = shown(source, topic="shares").blocks[-1].columns
+    assert columns["Length"].tolist() == source.batch.tensor.lod.lengths.tolist()
+    assert columns["Share of grad_filter"].sum() == pytest.approx(1)
 
 
 def test_gradients_vanish_explode_and_survive_where_the_text_says():

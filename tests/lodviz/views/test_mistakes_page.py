@@ -154,8 +154,8 @@ def test_a_chosen_recording_is_drawn_and_traced_with_the_numbers_of_the_whole_ba
     [
         ("[[1], [2], [3]]", "no harm"),
         ("[[-2, 5]]", "no harm"),  # the state after step 0 is 0, and so is the share that is lost
-        ("[[1, 2], [3]]", "spoils 1 of 1 number"),
-        (of_lengths([1] * 50 + [2], width=3), "spoils 9 of 9 numbers"),
+        ("[[1, 2], [3]]", "changes 1 of 1 number"),
+        (of_lengths([1] * 50 + [2], width=3), "changes 9 of 9 numbers"),
     ],
     ids=["one step", "nothing lost", "two steps", "not drawn"],
 )

@@ -32,8 +32,8 @@ def picture(source=None, seq=None, **entries):
 
 def everything(figure):
     """The whole batch stepped as a formula, with its gates and states in time order."""
-    cast, run = figure.batch.cast, figure.run
-    return run.inputs | unroll(cast.formula, cast.hidden, cast.reverse, list(cast.lines), **run.inputs)
+    spec, run = figure.batch.spec, figure.run
+    return run.inputs | unroll(spec.formula, spec.hidden, spec.reverse, list(spec.lines), **run.inputs)
 
 
 def written(steps, key):

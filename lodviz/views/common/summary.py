@@ -1,6 +1,7 @@
-"""A table of every sequence, and whether one is the same alone."""
+"""What a page says about the whole batch: heatmaps, a table, and whether a sequence is the same alone."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,15 @@ from lodviz.figure.tracing.parts import agree
 from lodviz.inputs.sources import Batch
 from lodviz.views import Prose, Run
 from lodviz.views.blocks import SequenceTable
+from lodviz.views.common.reshaping import with_dtype
 
-_NUDGES = (1e-5, 1e-8)  # of a weight, relative to its size; the second is for cells that all but explode
+_NUDGES = (
+    1e-5,
+    1e-8,
+)  # of a weight, relative to its size; the second is for cells whose states grow very fast
 
 
-class WholeBatch:
+class BatchSummary:
     """Blocks about a run that takes `x`, and makes `output`, `grad_x` and a gradient for each of `weights`.
 
     The run's upstream gradients are its arguments `grad_<result>`, and `grad_out` for `output`.
@@ -35,14 +40,20 @@ class WholeBatch:
         self.run, self.batch, self.output = run, batch, output
         self.lod: K.LoD = run.arguments["x"].lod
         self.labels = labels or Labels(self.lod.sequences, np.arange(self.lod.sequences))
-        self.columns: dict[str, Any] = {"Sequence": self.labels.numbers}
-        if batch.seq_labels:
-            self.columns["Id"] = batch.seq_labels
-        self.columns["Length"] = self.lod.lengths
-        for name in (output, "grad_x"):
-            self.columns[f"Size of {name}"] = self._sizes(run.results[name].data)
-        for name in weights:
-            self.columns[f"Share of grad_{name}"] = self._shares(name, forward or run.f)
+        self.weights, self.forward = weights, forward or run.f
+
+    def table(self) -> SequenceTable | None:
+        return SequenceTable(lambda: self._columns) if self.lod.sequences else None
+
+    @cached_property
+    def _columns(self) -> dict[str, Any]:
+        ids = {"Id": self.batch.seq_labels} if self.batch.seq_labels else {}
+        columns = {"Sequence": self.labels.numbers, **ids, "Length": self.lod.lengths}
+        with np.errstate(all="ignore"):
+            for name in (self.output, "grad_x"):
+                squares = np.square(self.run.results[name].data, dtype=np.float64)
+                columns[f"Size of {name}"] = np.sqrt(self._totals(squares))
+            return columns | {f"Share of grad_{name}": self._shares(name) for name in self.weights}
 
     @property
     def heatmaps(self) -> list[Panel]:
@@ -50,7 +61,7 @@ class WholeBatch:
         return [
             Panel("x", tensors["x"], col_labels=names),
             Panel(self.output, tensors[self.output], col_labels=names if self.run.call.columnwise else None),
-            Panel("grad_x", tensors["grad_x"], role="gradient", col_labels=names),
+            Panel("grad_x", tensors["grad_x"], col_labels=names),
         ]
 
     def alone(self, seq: int | None) -> Prose | None:
@@ -70,32 +81,26 @@ class WholeBatch:
             return Prose(f"**Alone, {named} gives another result:** {', and '.join(differing)}.")
         return Prose(f"**Alone, {named} gives the same result**, in `{self.output}` and in `grad_x`.")
 
-    def table(self) -> SequenceTable | None:
-        return SequenceTable(self.columns) if self.lod.sequences else None
-
     def _totals(self, values: np.ndarray, by_row: bool = True) -> np.ndarray:
         """Each sequence's sum."""
         sums = np.einsum("ij->i", values, dtype=np.float64)
         return np.bincount(self.lod.row_ids, sums, self.lod.sequences) if by_row else sums
 
-    def _sizes(self, values: np.ndarray) -> np.ndarray:
-        return np.sqrt(self._totals(np.square(values, dtype=np.float64)))
-
-    def _shares(self, name: str, forward: Callable[..., Mapping[str, Any]]) -> np.ndarray:
+    def _shares(self, name: str) -> np.ndarray:
         """Each sequence's part of a weight's gradient, measured along the whole of it. They add up to 1.
 
         That is how fast the sequence's own loss grows as the weight moves along its gradient. So two forward
         passes give every share, where running each sequence alone would take as many as there are sequences.
         """
-        arguments = {key: _in_float64(value) for key, value in self.run.arguments.items()}
+        arguments = {key: with_dtype(value, np.float64) for key, value in self.run.arguments.items()}
         upstream = {key: arguments.get(f"grad_{key}") for key in self.run.results}
         upstream[self.output] = arguments.get("grad_out")
-        weight, gradient = arguments[name], _in_float64(self.run.results[f"grad_{name}"])
+        weight, gradient = arguments[name], with_dtype(self.run.results[f"grad_{name}"], np.float64)
         size = np.hypot.reduce(gradient, axis=None, initial=0.0)
         for nudge in _NUDGES if 0 < size < np.inf else ():
             step = nudge * max(float(abs(weight).max()), 1)
             above, below = (
-                forward(**arguments | {name: weight + h * gradient / size}) for h in (step, -step)
+                self.forward(**arguments | {name: weight + h * gradient / size}) for h in (step, -step)
             )
             shares = np.zeros(self.lod.sequences)
             for key, grad in upstream.items():
@@ -105,9 +110,3 @@ class WholeBatch:
             if abs(shares.sum() - 1) < 1e-3:
                 return shares
         return np.full(self.lod.sequences, np.nan)
-
-
-def _in_float64(value: Any) -> Any:
-    if isinstance(value, K.LoDTensor):
-        return value.with_data(_in_float64(value.data))
-    return value.astype(np.float64, copy=False) if isinstance(value, np.ndarray) else value

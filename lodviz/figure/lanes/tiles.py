@@ -8,7 +8,7 @@ from ..panels.cells import shade
 from ..style.canvas import INK, Canvas, element, fitted, text
 from ..style.look import NEGATIVE, NEUTRAL, POSITIVE
 from ..style.text import number
-from ..tracing.arithmetic import DIGITS, Step
+from ..tracing.arithmetic import DIGITS, CellFacts
 from .network import Network, Vector, size_of
 
 THINNEST, THICKEST = 1.2, 9.0
@@ -73,7 +73,7 @@ class Tiles:
         asked: Collection[str] = (),
     ) -> None:
         self.network, self.detailed, self.unknown, self.asked = network, detailed, unknown, asked
-        self.steps: dict[str, Step] = {}
+        self.steps: dict[str, CellFacts] = {}
         self._in_lanes: dict[tuple[str, int | None], list[str]] = {}
         arrows = [network.of_states(cell, "grad_{}.prev") for cell in network.cells]
         arrows += [list(lane.arriving) for lane in network.lanes if lane.arriving]
