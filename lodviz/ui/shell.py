@@ -126,7 +126,7 @@ def _update(
         now.refused = True
         # A picture of other settings is worth keeping. A picture of another tensor would mislead.
         now.shown = before if before and before.scenario.source == now.source else None
-        with places.get(_at_fault(error, entries, now.shown), messages):
+        with places.get(_at_fault(error, entries, now.shown), messages).container(gap="xsmall"):
             problem(wording(error))
             if fixes := getattr(error, "fixes", None):
                 blocks.draw(View(Buttons(fixes)), "fixes")
