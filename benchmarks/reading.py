@@ -3,6 +3,7 @@
     python benchmarks/reading.py
 
 Each file is read in a new process. Memory is how far its peak rises above that after a two-line file.
+Time is the best of five turns each, beside `pyarrow.json.read_json`, which only parses.
 """
 
 import json
@@ -10,13 +11,15 @@ import subprocess
 import sys
 import tempfile
 import threading
-import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
+from timeit import timeit
 from typing import Any
 
 import numpy as np
 import psutil
+import pyarrow.json
 
 ROWS, LENGTH = 1_000_000, 50
 
@@ -57,13 +60,14 @@ def measure(path: Path, by: str) -> None:
             sizes.append(process.memory_info().rss)
 
     threading.Thread(target=watch, daemon=True).start()
-    start = time.perf_counter()
     x = lodviz.read(path, by or None)
-    seconds = time.perf_counter() - start
     done.set()
+    readers = partial(lodviz.read, path, by or None), partial(pyarrow.json.read_json, path)
+    ours, arrow = np.min([[timeit(reader, number=1) for reader in readers] for _ in range(5)], axis=0)
     tensor, stored, peak = x.data.nbytes, path.stat().st_size, max(sizes) - sizes[0]
     figures = {"tensor": tensor, "file": stored, "3 × tensor + file": 3 * tensor + stored, "peak": peak}
-    print(*(f"{name} {size / 1e6:.0f} MB," for name, size in figures.items()), f"{seconds:.1f} s")
+    print(*(f"{name} {size / 1e6:.0f} MB," for name, size in figures.items()), end=" ")
+    print(f"{ours:.2f} s, pyarrow {arrow:.2f} s, ratio {ours / arrow:.1f}")
 
 
 def main() -> None:

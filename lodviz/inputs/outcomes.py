@@ -67,7 +67,7 @@ def attempt(files: Sequence[tuple[str, bytes]], choices: Choices) -> Outcome:
         request = Request.of(choices)
         cells = Cells(decode([_Named(*file) for file in files], request), request)
         reading = build(roles := Roles.given(cells))
-        outcome.batch = _as_batch(reading)
+        outcome.batch = _as_batch(reading, roles)
         if reading.rows is not None:
             outcome.rows = np.arange(cells.rows, dtype=np.int32)[reading.rows]
     except K.Refusal as error:
@@ -93,7 +93,8 @@ def _columns(cells: Cells, roles: Roles | None) -> list[Column]:
     table, found = cells.table, dict.fromkeys(cells.ids, "by")
     if roles:
         for role, columns in zip(ROLES[1:], (roles.values, roles.order, roles.mask, roles.boundaries)):
-            found |= dict.fromkeys(columns, "padding" if role == "mask" and roles.inverted else role)
+            found |= dict.fromkeys(columns, role)
+        found |= dict.fromkeys(roles.inverted, "padding")
     keys = table.keys(range(len(table.names)))
     return [Column(name, keys[i], found.get(i, ""), _first(cells, i)) for i, name in enumerate(table.names)]
 
@@ -110,12 +111,12 @@ def _first(cells: Cells, i: int) -> list[str]:
     return []
 
 
-def _as_batch(reading: Reading) -> Batch:
+def _as_batch(reading: Reading, roles: Roles) -> Batch:
     """The pages work on a matrix of floats, whatever a file's rows were."""
-    data, table, values = reading.tensor.data, reading.roles.cells.table, reading.roles.values
+    data, table, values = reading.tensor.data, roles.cells.table, roles.values
     if 0 in data.shape[1:]:
         raise K.InputError(f"The values have shape {data.shape}, but a row needs one or more numbers.")
-    if not numbers.are_exact(data):
+    if not numbers.fit_floats(data):
         raise K.InputError("The pages use floats, which would round this file's largest whole numbers.")
     dtype = np.float32 if data.dtype.kind == "f" and data.dtype.itemsize <= 4 else np.float64
     rows = np.ascontiguousarray(data, dtype).reshape(len(data), math.prod(data.shape[1:]))

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from lodviz import kernels as K
 from lodviz.inputs import limits
-from lodviz.inputs.readers import lists, names, numbers
+from lodviz.inputs.readers import dates, lists, names, numbers
 from lodviz.inputs.readers.numbers import as_text, matches
 from lodviz.inputs.readers.request import ChoiceNeeded, Request, shown
 from lodviz.inputs.readers.table import Array, Table, is_list
@@ -30,12 +30,12 @@ class Cells:
         self._classify(self._texts)
         for i in self.lists:  # lists of text matter if they are dates, or numbers in quotation marks
             if self.kinds[i] == "text" and len(first := as_text(lists.unnested(table.columns[i][:9])[1])):
-                self.kinds[i] = "dates" if matches(first, numbers.DATE).all() else "text"
+                self.kinds[i] = "dates" if matches(first, dates.DATE).all() else "text"
 
     def _classify(self, texts: list[int]) -> None:
         """A third of the filled cells decide, so that a typo does not turn numbers into text."""
         cells, request = as_text(*(self.table.columns[i] for i in texts)), self.request
-        is_date, is_bare = matches(cells, numbers.DATE), matches(cells, lists.BARE)
+        is_date, is_bare = matches(cells, dates.DATE), matches(cells, lists.BARE)
         if is_bare.any():
             # With no ids asked for, `455 547` is more likely two tokens than one number.
             spaced = matches(cells, r"[\d ]+") & (request.by is None and request.decimal is None)
@@ -44,17 +44,25 @@ class Cells:
             "flags": matches(cells, "true|false"),
             "numbers": matches(cells, numbers.NUMBER_LIKE) & ~is_date,
             "dates": is_date,
-            "lists": is_bare | matches(cells, lists.BRACKETED),
+            "lists": (is_bare & ~is_date) | matches(cells, lists.BRACKETED),
         }
         filled = (~matches(cells, numbers.MISSING)).reshape(len(texts), self.rows).sum(axis=1)
-        for kind, sign in signs.items():
-            for i, count, whole in zip(texts, sign.reshape(len(texts), self.rows).sum(axis=1), filled):
-                if not whole or 3 * count >= whole:
-                    self.kinds[i] = "empty" if not whole else "numbers" if kind == "lists" else kind
-                    self.lists.update([i] * bool(whole and kind == "lists"))
+        counts = {kind: sign.reshape(len(texts), self.rows).sum(axis=1) for kind, sign in signs.items()}
+        for at, i in enumerate(texts):
+            kind = next((kind for kind in reversed(counts) if 3 * counts[kind][at] >= filled[at]), "text")
+            self.kinds[i] = kind if filled[at] else "empty"
+            if self.kinds[i] == "lists":
+                self.kinds[i] = "numbers"
+                self.lists.add(i)
+
+    def name(self, i: int) -> str:
+        return shown(self.table.names[i])
 
     def where(self, i: int, row: int) -> str:
-        return self.table.place(row) + f", column {shown(self.table.names[i])}" * self.table.has_roles
+        return self.table.place(row) + (f", column {self.name(i)}" if self.table.has_roles else "")
+
+    def text(self, i: int, row: int) -> str:
+        return as_text(self.table.columns[i][row : row + 1])[0].as_py()
 
     def __getitem__(self, i: int) -> np.ndarray:
         """A number for each row, or for each step of the lists. It is NaN where a cell holds none."""
@@ -87,9 +95,9 @@ class Cells:
         if self.kinds[i] == "numbers":
             return [self[i].astype(np.int64) if self[i].dtype.kind in "bu" else self[i]]
         column = lists.unnested(self.table.columns[i])[1]
-        if self.kinds[i] == "text":
-            return [numbers.parse(pc.replace_substring_regex(as_text(column), r"^\D*(\d+)\D*$", r"\1"))]
-        return numbers.dates(column) if self.kinds[i] == "dates" else [np.full(len(column), np.nan)]
+        if self.kinds[i] == "dates":
+            return dates.sort_keys(column)
+        return [numbers.parse(pc.replace_substring_regex(as_text(column), r"^\D*(\d+)\D*$", r"\1"))]
 
     def lod(self, i: int) -> K.LoD | None:
         """The shape of a column of lists, or None if it cannot be read."""
@@ -116,7 +124,7 @@ class Cells:
             x = K.from_arrow(column)
         except K.Refusal as error:
             lists.refuse_odd_item(column.to_pylist(), place)
-            raise K.InputError(f"Column {shown(self.table.names[i])} does not hold numbers.") from error
+            raise K.InputError(f"Column {self.name(i)} does not hold numbers.") from error
         if is_text and pa.types.is_floating(leaves.type) and np.isnan(x.data).any():
             lists.refuse_odd_item(column.to_pylist(), place)
         inner = x.lod.lengths

@@ -14,7 +14,15 @@ from typing import IO, Any
 from lodviz import kernels as K
 from lodviz.inputs.readers.build import build
 from lodviz.inputs.readers.cells import Cells
-from lodviz.inputs.readers.request import ChoiceNeeded, Request, as_call, is_recording, name_order, shown
+from lodviz.inputs.readers.request import (
+    ChoiceNeeded,
+    Request,
+    as_call,
+    is_recording,
+    listed,
+    name_order,
+    shown,
+)
 from lodviz.inputs.readers.roles import Roles
 from lodviz.inputs.readers.table import Table
 
@@ -82,8 +90,9 @@ def read(
         file = repr(os.fspath(path)) if isinstance(path, str | os.PathLike) else "file"
         calls = (f"\nTo {way}: {as_call(file, choices | answer)}" for way, answer in error.answers.items())
         raise K.InputError(error.message, "".join(calls)) from None
-    if reading.warning:
-        warnings.warn(f"{reading.warning} Name the values with `columns` to end this warning.", stacklevel=2)
+    if reading.left_out and columns is None:
+        message = f"Left out, as they cannot be values here: {listed(reading.left_out)}."
+        warnings.warn(f"{message} Name the values with `columns` to end this warning.", stacklevel=2)
     return reading.tensor
 
 

@@ -6,19 +6,27 @@ from collections.abc import Sequence
 from lodviz.inputs.readers.request import folded
 
 USUAL_NAMES = {
-    "order": "step timestep t time time_s time_ms time_idx timestamp frame index date year month day hour",
+    "order": "step timestep time_step t ts time time_s time_ms event_time timestamp created_at frame index "
+    "order visit date datetime year month week day hour",
     "mask": "mask attention_mask attn_mask input_mask",
     "padding": "padding_mask pad_mask key_padding_mask src_key_padding_mask tgt_key_padding_mask is_pad",
-    "lengths": "length len seq_len seq_length seqlen",
-    "offsets": "offset lod cu_seqlens cu_seqlens_q cu_seq_lens cu_seq_lens_q ptr indptr row_splits",
+    "lengths": "length len seq_len seq_length seqlen sequence_length input_length row_length doc_len",
+    "offsets": "offset lod cu_seqlens cu_seqlens_q cu_seqlens_k cu_seq_lens cu_seq_lens_q cu_seq_lens_k "
+    "ptr indptr row_splits",
     "positions": "position_ids",
-    "sequence ids": "batch seq_idx sequence_ids document_ids",
+    "sequence ids": "batch batch_idx seq_idx seq_ids sequence_ids document_ids value_rowids",
     "label": "label class target token_type_ids loss_mask special_tokens_mask",
 }
 MASKS, BOUNDARIES = ("mask", "padding"), ("lengths", "offsets", "positions", "sequence ids")
 ID_NAME = re.compile(r"(.*[_ ])?(id|name|key)|utt(erance)?", re.IGNORECASE)
 TOTAL = re.compile(r"(grand |sub)?(totals?|sum|mean|average):?", re.IGNORECASE)
-_ROLES = {name.removesuffix("s"): role for role, names in USUAL_NAMES.items() for name in names.split()}
+# `lengths` is as good as `length`, but `steps` and `hours` are things that people measure.
+_ROLES = {
+    name + ending: role
+    for role, names in USUAL_NAMES.items()
+    for name in names.split()
+    for ending in (("", "_id", "_idx", "_index", "_no", "_number") if role == "order" else ("", "s"))
+}
 
 
 def usual_role(name: str, values: Sequence[str] = ("",)) -> str:
@@ -27,7 +35,7 @@ def usual_role(name: str, values: Sequence[str] = ("",)) -> str:
     >>> usual_role("Time (s)"), usual_role("src_lengths", ["src_ids"]), usual_role("src_lengths", ["tgt_ids"])
     ('order', 'lengths', '')
     """
-    words = re.split(r"[-_ ]", re.sub(r" ?[(\[].*", "", folded(name)).rpartition(".")[2].removesuffix("s"))
+    words = re.split(r"[-_ ]", re.sub(r" ?[(\[].*", "", folded(name)).rpartition(".")[2])
     for at in range(min(len(words), 5)):
         prefix, role = "_".join(words[:at]), _ROLES.get("_".join(words[at:]), "")
         if role and not at:

@@ -1,6 +1,4 @@
-"""Text as numbers or as dates, many cells at a time."""
-
-from collections.abc import Sequence
+"""Text as numbers, many cells at a time."""
 
 import numpy as np
 import pyarrow as pa
@@ -13,11 +11,6 @@ NUMBER = r"[+-]?((\d+(MARK\d*)?|MARK\d+)(e[+-]?\d+)?|inf|infinity)"
 # Meant as a number, though perhaps with a currency, a unit or thousands separators, or as a formula.
 NUMBER_LIKE = r"[-+−('\p{Sc}\pZ]*[.,]?\d[\d.,'’\pZ]*(e[+-]?\d+)?([-)%\p{Sc}]|\pZ[\pL°/]{1,4})?|[+-]?inf|=.+"
 MISSING = r"|nan|na|n/a|null|none|-+|\?|#.*[!?a]"
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-DATE = (
-    r"(\d{4}[-/.年]\d\d?[-/.月]\d\d?日?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?|\d{4}[-/]\d\d)([ T].*)?|\d\d?:\d\d.*"
-    rf"|(\w+, )?(\d\d?[- ]{_MONTH}|{_MONTH}( \d\d?,?)?)[- ]\d\d.*"
-)
 _GROUPED = r"[+-]?[1-9]\d{0,2}MARK\d{3}"  # 1,234 and 1.234 are each two different numbers
 _THOUSANDS = r"[+-]?[1-9]\d{0,2}((,\d{2})+,\d{3}|([GROUP'’\pZ]\d{3})+)(MARK\d*)?"
 _OTHER = {".": ",", ",": "."}
@@ -56,13 +49,22 @@ def parse(cells: Array, decimal: str | None = None, semicolons: bool = False) ->
     return values
 
 
-def are_exact(x: np.ndarray) -> bool:
+def codes_of(column: Array) -> np.ndarray:
+    """A number for each different cell, in order of first appearance."""
+    return np.asarray(column.dictionary_encode().indices)
+
+
+def is_whole(x: np.ndarray) -> bool:
+    return x.dtype.kind in "biu" or bool((x[:9] == x[:9].round()).all() and (x == x.round()).all())
+
+
+def fit_floats(x: np.ndarray) -> bool:
     """Whether float64 can hold all of these."""
     large = x[(x > 2**53) | (x < -(2**53))] if x.dtype.kind in "iu" and x.itemsize == 8 else x[:0]
     return all(float(number) == number for number in large.ravel().tolist())
 
 
-def not_a_number(where: str, text: str, decimal: str | None, more: str = "") -> ChoiceNeeded:
+def not_a_number(where: str, text: str, decimal: str | None) -> ChoiceNeeded:
     """Why `parse` gave NaN for this cell."""
     cell, holds = as_text(pa.array([text])), f"{where} holds {shown(text)}"
     if not decimal and matches(cell, _THOUSANDS)[0]:
@@ -77,28 +79,4 @@ def not_a_number(where: str, text: str, decimal: str | None, more: str = "") -> 
         NUMBER_LIKE: f"{holds}, which is not a plain number. Write it without units or signs, like -1234.5.",
         ".*": f"{holds}, which is not a number. Correct it, or leave the column out.",
     }
-    return ChoiceNeeded(
-        next(cause for pattern, cause in causes.items() if matches(cell, pattern)[0]) + more, {}
-    )
-
-
-def dates(column: Array) -> Sequence[np.ndarray]:
-    """Numbers that sort as the dates do, or NaN. 01/02/2024 has two readings, so there may be two arrays."""
-    if pa.types.is_temporal(column.type):
-        return [np.asarray(pc.if_else(column.is_valid(), pc.rank(column, tiebreaker="dense"), None), float)]
-    import pandas as pd
-
-    spellings = as_text(column).dictionary_encode()
-    texts = pc.replace_substring_regex(spellings.dictionary, r"^(\d{4})\D(\d\d?)\D(\d\d?)日?", r"\1-\2-\3")
-    for years, century in (r"[0-6]\d", 20), (r"[7-9]\d", 19):
-        texts = pc.replace_substring_regex(texts, rf"^(\d\d?[-/.]\d\d?[-/.])({years})\b", rf"\1{century}\2")
-    readings = []
-    for year_month_day in r"\3-\2-\1", r"\3-\1-\2":
-        iso = pc.replace_substring_regex(texts, r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4})", year_month_day)
-        has_words = matches(iso, r"\d\d?:.*|.*[a-z]{2}.*").any()
-        is_date = matches(iso, DATE) & ~matches(iso, r"\d{4}-(1[3-9]|[23]\d)-.*")
-        form = "mixed" if has_words else "ISO8601"
-        found = pd.to_datetime(pc.if_else(is_date, iso, "").tolist(), format=form, errors="coerce", utc=True)
-        readings.append(pd.Series(found).rank(method="dense").to_numpy()[np.asarray(spellings.indices)])
-    unread = [np.isnan(reading).sum() for reading in readings]
-    return [reading for reading, count in zip(readings, unread) if count == min(unread)]
+    return ChoiceNeeded(next(cause for pattern, cause in causes.items() if matches(cell, pattern)[0]), {})

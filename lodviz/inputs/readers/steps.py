@@ -1,4 +1,4 @@
-"""Which steps make up each sequence: grouping by ids, taking off padding, cutting and sorting."""
+"""Which steps make up each sequence: grouping rows by their ids, and leaving out or cutting steps."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from lodviz import kernels as K
 from lodviz.inputs.readers.cells import Cells
-from lodviz.inputs.readers.numbers import as_text
+from lodviz.inputs.readers.numbers import as_text, codes_of
 from lodviz.inputs.readers.request import ChoiceNeeded, shown
 from lodviz.inputs.readers.table import POOL
 
@@ -35,6 +35,18 @@ class Steps:
         values = self.cells[i][self.index]
         return values.reshape(-1) if values.size == len(values) else values
 
+    def is_level_of(self, i: int) -> bool:
+        """Whether the steps and the column are both rows, or both lists."""
+        return (i in self.cells.lists) == (self.stored is not None)
+
+    def times(self, i: int) -> list[np.ndarray]:
+        return [key.ravel()[self.index] for key in self.cells.times(i)]
+
+    @cached_property
+    def are_equally_long(self) -> bool:
+        """As they are in a padded batch."""
+        return self.lod.rows > 0 and np.ptp(self.lod.lengths) == 0
+
     @cached_property
     def inside(self) -> np.ndarray:
         """For each step but the first, whether the one before it is in the same sequence."""
@@ -42,7 +54,17 @@ class Steps:
         starts[self.lod.offsets] = True
         return ~starts[1:-1]
 
+    def goes_back(self, x: np.ndarray) -> np.ndarray:
+        """For each step but the first, whether x falls there inside a sequence."""
+        return (x[1:] < x[:-1]) & self.inside
+
+    def runs(self, x: np.ndarray, gap: int) -> K.LoD:
+        """Each sequence in pieces, inside which x rises by `gap`."""
+        starts = np.r_[True, (np.diff(x) != gap) | ~self.inside][: len(x)]
+        return K.LoD([np.r_[0, self.counts(starts).cumsum()], np.r_[np.flatnonzero(starts), len(starts)]])
+
     def counts(self, flags: np.ndarray) -> np.ndarray:
+        """How many flags are true in each sequence."""
         return np.diff(np.searchsorted(np.flatnonzero(flags), self.lod.offsets))
 
     def only(self, kept: np.ndarray) -> "Steps":
@@ -52,22 +74,6 @@ class Steps:
     def cut(self, pieces: K.LoD) -> "Steps":
         """`pieces` has two levels: the sequences so far, and what each is cut into."""
         return replace(self, lod=K.LoD([*list(self.lod)[:-1], *pieces]))
-
-    def sorted_by(self, columns: list[int]) -> "Steps":
-        """Steps with equal keys keep the file's order."""
-        keys = {i: [key.ravel()[self.index] for key in self.cells.times(i)] for i in columns}
-        for i, (key, *_) in keys.items():
-            if key.shape != (self.lod.rows,) or np.isnan(key).any():
-                row = self.row_of(int(np.isnan(key).argmax()))
-                raise K.InputError(f"{self.cells.where(i, row)} gives no order: it must be a number or date.")
-        first, last = (
-            np.lexsort([*(key[at] for key in reversed(keys.values())), self.lod.row_ids]) for at in (0, -1)
-        )
-        if (first != last).any():
-            raise K.InputError(
-                "The dates sort differently if the day or the month is first. Write 2024-02-01."
-            )
-        return replace(self, index=self.stored_at(first))
 
     def row_of(self, step: int) -> int:
         """The table's row that holds this step."""
@@ -80,11 +86,14 @@ class Steps:
         return steps if isinstance(self.index, slice) else self.index[steps]
 
 
-def grouped(cells: Cells, codes: list[np.ndarray], rows: int | None = None) -> Steps:
-    """The table's rows: a sequence for each id, in order of first appearance."""
+def grouped(cells: Cells, codes: list[np.ndarray], kept: np.ndarray | None) -> Steps:
+    """The table's rows, or the `kept` ones: a sequence for each id, in order of first appearance."""
     if not codes:
         blocks = cells.table.blocks if cells.request.by is None else ()
-        return Steps(cells, K.LoD([[0, *blocks, rows or cells.rows]]))
+        codes = [np.repeat(np.arange(len(blocks) + 1), np.diff([0, *blocks, cells.rows]))]
+    if kept is not None:
+        steps = grouped(cells, [codes_of(pa.array(each[kept])) for each in codes], None)
+        return replace(steps, index=np.flatnonzero(kept)[steps.index])
     groups, lengths = codes[0], []
     for inner in codes[1:]:
         # An id counts within its parent: sentence 1 of one document is not sentence 1 of another.
@@ -98,7 +107,7 @@ def grouped(cells: Cells, codes: list[np.ndarray], rows: int | None = None) -> S
 
 def id_codes(cells: Cells, i: int) -> np.ndarray:
     """Each row's id as a number. Ids are text, so 007 and 7 are two; text that looks the same is one."""
-    column, name = cells.table.columns[i], shown(cells.table.names[i])
+    column, name = cells.table.columns[i], cells.name(i)
     if i in cells.lists or pa.types.is_nested(column.type):
         raise K.InputError(f"Column {name} holds lists or records, so it cannot hold the ids.")
     spellings = pc.unique(column, memory_pool=POOL)  # far fewer than the rows, so it is these that are tidied

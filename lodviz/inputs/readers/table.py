@@ -46,19 +46,13 @@ class Table:
     @property
     def has_roles(self) -> bool:
         """Whether the columns are the file's own, and not those that `of` makes."""
-        return (
-            self.header is not None
-            or self.names not in (["values"], ["id", "values"])
-            or self.from_text > (len(self.names) == 1)
-        )
+        is_made = self.names == ["values"] or (self.names == ["id", "values"] and not self.from_text)
+        return self.header is not None or not is_made
 
     def find(self, names: Names) -> list[int]:
-        if self.header is False and any(
-            type(n) is str and n.lstrip("~") not in self.names for n in names or ()
-        ):
-            raise K.InputError(
-                "The file has no header, so its columns have no names.", "by=0 gives the first."
-            )
+        unknown = (name for name in names or () if type(name) is str and name.lstrip("~") not in self.names)
+        if self.header is False and any(unknown):
+            raise K.InputError("The file has no header, so its columns have no names.", "The first is by=0.")
         positions = {name: i for i, name in enumerate(self.names)}
         if len(positions) < len(self.names):
             positions.clear()
@@ -86,28 +80,20 @@ def flattened(columns: Iterable[tuple[str, Array]]) -> Iterator[tuple[str, Array
             yield from flattened(zip((f"{name}.{field.name}" for field in kind), column.flatten()))
         elif is_list(kind) and not pa.types.is_primitive(kind.value_type) and not hasattr(kind, "list_size"):
             offsets = np.r_[0, np.cumsum(pc.list_value_length(column).fill_null(0))]
-            items = pa.chunked_array(pc.list_flatten(column)) if hasattr(column, "chunks") else None
-            items = column.flatten() if items is None else items.combine_chunks()
+            items = pc.list_flatten(column)
+            items = items.combine_chunks() if isinstance(items, pa.ChunkedArray) else items
+            missing = pa.array(np.asarray(column.is_null()))
             for inner, values in flattened([(name, items)]):
-                yield (
-                    inner,
-                    pa.LargeListArray.from_arrays(
-                        offsets, values, mask=pa.array(np.asarray(column.is_null()))
-                    ),
-                )
+                yield inner, pa.LargeListArray.from_arrays(offsets, values, mask=missing)
         elif pa.types.is_fixed_size_binary(kind) or kind in (pa.binary(), pa.large_binary()):  # such as UUIDs
-            yield (
-                name,
-                pa.array(
-                    [None if v is None else f"x{v[:64].hex()}" for v in column.to_pylist()], pa.string()
-                ),
-            )
+            texts = [None if each is None else f"x{each[:64].hex()}" for each in column.to_pylist()]
+            yield name, pa.array(texts, pa.string())
         else:
             yield name, column
 
 
 @contextmanager
-def blaming_the_file(kind: str, *errors: type[Exception]) -> Iterator[None]:
+def refusing_damage(kind: str, *errors: type[Exception]) -> Iterator[None]:
     """Turn a library's errors into a refusal."""
     try:
         yield

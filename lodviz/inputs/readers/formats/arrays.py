@@ -4,7 +4,6 @@ import math
 import re
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from functools import partial
 from itertools import count, takewhile
 from typing import IO, Any
@@ -36,23 +35,24 @@ def decode(file: IO[bytes], _: str, request: Request) -> Table:
     if results := [name for name in arrays if f"{name}.lod0" in arrays]:
         return Table(results, [partial(_result, arrays, name) for name in results], one_value=True)
     if is_each and request.columns is None:
-        if (
-            len({shape[:-1] for shape in shapes.values()})
-            == 1
-            < len({shape[1:] for shape in shapes.values()})
-        ):
+        leading, trailing = ({shape[part] for shape in shapes.values()} for part in (np.s_[:-1], np.s_[1:]))
+        if len(leading) == 1 and len(trailing) > 1:
             raise K.InputError("The arrays differ on their last axis, but the steps must be on the first.")
         return Table.of(K.LoDTensor.from_sequences(arrays.values()), note="Each array is a sequence.")
-    if not (arrays := {name: array for name, array in arrays.items() if array.dtype.kind in "biufU"}):
+    if not (shapes := {name: array.shape for name, array in arrays.items() if is_usable[name]}):
         raise K.InputError("The file holds no array of numbers.")
-    main, rows = layout({name: array.shape for name, array in arrays.items()}, arrays.__getitem__, request)
-    if rows is None:
-        return Table.of(K.LoDTensor(arrays[main], arrays[levels_name(arrays)]))
-    columns = {name: _column(array, rows) for name, array in arrays.items() if rows in (0, 1, len(array))}
-    table = Table(list(columns), list(columns.values()), one_value=not request.by)
+    main = values_among(shapes, request)
+    if levels := levels_among(shapes, main, request):
+        make = K.LoDTensor.from_lengths if levels == "lengths" else K.LoDTensor
+        return Table.of(make(arrays[main], arrays[levels]))
+    rows = table_rows(shapes, main, arrays.__getitem__, request)
+    columns = {name: _column(arrays[name], rows) for name in shapes if rows in (0, 1, shapes[name][0])}
     is_said = request.wide is not None or request.by is not None or request.mask == ()
-    has_twin = rows and any(usual_role(name) and arrays[name].shape == arrays[main].shape for name in columns)
-    return replace(table, needs_boundaries=not (is_said or has_twin))
+    is_a_batch = rows and any(usual_role(name) and shapes[name] == shapes[main] for name in columns)
+    needs_boundaries = not (is_said or is_a_batch)
+    return Table(
+        list(columns), list(columns.values()), one_value=not request.by, needs_boundaries=needs_boundaries
+    )
 
 
 def _result(arrays: Mapping[str, np.ndarray], name: str) -> K.LoDTensor:
@@ -61,62 +61,58 @@ def _result(arrays: Mapping[str, np.ndarray], name: str) -> K.LoDTensor:
 
 
 def _column(array: np.ndarray, rows: int) -> Any:
+    """One value for each row of the table, or else a list for each."""
     if array.dtype.kind == "U" or (array.ndim == 1 and len(array) == rows):
-        flat = array.ravel()
-        return pa.array(
-            flat.astype(flat.dtype.newbyteorder("=")) if len(flat) == rows else [None] * max(rows, 1)
-        )
+        flat = array.ravel().astype(array.dtype.newbyteorder("="))
+        return pa.array(flat if len(flat) == rows else [None] * max(rows, 1))
     array = array if len(array) == rows else array[None]
     data = array.reshape(math.prod(array.shape[:2]), *array.shape[2:])
     return partial(K.LoDTensor, data, [np.arange(len(array) + 1) * array.shape[1]])
 
 
-def levels_name(names: Mapping[str, Any]) -> str:
-    return next((name for name in ("lod", "offsets") if name in names), "")
-
-
-def layout(shapes: Shapes, load: Callable[[str], np.ndarray], request: Request) -> tuple[str, int | None]:
-    """The array of values, and how many rows of a table it makes: 0 if it is one record's list.
-
-    That is None if an array of several levels of offsets cuts it, so that no role is left open.
-    """
+def values_among(shapes: Shapes, request: Request) -> str:
+    """The array that was asked for, or else the largest with no other role."""
     names = list(shapes)
-    main = max(names, key=lambda name: (not usual_role(name, ()), len(shapes[name]), math.prod(shapes[name])))
-    main = names[find(request.columns[0], names)] if request.columns else main
-    rows, *row = shapes[main]
-    given = {names[find(name, names)] for name in request.boundaries or ()}
-    usual = [name for name in names if name != main and usual_role(name, [main]) in MASKS + BOUNDARIES]
-    cuts = (
-        [*given] if request.boundaries is not None else [n for n in usual if usual_role(n, ()) not in MASKS]
-    )
-    if len(shapes.get(levels_name(shapes), ())) > 1 and (len(names) == 2 or request.columns):
-        return main, None
-    if request.by or request.wide is not None or not row:
-        return main, rows if request.by or request.wide else 0
-    if any(usual_role(name, ()) in MASKS and shapes[name] == (rows,) for name in usual):
-        return main, 0
-    for name in (name for name in cuts or names if len(shapes[name]) == 1 and name != main):
-        x, role = load(name), usual_role(name, ())
-        if x.dtype.kind not in "iuf" or not len(x):
+    if request.columns:
+        return names[find(request.columns[0], names)]
+    return max(names, key=lambda name: (not usual_role(name, ()), len(shapes[name]), math.prod(shapes[name])))
+
+
+def levels_among(shapes: Shapes, main: str, request: Request) -> str:
+    """The array that holds a whole LoD, one level a row, or ""."""
+    names = ["lod", "offsets", *["lengths"] * (len(shapes[main]) == 1)]
+    is_clear = len(shapes) == 2 or request.columns
+    return next((name for name in names if is_clear and len(shapes.get(name, ())) > 1), "")
+
+
+def table_rows(shapes: Shapes, main: str, load: Callable[[str], np.ndarray], request: Request) -> int:
+    """The rows of the table that the arrays make. 0 if `main` holds the steps of one record."""
+    names, (rows, *row_shape) = list(shapes), shapes[main]
+    if request.by or request.wide is not None or not row_shape:
+        return rows if request.by or request.wide else 0
+    usual = {name: usual_role(name, [main]) for name in names if name != main}
+    if any(role in MASKS and shapes[name] == (rows,) for name, role in usual.items()):
+        return 0
+    if request.boundaries is None:
+        named = [name for name, role in usual.items() if role in BOUNDARIES]
+    else:
+        named = [names[find(name, names)] for name in request.boundaries]
+    for name in (name for name in named or usual if len(shapes[name]) == 1 and shapes[name][0]):
+        x, role, is_named = load(name), usual.get(name), name in named
+        if x.dtype.kind not in "iuf":
             continue
-        is_per_row = len(x) == rows and name in cuts and role != "lengths"
-        is_lengths = x.sum() == rows and role in ("lengths", "") and (name in cuts or len(x) < rows)
-        if is_lengths and len(x) == rows > 0 and x.max() <= row[0]:
+        are_lengths = x.sum() == rows and role in ("lengths", "") and (is_named or len(x) < rows)
+        are_offsets = x[0] == 0 and x[-1] == rows and (is_named or len(x) <= rows // 2)
+        are_ids = is_named and len(x) == rows and role != "lengths"
+        if are_lengths and len(x) == rows and x.max() <= row_shape[0]:
             answers = {"read it as a padded batch": {"wide": True}, "read it as steps": {"wide": False}}
-            raise ChoiceNeeded(
-                f"By {shown(name)}, {shown(main)} may be a padded batch or its steps.", answers
+            raise ChoiceNeeded(f"By {shown(name)}, {shown(main)} may be a padded batch or steps.", answers)
+        if are_lengths or are_offsets or (are_ids and (role or (x[0] == 0 and (np.diff(x) >= 0).all()))):
+            return 0
+    for name, role in usual.items():
+        if role in MASKS + BOUNDARIES and rows not in (1, shapes[name][0]) and request.boundaries is None:
+            raise K.InputError(
+                f"{shown(name)} has the shape {shapes[name]}, and {shown(main)} has {shapes[main]}. "
+                "A padded batch is (sequences, steps, ...)."
             )
-        if is_per_row and not role:  # a name of the caller's: lengths of a padded batch, or sequence ids
-            is_per_row = bool(x[0] == 0 and (np.diff(x) >= 0).all())
-        if (
-            is_per_row
-            or is_lengths
-            or (x[0] == 0 and x[-1] == rows and (name in cuts or len(x) <= rows // 2))
-        ):
-            return main, 0
-    if odd := [name for name in usual if shapes[name][0] != rows > 1 and request.boundaries is None]:
-        raise K.InputError(
-            f"{shown(odd[0])} has the shape {shapes[odd[0]]}, and {shown(main)} has {shapes[main]}. "
-            "A padded batch is (sequences, steps, ...)."
-        )
-    return main, rows
+    return rows

@@ -1,9 +1,8 @@
 """Parquet and Arrow files. Both compress well, so their sizes are checked before anything is unpacked."""
 
 import struct
-from collections import defaultdict
 from contextlib import suppress
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
@@ -14,68 +13,58 @@ from lodviz import kernels as K
 from lodviz.inputs import limits
 from lodviz.inputs.readers.names import ID_NAME, usual_role
 from lodviz.inputs.readers.request import Request, folded
-from lodviz.inputs.readers.table import Array, Table, blaming_the_file, is_list
+from lodviz.inputs.readers.table import Array, Table, is_list, refusing_damage
 
 _COMPRESSED = (0xFD2FB528, 0x184D2204)  # how a frame of Zstandard and one of LZ4 begin
 
 
 def decode(file: IO[bytes], name: str, request: Request) -> Table:
     content = file.read()
-    with blaming_the_file("Parquet or Arrow", pa.ArrowException, OSError, UnicodeError, struct.error):
+    with refusing_damage("Parquet or Arrow", pa.ArrowException, OSError, UnicodeError, struct.error):
         loaded, names = _parquet(content, request) if content[:4] == b"PAR1" else _arrow(content)
         loaded.validate(full=True)
         sizes = [_expanded(chunk) for column in loaded.columns for chunk in column.chunks]
         limits.check_file(size=sum(sizes))
-        columns = iter(loaded.columns)
-        nothing = pa.nulls(loaded.num_rows, pa.struct([]))
-        return Table.of_arrow([(name, next(columns) if is_read else nothing) for name, is_read in names])
+        columns, are_read = iter(loaded.columns), set(loaded.column_names)
+        unread = pa.nulls(loaded.num_rows, pa.struct([]))  # it holds the place, so that positions stay true
+        return Table.of_arrow([(name, next(columns) if name in are_read else unread) for name in names])
 
 
-def _parquet(content: bytes, request: Request) -> tuple[Any, list[tuple[str, bool]]]:
+def _parquet(content: bytes, request: Request) -> tuple[pa.Table, list[str]]:
     """All the columns or, if they are too large, those that were asked for or have a usual name."""
     meta = pq.read_metadata(pa.BufferReader(content))
-    limits.check_file(meta.num_rows, meta.num_columns * (request.columns is None))
-    names, leaves = (
-        meta.schema.to_arrow_schema().names,
-        list(map(meta.schema.column, range(meta.num_columns))),
-    )
-    items, sizes, known = np.zeros(len(leaves), int), np.zeros(len(leaves), int), set(names)
+    limits.check_file(meta.num_rows, meta.num_columns if request.columns is None else 0)
+    names = meta.schema.to_arrow_schema().names
+    leaves = [meta.schema.column(i) for i in range(meta.num_columns)]  # a nested column is stored as several
+    items, sizes = np.zeros((2, len(leaves)), np.int64)
     for group in map(meta.row_group, range(meta.num_row_groups)):
         for i, part in enumerate(map(group.column, range(len(leaves)))):
             items[i] += part.num_values
             sizes[i] += max(part.total_uncompressed_size, part.num_values * max(leaves[i].length, 4))
-    parts = defaultdict(list)  # a nested column is stored as its leaves, whose paths start with its name
-    for i, leaf in enumerate(leaves):
-        parts[
-            leaf.path if leaf.path in known else next(filter(known.__contains__, _prefixes(leaf.path)))
-        ].append(i)
-    asked = {
-        folded(names[name]) if name in range(-len(names), len(names)) else folded(name)
-        for name in request.names
-    }
-    asked |= {prefix for name in asked for prefix in _prefixes(name)}
-    few = [name for name in names if folded(name) in asked or usual_role(name, ()) or ID_NAME.fullmatch(name)]
-    for wanted in [names, few][: 1 + (request.columns is not None)]:
-        chosen, refusal = [i for name in dict.fromkeys(wanted) for i in parts[name]], None
-        try:
-            limits.check_file(meta.num_rows, len(chosen), items[chosen].max(initial=0), sizes[chosen].sum())
-            break
-        except K.InputError as error:
-            refusal = error
-    if refusal:
-        raise refusal
-    # Text is stored once however often it repeats, so its full size is known only from the dictionary.
-    texts = [i for i in chosen if leaves[i].physical_type == "BYTE_ARRAY"]
-    stored = pq.ParquetFile(pa.BufferReader(content), metadata=meta, read_dictionary=texts)
-    is_read = set(wanted)
-    return stored.read(None if wanted is names else wanted), [(name, name in is_read) for name in names]
+
+    def load(wanted: set[str]) -> pa.Table:
+        chosen = [i for i, leaf in enumerate(leaves) if wanted & _prefixes(leaf.path)]
+        limits.check_file(meta.num_rows, len(chosen), items[chosen].max(initial=0), sizes[chosen].sum())
+        # Text that repeats is stored once, and is kept so until its full size has been checked.
+        texts = [i for i in chosen if leaves[i].physical_type == "BYTE_ARRAY"]
+        stored = pq.ParquetFile(pa.BufferReader(content), metadata=meta, read_dictionary=texts)
+        return stored.read(None if len(chosen) == len(leaves) else [name for name in names if name in wanted])
+
+    try:
+        return load(set(names)), names
+    except K.InputError:
+        if request.columns is None:
+            raise
+    given = [names[name % len(names)] if isinstance(name, int) else name for name in request.names]
+    asked = {prefix for name in given for prefix in _prefixes(folded(name))}
+    return load({n for n in names if folded(n) in asked or usual_role(n, ()) or ID_NAME.fullmatch(n)}), names
 
 
-def _prefixes(path: str) -> list[str]:
-    return [path[:at] for at, letter in enumerate(path) if letter == "."]
+def _prefixes(path: str) -> set[str]:
+    return {path[:at] for at, letter in enumerate(path + ".") if letter == "."}
 
 
-def _arrow(content: bytes) -> tuple[Any, list[tuple[str, bool]]]:
+def _arrow(content: bytes) -> tuple[pa.Table, list[str]]:
     """A stream, as the datasets library saves one, or a file, which is also called Feather."""
     # A compressed buffer starts on a multiple of 8, with its unpacked size and then the compressor's mark.
     words = np.frombuffer(content, "<i8", len(content) // 8)
@@ -89,7 +78,7 @@ def _arrow(content: bytes) -> tuple[Any, list[tuple[str, bool]]]:
                 limits.check_file(rows, items=items.max())
     loaded = (pa.ipc.open_file if is_file else pa.ipc.open_stream)(content).read_all()
     limits.check_file(loaded.num_rows, loaded.num_columns)
-    return loaded, [(name, True) for name in loaded.column_names]
+    return loaded, loaded.column_names
 
 
 def _lengths(header: bytes) -> np.ndarray:
@@ -99,9 +88,8 @@ def _lengths(header: bytes) -> np.ndarray:
         fields = at - struct.unpack_from("<i", header, at)[0]
         at += struct.unpack_from("<H", header, fields + 4 + 2 * field)[0]
         at += struct.unpack_from("<I", header, at)[0]
-    return np.array(
-        struct.unpack_from(f"<{2 * struct.unpack_from('<I', header, at)[0]}q", header, at + 4)[::2]
-    )
+    [count] = struct.unpack_from("<I", header, at)
+    return np.array(struct.unpack_from(f"<{2 * count}q", header, at + 4)[::2])
 
 
 def _expanded(array: Array, repeats: float = 1) -> int:

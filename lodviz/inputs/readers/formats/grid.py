@@ -41,7 +41,7 @@ class Grid:
         is_value = np.r_[0, matches(self.cells, header.VALUE).cumsum()]
         values = is_value[self.starts + self.widths] - is_value[self.starts]
         shapes = self.widths * limits.LINE_CHARACTERS + values
-        is_like_rows = np.isin(shapes, shapes[~marked & (values > 0)]) & matches(first, "#")
+        is_like_rows = np.isin(shapes, shapes[~marked & (values > 0)]) & matches(first, "#|%|//")
         return marked & ~is_like_rows & ~(matches(first, r"#+[^\s#].*") & (values > 0))
 
 

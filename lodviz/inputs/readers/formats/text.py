@@ -34,8 +34,7 @@ def decode(file: IO[bytes], name: str, request: Request) -> Table:
             "This Kaldi archive is binary. Write it as text: copy-feats ark:in.ark ark,t:out.ark"
         )
     limits.check_file(lines=max(content.count(b"\n"), content.count(b"\r")))
-    found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS.split())
-    text = content.decode(found["encoding"] or "utf-8").replace("\r\n", "\n").replace("\r", "\n")
+    text = content.decode(_encoding(content, request)).replace("\r\n", "\n").replace("\r", "\n")
     if (at := text.find("\0")) >= 0:
         line = text.count("\n", 0, at) + 1
         raise K.InputError(f"Line {line} has a NUL character, which plain text never has. Save it as UTF-8.")
@@ -44,8 +43,9 @@ def decode(file: IO[bytes], name: str, request: Request) -> Table:
         return series.from_ts(text)
     if re.match(r"[^\s,;\[]+ +\[( +[-+.\d\]].*)? *(\n|$)", top):
         return series.from_kaldi(text)
-    if 0 < top.count(";") == len(re.findall(r"(?m)\d;+$", top)):  # it ends the lines, and separates nothing
-        text, top = re.sub(r"(?m);$", "", text), top.replace(";", "")
+    for mark in ";|":
+        if 0 < top.count(mark) == len(re.findall(rf"(?m)\d *[{mark}]$", top)):  # it only ends the lines
+            text, top = re.sub(rf"(?m)[{mark}]$", "", text), top.replace(mark, "")
     delimiter = _delimiter(top, request.decimal)
     # Kaldi's archives of whole numbers have no brackets, and their lines may happen to be equally long.
     if name.endswith(".ark"):
@@ -53,12 +53,24 @@ def decode(file: IO[bytes], name: str, request: Request) -> Table:
     return grid.decode(_split(text, delimiter), request, semicolons=delimiter == ";")
 
 
+def _encoding(content: bytes, request: Request) -> str:
+    """A few letters fit many encodings. Those in which the file has the names asked for come first."""
+    names, start = [name for name in request.names if not str(name).isascii()], content[:100_000]
+    fitting = [
+        each for each in _ENCODINGS.split() if all(str(n) in start.decode(each, "replace") for n in names)
+    ]
+    found = chardet.detect(
+        content, max_bytes=len(content) + 1, include_encodings=fitting or _ENCODINGS.split()
+    )
+    return found["encoding"] or "utf-8"
+
+
 def _split(text: str, delimiter: str) -> Array:
     """A list of cells for each row, blank rows too."""
     lines = series.lines_of(text)
     longest = pc.max(pc.utf8_length(lines)).as_py()
     limits.check("characters in one line", longest, limits.LINE_CHARACTERS, "A table has one row a step.")
-    if '"' not in text:
+    if '"' not in text or (delimiter == "\t" and _has_quotes_as_words(lines)):
         if delimiter == " ":
             return pc.utf8_split_whitespace(pc.utf8_trim_whitespace(lines))
         return pc.split_pattern(lines, delimiter)
@@ -84,10 +96,18 @@ def _split(text: str, delimiter: str) -> Array:
     return pa.concat_arrays(blocks)
 
 
+def _has_quotes_as_words(lines: Array) -> bool:
+    """Whether some cell is just a quotation mark, as in a list of tokens, in a table with whole lines."""
+    tabs = np.asarray(pc.count_substring(lines.filter(pc.not_equal(lines, "")), "\t"))
+    return np.ptp(tabs) == 0 and pc.any(pc.match_substring_regex(lines, '(^|\t)"(\t|$)')).as_py()
+
+
 def _delimiter(top: str, decimal: str | None) -> str:
     """The one that splits the most rows. A decimal comma splits the data, but not the header."""
     # What is inside quotation marks, or a list's brackets, belongs to its cell.
-    lines = [line.strip(" ") for line in re.sub(r'"[^"]*"|\[[^\[\]]*\]', "0", top).split("\n", 400)[:400]]
+    lines = [
+        line.lstrip(" ").rstrip() for line in re.sub(r'"[^"]*"|\[[^\[\]]*\]', "0", top).split("\n", 400)[:400]
+    ]
     lines = [line for line in lines if line.strip()]
 
     def score(delimiter: str) -> int:

@@ -14,11 +14,13 @@ from lodviz import kernels as K
 from lodviz.inputs import limits
 from lodviz.inputs.readers.formats import grid
 from lodviz.inputs.readers.request import ChoiceNeeded, Request, find, folded, listed, shown
-from lodviz.inputs.readers.table import Table, blaming_the_file
+from lodviz.inputs.readers.table import Table, refusing_damage
+
+_NUMBERS = re.compile(r"[-\[\]\d.,e ]+")
 
 
 def decode(file: IO[bytes], _: str, request: Request) -> Table:
-    with blaming_the_file("an Excel workbook without a password", Exception):
+    with refusing_damage("an Excel workbook without a password", Exception):
         with zipfile.ZipFile(file) as archive:
             limits.check_file(size=sum(member.file_size for member in archive.infolist()))
             parts = (archive.read(name) for name in archive.namelist() if "sheet" in name)
@@ -45,9 +47,7 @@ def _choose(book: Any, request: Request) -> tuple[str, list[str]]:
     for fits in (
         lambda name: book[name].sheet_state == "visible",
         lambda name: any(asked <= set(map(folded, row)) for row in tops[name]),
-        lambda name: (
-            sum(any(re.fullmatch(r"[-\[\]\d.,e ]+", cell) for cell in row) for row in tops[name]) > 1
-        ),
+        lambda name: sum(any(map(_NUMBERS.fullmatch, row)) for row in tops[name]) > 1,
     ):
         fitting = list(filter(fits, fitting)) or fitting
     if not fitting:

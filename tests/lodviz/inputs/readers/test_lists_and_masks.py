@@ -10,6 +10,7 @@ import pyarrow.feather
 import pyarrow.parquet as pq
 import pytest
 
+from lodviz.inputs import limits
 from lodviz.inputs.readers.formats import json_files
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -152,6 +153,7 @@ def test_what_cannot_be_read_is_named_with_its_cause(read, name, content, messag
 
 def test_json_lines_read_a_line_at_a_time_give_the_same(read, monkeypatch):
     monkeypatch.setattr(json_files, "BLOCK_BYTES", 1)
+    monkeypatch.setattr(json_files, "_BYTES_A_KEY", 0)
     assert read("a.jsonl", "[]\n[[1, 2]]\n\n[]\n[[3, 4]]").tolist() == [[], [[1, 2]], [], [[3, 4]]]
     records = '{"id": 1, "v": 1}\n{"id": "b", "V": 2.5}\n{"id": 1, "v": "3", "late": "x"}'
     assert read("a.jsonl", records, by="id", columns="v").tolist() == [[[1], [3]], [[2.5]]]
@@ -172,6 +174,9 @@ def zeros(*shape):
         ("each.npz", lambda: npz({"arr_0": zeros(20_000_000), "arr_1": zeros(20_000_000)})),
         ("struct.parquet", lambda: parquet({"s": pa.StructArray.from_arrays([long_list()], ["v"])})),
         ("map.parquet", lambda: parquet({"m": pa.MapArray.from_arrays([0, 1], ["k"], long_list())})),
+        ("zeros.parquet", lambda: parquet({"v": long_list()})),
+        ("views.arrow", lambda: feather({"v": overlapping_lists(40_000)})),
+        ("flags.arrow", lambda: feather({"v": long_list().cast(pa.list_(pa.bool_()))})),
         ("a.feather", lambda: feather({"v": pa.chunked_array([long_list()] * 7)})),
     ],
 )
@@ -188,6 +193,29 @@ def test_a_small_file_that_unpacks_past_the_limits_is_refused_before_it_is_unpac
     finally:
         tracemalloc.stop()
     assert peak + pa.default_memory_pool().total_bytes_allocated() - arrow_before < 20_000_000
+
+
+def test_a_parquet_column_that_is_too_large_does_not_count_unless_it_is_asked_for(read, monkeypatch):
+    monkeypatch.setattr(limits, "CELLS", 9)
+    table = parquet({"sound": [[0] * 9] * 3, "tokens": RIGHT["input_ids"], "mask": RIGHT["attention_mask"]})
+    assert lists(read("a.parquet", table, columns=1)) == TOKENS
+    with pytest.raises(ValueError, match="Too many values: 27"):
+        read("a.parquet", table, columns="sound")
+
+
+def overlapping_lists(n):
+    return pa.ListViewArray.from_arrays(np.zeros(n, "i4"), np.full(n, n, "i4"), np.ones(n))
+
+
+def test_too_many_columns_and_too_many_sequences_are_named_as_such(read, monkeypatch):
+    monkeypatch.setattr(limits, "COLUMNS", 2)
+    monkeypatch.setattr(limits, "SEQUENCES", 2)
+    monkeypatch.setattr(limits, "ROWS", 2)
+    for name in "a.parquet", "a.feather", "a.csv", "a.jsonl", "records.json":
+        with pytest.raises(ValueError, match="Too many columns: 3"):
+            read(name, WRITERS[name]({"a": [1], "b": [2], "c": [3]}), by=0)
+    with pytest.raises(ValueError, match="Too many sequences: 3"):
+        read("a.jsonl", "[1]\n[]\n[]")
 
 
 def long_list():

@@ -58,6 +58,13 @@ def test_steps_out_of_order_are_refused_in_every_format_and_the_printed_calls_wo
         ["1/30/26", "1/31/26", "2/1/26", "1/1/26", "12/31/99", "1/1/00"],
         ["2026年1月9日", "2026年1月10日", "2026年2月1日", "2026年1月1日", "2025年12月31日", "2026年1月1日"],
         ["9 Jan 2026", "10 Jan 2026", "1 Feb 2026", "1 Jan 2026", "31 Dec 2025", "1 Jan 2026"],
+        [202512, 202601, 202602, 202603, 202511, 202601],
+        [20260309101500, 20260309101600, 20260310090000, 20260309101500, 20260309101500, 20260311000000],
+        [2015, 2019, 2020, 2020, 2011, 2021],
+        [10, 11, 12, 20, 30, 31],
+        [0, 1.3, 2.9, 0, 0, 1.1],
+        ["2025Q4", "2026Q1", "2026Q2", "2026Q1", "2025Q1", "2026Q1"],
+        ["2026. 3. 9.", "2026. 3. 10.", "2026. 4. 1.", "2026. 3. 9.", "2026. 3. 9.", "2026. 3. 19."],
         ["9:59", "10:00", "10:01", "8:00", "9:00", "11:00"],
     ],
     ids=lambda times: str(times[1]),
@@ -75,6 +82,21 @@ def test_a_time_in_order_is_no_value_unless_the_caller_says_so(read):
     with pytest.raises(ValueError, match="'кадр' may be the time") as error:
         read("a.csv", text, by="id")
     assert [x.shape[1] for x in answers(error)] == [1, 2]
+
+
+def test_a_clock_and_row_numbers_are_not_taken_for_values_but_a_count_of_steps_is(read):
+    clock = np.random.default_rng(0).uniform(1, 9, (2, 12)).cumsum(axis=1).ravel()
+    with pytest.raises(ValueError, match="'Uhr' may be the time"):
+        read("a.csv", WRITERS["a.csv"]({"id": np.repeat([1, 2], 12), "Uhr": clock, "v": -clock}), by="id")
+    with pytest.raises(ValueError, match="'Nr' numbers the rows"):
+        read("a.csv", WRITERS["a.csv"]({"Nr": range(1, 7)} | STEPS), by="id")
+    assert read("a.csv", WRITERS["a.csv"](STEPS | {"steps": [5, 80, 900, 7, 3, 4]}), by="id").shape == (6, 2)
+
+
+def test_dates_that_cannot_be_compared_are_asked_about(read):
+    with pytest.raises(ValueError, match="row 2 has no date") as error:
+        read("a.csv", "id,fecha,v\np,1 abr 2026,5\np,9 ene 2026,7", by="id")
+    assert [lists(x) for x in answers(error)] == [[[5, 7]]]
 
 
 def test_several_columns_give_one_order_and_a_date_that_reads_two_ways_gives_none(read):
@@ -166,7 +188,9 @@ def test_a_statement_of_boundaries_cuts_a_pack_in_every_format(read, key):
         assert lists(read(name, WRITERS[name]({k: [v, v] for k, v in pack.items()}))) == TOKENS * 2
 
 
-@pytest.mark.parametrize("statement", [[3, 1, 2], [0, 3, 4, 6], [0, 1, 2, 0, 0, 1]])
+@pytest.mark.parametrize(
+    "statement", [[3, 1, 2], [0, 3, 4, 6], [0, 3, 4], [3, 4, 6], [0, 1, 2, 0, 0, 1], [1, 1, 1, 2, 3, 3]]
+)
 def test_boundaries_with_another_name_are_asked_about(read, statement):
     pack = {"werte": FLAT, "grenzen": statement}
     for name, content in ("a.jsonl", json.dumps(pack)), ("a.npz", npz(pack)):
@@ -203,8 +227,16 @@ def test_each_records_own_length_takes_its_padding_off_on_either_side(read, name
         read(name, WRITERS[name]({"items": PADDED, "длина": [3, 1, 2]}), columns="items")
 
 
+def test_a_length_takes_padding_off_a_table_too_but_a_length_that_was_measured_is_a_value(read):
+    rows = {"id": list("pppqqqrrr"), "token": np.ravel(PADDED), "length": np.repeat([3, 1, 2], 3)}
+    assert lists(read("a.csv", WRITERS["a.csv"](rows), by="id")) == TOKENS
+    wide = "id,n,a,b,c\np,3,41,17,93\nq,1,58,0,0\nr,2,26,70,0"
+    assert lists(read("a.csv", wide, by="id", wide=True, boundaries="n")) == TOKENS
+    assert read("a.csv", WRITERS["a.csv"](STEPS | {"length": [1, 3, 1, 1, 5, 1]}), by="id").shape == (6, 2)
+
+
 def test_arrays_that_are_both_a_padded_batch_and_steps_are_asked_about(read):
-    with pytest.raises(ValueError, match="padded batch or its steps") as error:
+    with pytest.raises(ValueError, match="padded batch or steps") as error:
         read("a.npz", npz({"x": [[1, 2], [3, 0], [0, 0]], "lengths": [2, 1, 0]}))
     assert [lists(x) for x in answers(error)] == [[[1, 2], [3], []], [[1, 2, 3, 0], [0, 0], []]]
 
@@ -221,8 +253,12 @@ BODY = "p,8.5\np,3.25\np,6.5\n{}q,1.75\nq,4\n{}r,9.5\nr,2.25\n{}"
         (BODY.format("p,18.25\n", "q,5.75\n", "r,11.75"), 5),
         (BODY.format("p 小計,18.25\n", "q 小計,5.75\n", "r 小計,11.75\n合計,35.75"), 5),
         (BODY.format("Somme,18.25\n", "Somme,5.75\n", "Somme,11.75"), 5),
+        (BODY.format("", "", "Summe,35.75\nMittel,5.11"), 9),
+        (BODY.format("", "", "平均,5.11"), 9),
+        (BODY.format("", "", "Toplam,35.76"), 9),
+        ("p Σ,18.25\n" + BODY.format("q Σ,5.75\n", "r Σ,11.75\n", ""), 2),
     ],
-    ids=range(6),
+    ids=range(10),
 )
 def test_a_row_that_adds_up_others_is_refused_in_any_language(read, body, row):
     with pytest.raises(ValueError, match=f"Row {row} .* totals") as error:
@@ -244,6 +280,12 @@ def test_a_wide_table_has_a_sequence_in_each_row(read, name):
     with pytest.raises(ValueError, match="wide=True") as error:
         read(name, WRITERS[name](table), by="id")
     assert lists(answers(error)[0]) == SEQUENCES
+    with_total = {
+        name: [*column, total] for (name, column), total in zip(table.items(), ["Σ", 19.75, 5.5, 6.5])
+    }
+    with pytest.raises(ValueError, match="totals=True") as error:
+        read(name, WRITERS[name](with_total), by="id", wide=True)
+    assert lists(answers(error)[0]) == SEQUENCES
     with pytest.raises(ValueError, match="column 't1' is empty"):
         read(name, WRITERS[name](table | {"t1": [None, 1, 2]}), by="id", wide=True)
 
@@ -252,7 +294,10 @@ def test_a_wide_table_has_a_sequence_in_each_row(read, name):
     ("content", "options"),
     [
         ("1\t8.5\t3.25\t6.5\n2\t1.75\tNaN\tNaN\n1\t9.5\t2.25\tNaN", {"by": 0, "wide": True}),
-        ("tag\tv\np\t8.5\np\t3.25\np\t6.5\n#\t1.75\nr\t9.5\nr\t2.25", {"by": "tag"}),
+        *(
+            (f"tag\tv\np\t8.5\np\t3.25\np\t6.5\n{token}\t1.75\nr\t9.5\nr\t2.25", {"by": "tag"})
+            for token in '#%"'
+        ),
         ("p,8.5;\np,3.25;\np,6.5;\nq,1.75;\nr,9.5;\nr,2.25;", {"by": 0}),
         ("p::8.5\np::3.25\np::6.5\nq::1.75\nr::9.5\nr::2.25", {"by": 0}),
         (pd.DataFrame(STEPS).to_csv(), {"by": "id"}),
@@ -265,10 +310,12 @@ def test_a_wide_table_has_a_sequence_in_each_row(read, name):
                 ("cp1251", ["испытуемый", "значение"]),
                 ("gbk", ["受试者", "数值"]),
                 ("cp932", ["被験者", "測定値"]),
+                ("cp932", ["顧客", "金額"]),
+                ("cp1252", ["élève", "durée"]),
             ]
         ),
     ],
-    ids=range(8),
+    ids=range(12),
 )
 def test_odd_but_sure_text_reads_quietly(read, content, options):
     assert lists(read("a.txt", content, **options)) == SEQUENCES
@@ -278,8 +325,9 @@ def test_numbers_in_a_header_are_names_only_where_that_is_sure(read):
     assert read("a.csv", "id,2019,2020\na,2,3\nb,4,5", by=0).tolist() == [[[2, 3]], [[4, 5]]]
     text = "Ort;Gerät;100;400\nHof;G1;31,5;32,5\nSaal;G1;40,5;41,5"
     assert lists(read("a.csv", text, by=[0, 1])[1]) == [[40.5, 41.5]]
-    with pytest.raises(ValueError, match="header=False"):
-        read("a.csv", "kim,0,1\nlee,2,5\nlee,4,9", by=0)
+    for first in "kim,0,1", "Land,2020,2019", "Probe,400,410", "Ort,0.5,1.0":
+        with pytest.raises(ValueError, match="header=False"):
+            read("a.csv", f"{first}\nlee,2,500\nlee,4,9", by=0)
 
 
 @pytest.mark.parametrize("name", ["a.jsonl", "records.json", "a.csv", "a.parquet"])

@@ -1,0 +1,149 @@
+"""Find the column that says where sequences end, and cut the steps by it."""
+
+from typing import Any
+
+import numpy as np
+
+from lodviz import kernels as K
+from lodviz.inputs.readers.masks import hold_filler
+from lodviz.inputs.readers.names import BOUNDARIES, usual_role
+from lodviz.inputs.readers.numbers import is_whole
+from lodviz.inputs.readers.roles import Roles
+from lodviz.inputs.readers.steps import Steps
+
+_PER_STEP = ("positions", "sequence ids")
+_PER_SEQUENCE = ("lengths", "offsets", "starts", "ends")
+
+
+def cut_at_boundaries(roles: Roles, steps: Steps) -> Steps:
+    cells = roles.cells
+    if cells.request.boundaries is None:
+        _find(roles, steps)
+    for i in roles.boundaries:
+        usual = usual_role(cells.table.names[i], ())
+        forms = [usual] if usual in BOUNDARIES else [*_PER_SEQUENCE, *_PER_STEP]
+        cuts = {cut.lod: cut for form in forms if (cut := _cut(roles, steps, i, form))}
+        if len(cuts) != 1:
+            problem = "in more than one way. Rename it, as lengths or offsets" if cuts else "in no way"
+            raise K.InputError(f"As boundaries, {cells.name(i)} fits {cells.name(roles.main())} {problem}.")
+        [steps] = cuts.values()
+    return steps
+
+
+def _find(roles: Roles, steps: Steps) -> None:
+    """Take boundaries that have a usual name and fit the data. Ask about any others that may be meant."""
+    cells, values = roles.cells, roles.cells.name(roles.main())
+    # A mask says more than a length does.
+    near = [
+        i for i in roles.undecided() if i in cells.lists or (cells.kinds[i] == "numbers" and not roles.mask)
+    ]
+    named = [i for i in near if roles.usual[i] in BOUNDARIES]
+    cuts = {i: cut for i in named if (cut := _cut(roles, steps, i, roles.usual[i]))}
+    if steps.stored is None:  # in a table of steps, a `length` that does not fit is an ordinary value
+        near = named = list(cuts) if steps.inside.any() else []
+    ignore: dict[str, Any] = {"ignore it": {"boundaries": []}}
+    for i in near:
+        if i in named and not cuts and (i in cells.lists or steps.are_equally_long):
+            roles.ask(i, f"is named as {roles.usual[i]}, but does not fit the steps of {values}", ignore)
+        if i in cuts:
+            is_in_doubt = not _is_sure(roles, steps, i, cuts)
+        else:
+            is_in_doubt = not cuts and not roles.usual[i] and _looks_like_boundaries(roles, steps, i)
+        if is_in_doubt:
+            use = {"cut by it": {"boundaries": cells.table.keys([i])}}
+            roles.ask(i, f"may say where the sequences in {values} end, or their padding", use | ignore)
+    for i in named:
+        roles.assign(i, roles.boundaries if i == next(iter(cuts), None) else [])
+
+
+def _is_sure(roles: Roles, steps: Steps, i: int, cuts: dict[int, Steps]) -> bool:
+    cut = cuts[i]
+    if any(other.lod != cut.lod for other in cuts.values()):
+        return False
+    if roles.usual[i] == "positions" and len(cuts) == 1 and not roles.mask:
+        packs = cut.lod[-2]  # a 0 at the end of a pack may be padding
+        return not (cut.lod.lengths[packs[1:][np.diff(packs) > 1] - 1] == 1).any()
+    if i in roles.cells.lists or steps.are_equally_long or cut.lod == steps.lod:
+        return True
+    return _removes_filler(roles, steps, i)
+
+
+def _looks_like_boundaries(roles: Roles, steps: Steps, i: int) -> bool:
+    """Whether a column with no usual name fits, and would change the sequences."""
+    if i == roles.main():
+        return False
+    if i not in roles.cells.lists:
+        return _removes_filler(roles, steps, i)
+    if i not in steps:
+        forms = list(_PER_SEQUENCE)
+    elif steps.cells.kinds[i] == "numbers" and steps[i].size and steps[i].min() <= 1 < steps[i].max():
+        forms = list(_PER_STEP)
+    else:
+        forms = ["positions"]
+    cuts = (_cut(roles, steps, i, form) for form in forms)
+    return any(cut and steps.lod.sequences < cut.lod.sequences <= 0.7 * cut.lod.rows for cut in cuts)
+
+
+def _removes_filler(roles: Roles, steps: Steps, i: int) -> bool:
+    real = _within_length(roles, steps, i)
+    return real is not None and hold_filler(roles, steps, ~real, i)
+
+
+def _cut(roles: Roles, steps: Steps, i: int, form: str) -> Steps | None:
+    """The steps as this column leaves them, or None if it does not fit them in this form."""
+    if i not in steps.cells.lists:
+        real = _within_length(roles, steps, i) if form == "lengths" else None
+        return None if real is None else steps.only(real)
+    pieces = None if steps.stored is None else _pieces(steps, i, form)
+    return None if pieces is None else steps.cut(pieces)
+
+
+def _within_length(roles: Roles, steps: Steps, i: int) -> np.ndarray | None:
+    """The real steps, by one length for each sequence. The filler shows on which side the padding is."""
+    lod = steps.lod
+    if steps.stored is None:  # the length is repeated on each of its rows
+        lengths = steps[i]
+        fits = not np.diff(lengths)[steps.inside].any()
+    else:
+        fits = len(lod) == 1 and bool((steps.cells[i] <= lod.lengths).all())
+        lengths = steps.cells[i][lod.row_ids] if fits else steps.cells[i]
+    if not fits or not is_whole(lengths) or ((lengths < 0) | (lengths > lod.lengths[lod.row_ids])).any():
+        return None
+    first, last = lod.positions < lengths, lod.positions >= lod.lengths[lod.row_ids] - lengths
+    return last if not hold_filler(roles, steps, ~first, i) and hold_filler(roles, steps, ~last, i) else first
+
+
+def _pieces(steps: Steps, i: int, form: str) -> K.LoD | None:
+    """How a column of lists would cut each sequence."""
+    sizes, lod = steps.lod.lengths, steps.cells.lod(i)
+    if lod is None or steps.cells.kinds[i] != "numbers" or len(lod) > 1 or lod.sequences != len(sizes):
+        return None
+    if form in _PER_STEP and i not in steps:
+        return None
+    x = steps[i] if form in _PER_STEP else steps.cells[i]
+    if x.size != len(x) or not is_whole(x) or (x < 0).any():
+        return None
+    x, counts = x.ravel().astype(np.int64), lod.lengths
+    if form == "positions":
+        pieces = steps.runs(x, gap=1)
+        return pieces if (x[pieces.offsets[:-1]] == x[:1]).all() else None
+    if form == "sequence ids":
+        if steps.goes_back(x).any():
+            return None
+        if len(sizes) == 1 and len(x) and x[0] == 0 and x[-1] <= 2 * len(x):  # a number left out is empty
+            return K.LoD.from_lengths([[x[-1] + 1], np.bincount(x)])
+        return steps.runs(x, gap=0)
+    if form in ("starts", "ends"):  # offsets without their last number, or their first
+        x = np.insert(x, lod.offsets[1:], sizes) if form == "starts" else np.insert(x, lod.offsets[:-1], 0)
+        counts = counts + 1
+    if form != "lengths":
+        firsts = counts.cumsum() - counts
+        if not counts.all() or x[firsts].any():
+            return None
+        x, counts = np.delete(np.diff(x), firsts[1:] - 1), counts - 1
+    sums = np.diff(np.r_[0, x.cumsum()][np.r_[0, counts.cumsum()]])
+    return (
+        K.LoD.from_lengths([counts, x])
+        if (x >= int(form in ("starts", "ends"))).all() and (sums == sizes).all()
+        else None
+    )

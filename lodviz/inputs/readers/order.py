@@ -1,0 +1,107 @@
+"""Sort each sequence's steps as the caller asks, and refuse steps that seem to be out of order."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from lodviz import kernels as K
+from lodviz.inputs.readers.numbers import is_whole
+from lodviz.inputs.readers.roles import Roles
+from lodviz.inputs.readers.steps import Steps
+
+
+def in_order(roles: Roles, steps: Steps) -> Steps:
+    """Also give the role of order to each column of times, so that it is no value."""
+    cells, keys = roles.cells, roles.cells.table.keys
+    if given := [i for i in roles.order if i in steps]:
+        steps = _sorted(steps, given)
+    times = [i for i in roles.undecided() if i in steps and _may_be_time(roles, steps, i)]
+    keep: dict[str, Any] = {"keep the file's order": {"order": []}}
+    if not set(times).isdisjoint(roles.values) and (rest := [i for i in roles.values if i not in times]):
+        keep = {"keep the file's order": {"order": [], "columns": keys(rest)}}
+    is_settled = np.zeros(len(steps.inside), bool)  # by a coarser column: a month restarts in a new year
+    for i in times:
+        key = min(steps.times(i), key=lambda key: (steps.goes_back(key) & ~is_settled).sum())
+        back, rises = steps.goes_back(key) & ~is_settled, steps.goes_back(-key)
+        if cells.request.order is None and back.any():
+            where = cells.table.place(steps.row_of(int(back.argmax()) + 1)).lower()
+            coarser = [j for j in times if j < i and is_settled.any()]
+            sort = {"sort by it": {"order": keys([*coarser, i])}}
+            roles.ask(i, f"may give the order of the steps, and it goes back at {where}", sort | keep)
+        unread = np.isnan(key)
+        if cells.request.order is None and cells.kinds[i] == "dates" and unread.any() and steps.inside.any():
+            where = cells.table.place(steps.row_of(int(unread.argmax()))).lower()
+            roles.ask(i, f"may give the order of the steps, but {where} has no date like 2024-02-01", keep)
+        if (rises != steps.inside).any():
+            is_settled |= rises
+        if i in roles.values and not (roles.usual[i] == "order" and rises.any() and not back.any()):
+            roles.ask_if_value(i, "may be the time of each step")
+        if roles.values != [i]:
+            roles.assign(i, roles.order)
+    return steps
+
+
+def _sorted(steps: Steps, columns: list[int]) -> Steps:
+    """Steps with equal keys keep the file's order."""
+    keys = {i: steps.times(i) for i in columns}
+    for i, (key, *_) in keys.items():
+        if key.shape != (steps.lod.rows,) or np.isnan(key).any():
+            where = steps.cells.where(i, steps.row_of(int(np.isnan(key).argmax())))
+            raise K.InputError(f"{where} gives no order: it must be a number, or a date like 2024-02-01.")
+    day_first, month_first = (
+        np.lexsort([*(key[reading] for key in reversed(keys.values())), steps.lod.row_ids])
+        for reading in (0, -1)
+    )
+    if (day_first != month_first).any():
+        raise K.InputError("The dates sort differently if the day or the month is first. Write 2024-02-01.")
+    return replace(steps, index=steps.stored_at(day_first))
+
+
+def _may_be_time(roles: Roles, steps: Steps, i: int) -> bool:
+    kind, usual = roles.cells.kinds[i], roles.usual[i]
+    if kind != "numbers":
+        return kind == "dates" or usual == "order"
+    x = steps[i]
+    if usual or x.ndim > 1:
+        return usual == "order" and x.ndim == 1
+    if not steps.inside.any() or not 0 <= x.min() < x.max() < np.inf:
+        return False
+    return _are_dates(x) or _count_steps(steps, x.astype(float))
+
+
+def _are_dates(x: np.ndarray) -> bool:
+    """Whether numbers are like 202603, 20260309 or 202603091015, or are the time since 1970."""
+    low, high = float(x.min()), float(x.max())
+    if any(0.9 * 10**digits < low and high < 2.2 * 10**digits for digits in (9, 12, 15, 18)):
+        return True
+    for after_month in 0, 2, 4, 6, 8:  # digits
+        if low / 10**after_month >= 190001 and high / 10**after_month < 210013 and is_whole(x):
+            months = x // 10**after_month % 100
+            return bool(((months >= 1) & (months <= 12)).all())
+    return False
+
+
+def _count_steps(steps: Steps, x: np.ndarray) -> bool:
+    """Whether numbers rise through each sequence as a clock does, once they are sorted."""
+    lod, pairs, back = steps.lod, steps.inside.sum(), steps.goes_back(x).sum()
+    if pairs >= 20 and steps.goes_back(-x).sum() == pairs and (np.diff(x) < 0).any():
+        return True  # they always rise, and start again in another sequence
+    if lod.sequences > 2 and pairs > 2 and not is_whole(x) and (steps.counts(x == 0) == 1).all():
+        return True  # each sequence has one time 0
+    at = lod.lengths.argmax()
+    longest = np.sort(x[lod.offsets[at] : lod.offsets[at + 1]])
+    gaps = np.diff(longest)
+    is_even = np.ptp(gaps) <= 1e-6 * gaps[0]
+    are_years = x.min() >= 1900 and x.max() <= 2100 and is_whole(x)
+    if pairs < 2 or not gaps.all() or not (is_even or are_years or np.isin(x[:99], longest).all()):
+        return False  # the longest sequence alone rules out most columns, and saves sorting them
+    if lod.sequences == 1:
+        return bool(are_years or (is_even and longest[0] <= 1 and len(x) > 4 and back))
+    rising = x[np.lexsort((x, lod.row_ids))]
+    gaps = np.diff(rising)[steps.inside]
+    if (rising == longest[lod.positions]).all() or (are_years and gaps.all()):
+        return True  # every sequence starts with the same times, or has each year once
+    # Values that count up in order are common in examples. Shuffled, they are a counter.
+    is_shuffled = back > 0 and (len(np.unique(x)) < len(x) or (gaps[0] == 1 and not (np.diff(x) < 0).all()))
+    return bool(is_shuffled and pairs > 2 and np.allclose(gaps, gaps[0]))
