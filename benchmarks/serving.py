@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[1]
-STREAMLIT = (sys.executable, "-m", "streamlit", "run", str(ROOT / "app.py"))
+LODVIZ = (sys.executable, "-m", "lodviz")
 
 
 class Server(NamedTuple):
@@ -28,15 +28,16 @@ def chromium() -> str | None:
 
 
 @contextmanager
-def serving(command: Sequence[str] = STREAMLIT, **environment: str) -> Iterator[Server]:
+def serving(command: Sequence[str] = LODVIZ, **environment: str) -> Iterator[Server]:
     """Run `command` from an empty folder, and give its address once it answers."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     flags = [f"--server.port={port}", "--server.address=127.0.0.1", "--server.headless=true"]
     with tempfile.TemporaryDirectory() as folder, (log := Path(folder, "server.log")).open("w") as output:
+        variables = os.environ | {"PYTHONPATH": str(ROOT)} | environment
         process = subprocess.Popen(
-            [*command, *flags], cwd=folder, env=os.environ | environment, stdout=output, stderr=output
+            [*command, *flags], cwd=folder, env=variables, stdout=output, stderr=output
         )
         try:
             server = Server(f"http://127.0.0.1:{port}", process, log)

@@ -1,7 +1,6 @@
 """Keep a tab in step with its address: follow a link as a run starts, and write one as it ends."""
 
 import dataclasses
-import secrets
 from collections.abc import Mapping
 from dataclasses import replace
 from urllib.parse import urlencode
@@ -9,11 +8,12 @@ from urllib.parse import urlencode
 import streamlit as st
 
 from lodviz.inputs.refusals import wording
+from lodviz.inputs.sources import Source
 from lodviz.state import catalog, links
 from lodviz.state.links import FileRecipe, Link
 from lodviz.state.page import Page
 from lodviz.state.scenario import Scenario
-from lodviz.ui import browser, fields, progress, registry, visitor
+from lodviz.ui import browser, fields, progress, saved, visitor
 from lodviz.ui.visitor import VisitorState
 
 _LESSON_LIST = "Lessons"
@@ -23,39 +23,42 @@ def arrive(page: Page) -> VisitorState:
     """Start a run: follow a `go`, or else the address that a link, Back or a new connection brought."""
     browser.connect()
     query = _new_query(page)
-    reloaded = "visitor" not in st.session_state and visitor.resume(page.name, query)
-    is_news = bool(query) and not reloaded
+    if "visitor" not in st.session_state and visitor.resume(page.name, query):
+        query, browser.connection().address = {}, None
     now = visitor.current()
-    link, notice = (now.pending, "") if now.pending or not is_news else _read(page, query)
+    link, notice = (now.pending, "") if now.pending or not query else _read(page, query)
     if link and link.page != page.name:
         _move_on(link, replace=not now.pending)
+    source, why_not = _tensor_of(link) if link else (None, "")
+    visitor.finish_reopening()
+    browser.connection().address = None  # only now, because fetching a file starts the run again
+
     if now.page != page.name:
         now.page, now.point, now.window, now.notice = page.name, None, None, ""
         fields.turn_page()
         if page.name == _LESSON_LIST and now.lesson:
             progress.leave()
     if link:
-        _follow(now, page, link, unchanged=not now.pending and now.addresses.get(page.name) == query)
-        now.notice = notice or now.notice
+        _follow(page, link, source, unchanged=not now.pending and now.addresses.get(page.name) == query)
+        now.notice = notice or why_not
     return now
 
 
 def link_to(page: Page, scenario: Scenario) -> tuple[Link | None, str]:
-    """The fullest link to this view that fits in a URL, and why it falls short if it does."""
+    """The fullest link to this view that fits in a URL, and what it leaves out."""
     now = visitor.current()
     source, seq = (scenario.source, now.seq) if page.reads_tensor(scenario) else (None, None)
     whole = Link(page.name, source, scenario.entries, now.point, now.lesson, now.presenter, seq=seq)
     whole = replace(whole, window=now.window)
-    shortfall = ""
     bare = replace(whole, source=None, tensor_left_out=True)
+    omission = ""
     for link in (whole, replace(bare, file=FileRecipe.of(source)), bare):
         try:
-            # The address may add the name of a tensor that is kept here, so room is left for one.
-            replace(link, kept=_new_name() if link.tensor_left_out else None).parameters()
-            return link, shortfall
+            _as_address(link).parameters()
+            return link, omission
         except links.TooLargeForLink as error:
-            shortfall = str(error)
-    return None, shortfall
+            omission = str(error)
+    return None, omission
 
 
 def write(link: Link | None, replace: bool = False) -> None:
@@ -64,10 +67,9 @@ def write(link: Link | None, replace: bool = False) -> None:
     A changed address is a new entry in the history, unless it is to `replace` the present one.
     """
     now = visitor.current()
-    if link and link.tensor_left_out:
-        name = _keep(now)
-        link = link if link.file else dataclasses.replace(link, kept=name)
-    query = link.parameters() if link else now.addresses.get(now.page, {})
+    query = _as_address(link).parameters() if link else now.addresses.get(now.page, {})
+    if link and "kept" in query:
+        saved.keep_tensor(now.source)
     now.addresses = {**now.addresses, now.page: query}
     visitor.save()
     browser.send("address", page=now.page, query=urlencode(query), replace=replace)
@@ -76,20 +78,19 @@ def write(link: Link | None, replace: bool = False) -> None:
         st.session_state["written"] = now.page, query
 
 
-def reopen(name: str) -> None:
-    """Make one of the tensors that are kept for this visitor theirs again."""
-    if kept := visitor.everywhere().tensors.get(name):
-        visitor.use(kept)
-        visitor.current().kept = name, kept
+def _as_address(link: Link) -> Link:
+    """Where a link leaves out the tensor, the address bar names the copy that this browser keeps."""
+    if link.tensor_left_out and not link.file:
+        return dataclasses.replace(link, kept=saved.name_of(visitor.current().source))
+    return link
 
 
 def _new_query(page: Page) -> dict[str, str]:
     """The query that is still to be followed. Streamlit's own copy of it is out of date after an edit."""
-    line = browser.connection()
     if not browser.is_real():
         query = links.ours(st.query_params.to_dict())
         return {} if st.session_state.get("written") == (page.name, query) else query
-    (name, query), line.address = line.address or ("", {}), None
+    name, query = browser.connection().address or ("", {})
     return links.ours(query) if name == page.name else {}
 
 
@@ -119,61 +120,43 @@ def _move_on(link: Link, replace: bool) -> None:
     browser.ask(open=link.page, query="", replace=replace)
 
 
-def _follow(now: VisitorState, page: Page, link: Link, unchanged: bool) -> None:
+def _tensor_of(link: Link) -> tuple[Source | None, str]:
+    """The tensor that a link holds or names. If this browser cannot make it, None and the reason."""
+    now = visitor.current()
+    if not link.tensor_left_out:
+        return link.source, ""
+    if link.file is None:
+        if link.kept == saved.name_of(now.source):
+            return now.source, ""
+        if link.kept and (source := saved.find_tensor(link.kept)):
+            return source, ""
+        return None, (
+            "This link's tensor came from a file or was too large to travel in it, so you see another. "
+            "Upload its file on the Build page."
+        )
+    if (upload := saved.find_upload(link.file.digest)) is None:
+        now.waiting = link
+        return None, (
+            "This link's tensor came from a file, so you see another. "
+            "Upload that file on the Build page, and the link opens."
+        )
+    try:
+        return upload.source(link.file.read_choices()).edited(link.file.edits), ""
+    except Exception as error:
+        return None, f"This link does not fit its file, so you see another tensor. {wording(error)}"
+
+
+def _follow(page: Page, link: Link, source: Source | None, unchanged: bool) -> None:
     """Show a link. If it is the page's latest address, the fields hold it already, or a typo made since."""
+    now = visitor.current()
     unchanged &= link.lesson == now.lesson
-    now.notice = ""
     with progress.moving_to(link.lesson):
-        if link.source and not (unchanged and link.source == now.source):
-            visitor.use(link.source)
-        elif link.file:
-            if not (unchanged and link.file == FileRecipe.of(now.source)):
-                _open_file(now, link, link.file)
-        elif link.kept in visitor.everywhere().tensors:
-            reopen(link.kept)
-        elif link.tensor_left_out and not (now.kept and now.kept == (link.kept, now.source)):
-            now.notice = (
-                "This link's tensor came from a file or was too large to travel in it, so you see another. "
-                "Upload its file on the Build page."
-            )
+        if source and not (unchanged and source == now.source):
+            visitor.use(source)
         if not unchanged:
             fields.put(page.name, page.settings, link.settings)
     if link.seq is not None or link.source or link.tensor_left_out:
         now.seq = link.seq
-    st.session_state[visitor.PRESENTER] = link.presenter
-    now.point, now.window, now.pending = link.point, link.window, None
+    now.point, now.window, now.presenter, now.pending = link.point, link.window, link.presenter, None
     if not unchanged:
         now.shown = None
-
-
-def _open_file(now: VisitorState, link: Link, recipe: FileRecipe) -> None:
-    """Make the link's tensor from the visitor's own copy of the file, or wait until they upload one."""
-    if (upload := visitor.everywhere().uploads.get(recipe.digest)) is None:
-        now.waiting = link
-        now.notice = (
-            "This link's tensor came from a file, so you see another. "
-            "Upload that file on the Build page, and the link opens."
-        )
-        return
-    try:
-        visitor.use(upload.source(recipe.read_choices()).edited(recipe.edits))
-    except Exception as error:
-        now.notice = f"This link does not fit its file, so you see another tensor. {wording(error)}"
-
-
-def _keep(now: VisitorState) -> str:
-    """Keep the tensor, and return its name. An upload has one name, however it is read or edited."""
-    tensors = visitor.everywhere().tensors
-    if upload := now.source.entries.get("upload"):
-        now.kept = upload.digest, now.source
-        registry.keep(visitor.everywhere().uploads, upload.digest, upload, registry.TENSORS)
-    elif not (now.kept and now.kept[1] == now.source):
-        names = [name for name, kept in list(tensors.items()) if kept == now.source]
-        now.kept = names[0] if names else _new_name(), now.source
-    name = now.kept[0]
-    registry.keep(tensors, name, now.source, registry.TENSORS)
-    return name
-
-
-def _new_name() -> str:
-    return secrets.token_hex(4)

@@ -15,6 +15,7 @@ let written = ""; // the address as we last wrote it
 const state = {
   connection: "",
   reconnected: false,
+  returning: /** @type {any} */ (performance.getEntriesByType("navigation")[0])?.type !== "navigate",
   number: 0, // of the latest report
   visits: 1,
   saved: 0, // the number of the last change that was saved
@@ -64,6 +65,8 @@ addEventListener("popstate", () => {
 const storeOf = (name) => (name.startsWith("tab/") ? sessionStorage : localStorage);
 /** @type {Map<string, string>} Values that the browser would not save. They last until a reload. */
 const unsaved = new Map();
+/** @type {Map<string, string>} The same for attachments. */
+const unattached = new Map();
 
 function storedValues() {
   const values = Object.fromEntries(unsaved);
@@ -80,6 +83,7 @@ function storedValues() {
 /** @param {string} name @param {string | null} text */
 function save(name, text) {
   unsaved.delete(name);
+  if (text === null) unattached.delete(name);
   try {
     if (text !== null) return storeOf(name).setItem(PREFIX + name, text);
     storeOf(name).removeItem(PREFIX + name);
@@ -180,7 +184,8 @@ on("click", (event) => {
 async function startRun(data) {
   [pages, heard] = [data.pages, data.heard];
   if (data.connection !== state.connection) {
-    Object.assign(state, { reconnected: !!state.connection, connection: data.connection, saved: 0, attached: [] });
+    if (state.connection) state.reconnected = state.returning = true;
+    Object.assign(state, { connection: data.connection, saved: 0, attached: [] });
     report();
   } else if (data.request && data.request.id !== lastRequest) {
     const { id, open, query, replace, fetch, start } = data.request;
@@ -190,7 +195,7 @@ async function startRun(data) {
       history[replace ? "replaceState" : "pushState"]({}, "", addressOf(open, query));
       return dispatchEvent(new PopStateEvent("popstate")); // the app follows it, as it follows Back
     }
-    const text = (await attachments("readonly", (store) => store.get(fetch))) ?? "";
+    const text = (await attachments("readonly", (store) => store.get(fetch))) ?? unattached.get(fetch) ?? "";
     state.answer = { id, part: text.slice(start, start + PART), more: start + PART < text.length };
     report();
   } else if (heard < state.number) {
@@ -216,7 +221,8 @@ function endRun(data) {
 
 /** @param {Record<string, string>} texts */
 async function attach(texts) {
-  for (const [name, text] of Object.entries(texts)) await attachments("readwrite", (store) => store.put(text, name));
+  for (const [name, text] of Object.entries(texts))
+    if (!(await attachments("readwrite", (store) => store.put(text, name)))) unattached.set(name, text);
   state.attached.push(...Object.keys(texts));
   report();
 }

@@ -31,7 +31,8 @@ class Connection:
     id: str = field(default_factory=lambda: secrets.token_hex(8))
     runs: int = 0
     reports: int = 0  # the number of the browser's latest report
-    reconnected: bool = False  # the tab showed the app before this connection; lasts until a page is drawn
+    reconnected: bool = False  # an earlier connection drew the page that the tab shows
+    returning: bool = False  # the tab was reconnected or reloaded, or came here by Back or Forward
     storage_failed: bool = False
     request: dict[str, Any] | None = None  # what we wait for the browser to do
     address: tuple[str, dict[str, str]] | None = None  # a page and a query that are still to be followed
@@ -75,8 +76,12 @@ class Storage(MutableMapping[str, Any]):
         self._connection.downloading[self._prefix + key] = text
 
     def attachment(self, key: str) -> str:
-        """Fetch the attachment, or "" if it is gone. This restarts the run: change nothing before it."""
+        """Fetch a value's attachment, or "" if that is gone. This restarts the run: change nothing before."""
         name = self._prefix + key
+        if key not in self:
+            raise KeyError(key)
+        if name in self._connection.downloading:
+            return self._connection.downloading[name]
         if name not in self._connection.uploading:
             ask(fetch=name, start=0)
         return self._connection.uploading[name]
@@ -103,11 +108,6 @@ def connection() -> Connection:
 
 def connection_id() -> str:
     return connection().id
-
-
-def reconnected() -> bool:
-    """Whether this run takes over a page that an earlier connection drew, whose widgets may hold an edit."""
-    return connection().reconnected
 
 
 def is_real() -> bool:
@@ -146,7 +146,9 @@ def send(key: str, **address: Any) -> None:
         # An interrupted run may never reach the browser, so a change is repeated until it is reported back.
         state = {"connection": line.id, "visits": line.visits, "changes": line.changes}
         _script(key=f"browser-{key}", data=[{**state, "address": address or None}])
-        line.sent, line.reconnected = line.changed, False
+        line.sent = line.changed
+    if not line.request:
+        line.uploading.clear()
     if address and line.downloading and is_real():
         _script(key="browser-attachments", data=[{"attachments": line.downloading}])
 
@@ -161,8 +163,7 @@ def _hear() -> None:
     line, report = connection(), st.session_state.get("browser-connect", {}).get("report")
     if not report or report["connection"] != line.id or report["number"] <= line.reports:
         return
-    if not line.reports:
-        line.reconnected = report["reconnected"]
+    line.reconnected, line.returning = report["reconnected"], report["returning"]
     line.reports, line.storage_failed = report["number"], report["failed"]
     if report["visits"] != line.visits:
         query = dict(parse_qsl(report["query"], keep_blank_values=True))

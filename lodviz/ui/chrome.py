@@ -8,9 +8,15 @@ import streamlit as st
 
 from lodviz.inputs import sources
 from lodviz.state import catalog
-from lodviz.ui import address, visitor
+from lodviz.ui import saved, visitor
 
-_STYLE = (resources.files(__package__) / "style.css").read_text(encoding="utf-8")
+# In a component, the style sheet applies before the first picture. `st.html` is loaded later than that.
+_style_sheet = st.components.v2.component(
+    "lodviz_style",
+    css=(resources.files(__package__) / "style.css").read_text(encoding="utf-8"),
+    js="export default () => {}",
+    isolate_styles=False,
+)
 # Not an emoji, whose table is slow to load, nor a Material icon, which the browser fetches from Google.
 _ICON = (
     '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 16 16"><path fill="#0072b2" d="M1 1h9v4H1z"/>'
@@ -23,9 +29,14 @@ html { font-size: 20px !important; }
 """
 
 
-def frame(title: str, presenter: bool) -> None:
+def frame(title: str) -> None:
     st.set_page_config(f"{title} · lodviz", _ICON, layout="wide", initial_sidebar_state=200)
-    st.html(f"<style>{_STYLE}{_PRESENTER_STYLE if presenter else ''}</style>")
+    _style_sheet(key="browser-style")
+
+
+def presenter_style(presenter: bool) -> None:
+    if presenter:
+        st.html(f"<style>{_PRESENTER_STYLE}</style>")
 
 
 def sidebar() -> None:
@@ -43,15 +54,20 @@ def sidebar() -> None:
 def tensor_popover(source: sources.Source) -> None:
     """Say which tensor is in use, and offer others."""
     with (
-        st.popover(_shape(source), icon=":material/table_rows:", size="medium", key="tensor"),
+        st.popover(saved.shape(source), icon=":material/table_rows:", size="medium", key="tensor"),
         st.container(gap="xsmall"),
     ):
         st.caption("Your tensor is the same on every page. Try another:")
         look: dict[str, Any] = {"width": "stretch", "size": "medium"}
         for name, (example, _) in sources.EXAMPLES.items():
             st.button(example, f"example.{name}", on_click=use_example, args=[name], **look)
-        for name, upload in _other_uploads(source):
-            st.button(f"Your upload: {_shape(upload)}", f"kept.{name}", on_click=_reopen, args=[name], **look)
+        uploads, in_use = saved.recent_uploads(), getattr(source.entries.get("upload"), "digest", None)
+        others = [name for name in uploads if "recipe" in uploads[name] and name != in_use]
+        for name in others[:_UPLOADS_OFFERED]:
+            label, recipe = f"Your upload: {uploads[name]['shape']}", uploads[name]["recipe"]
+            st.button(label, f"kept.{name}", on_click=_reopen, args=[recipe], **look)
+        if uploads:
+            st.button("Delete uploads from this browser", "delete", on_click=saved.delete_uploads, **look)
         st.page_link(catalog.PAGES["Build"].script, label="Build your own", icon=":material/edit:")
 
 
@@ -60,19 +76,5 @@ def use_example(name: str) -> None:
         visitor.use(sources.example(name))
 
 
-def _reopen(name: str) -> None:
-    with visitor.undoable("tensor change", trial=True):
-        address.reopen(name)
-
-
-def _other_uploads(source: sources.Source) -> list[tuple[str, sources.Source]]:
-    """The last few files that the server keeps for this visitor, each as it was last read and edited."""
-    kept = list(visitor.everywhere().tensors.items())
-    files = {each.entries["name"]: (name, each) for name, each in kept if each.kind == sources.FILE}
-    return [(name, each) for name, each in files.values() if each != source][-_UPLOADS_OFFERED:]
-
-
-def _shape(source: sources.Source) -> str:
-    lod, (rows, width) = source.batch.tensor.lod, source.batch.tensor.shape
-    levels = f", {len(lod)} levels" if len(lod) > 1 else ""
-    return f"{lod.sequences:,} sequence{'s' * (lod.sequences != 1)}, {rows:,} × {width:,}{levels}"
+def _reopen(recipe: Any) -> None:
+    visitor.current().reopening = recipe

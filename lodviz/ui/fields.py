@@ -4,9 +4,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
 from lodviz.inputs.settings import Choice, Choices, Real, Setting, Switch, Text, Whole
+from lodviz.ui import browser
+
+Container = Any  # what `st.container` returns; Streamlit has no public name for its class
 
 
 def store() -> dict[str, Any]:
@@ -34,15 +36,33 @@ def bound(key: str, entry: Any, save: Callable[[str, Any], None] | None = None) 
     Streamlit would take those for edits. So when we change an entry, a widget with a new key shows it.
     """
     versions = st.session_state.setdefault("versions", {})
-    if key not in versions or st.session_state.get(widget_key(key)) != entry:
+    save = save or store().__setitem__
+    if left := st.session_state.get("left_on_screen", {}).get(key):
+        versions[key], entry = left
+    elif key not in versions or st.session_state.get(widget_key(key)) != entry:
         versions[key] = versions.get(key, -1) + 1
         st.session_state[widget_key(key)] = entry
     name = widget_key(key)
-    return {
-        "key": name,
-        "on_change": lambda: (save or store().__setitem__)(key, st.session_state[name]),
-        "persist_state": "session",
-    }
+    st.session_state.setdefault("drawn", {})[key] = entry, save
+    return {"key": name, "on_change": lambda: save(key, st.session_state[name]), "persist_state": "session"}
+
+
+def take_over(widgets: Mapping[str, Any]) -> None:
+    """Have `bound` draw the very widgets that a lost connection left, to learn what they hold now."""
+    st.session_state["left_on_screen"] = widgets
+
+
+def finish() -> None:
+    """Call this after the controls are drawn. It takes in edits that were made while the line was cut."""
+    drawn, versions = st.session_state.pop("drawn", {}), st.session_state.get("versions", {})
+    if left := st.session_state.pop("left_on_screen", None):
+        for key, (entry, save) in drawn.items():
+            # A widget that the browser does not have after all reads as blank.
+            if key in left and (value := st.session_state.get(widget_key(key))) not in (entry, None, ""):
+                save(key, value)
+        st.rerun()
+    widgets = {key: [versions[key], entry] for key, (entry, _) in drawn.items() if key in versions}
+    browser.storage("tab")["widgets"] = widgets
 
 
 def widget_key(key: str) -> str:
@@ -55,7 +75,7 @@ def turn_page() -> None:
     st.session_state.pop("versions", None)
 
 
-def draw(owner: str, settings: Sequence[Setting]) -> dict[str, DeltaGenerator]:
+def draw(owner: str, settings: Sequence[Setting]) -> dict[str, Container]:
     """Draw the widgets that apply. Return, by name, the place under each where its message goes."""
     current = entries(owner, settings)
     places = {}

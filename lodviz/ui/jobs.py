@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
 from lodviz.jobs.queue import QUEUE, Job
 from lodviz.ui import visitor
+from lodviz.ui.fields import Container
 from lodviz.ui.messages import guard, problem
 
 _POLL_SECONDS = 0.5
@@ -21,7 +21,7 @@ def run_job(
     *,
     progress: Callable[[Any], tuple[float, str]],
     results: Callable[[Job, list[Any], bool], None] | None = None,
-    buttons: DeltaGenerator | None = None,
+    buttons: Container | None = None,
 ) -> Job | None:
     """Draw a button that queues `function(**arguments)`, and then how the job is going.
 

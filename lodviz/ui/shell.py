@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
 from lodviz.inputs.settings import SettingError
 from lodviz.state import catalog
@@ -14,6 +13,7 @@ from lodviz.state.links import Link
 from lodviz.state.page import Page
 from lodviz.state.scenario import Scenario
 from lodviz.ui import address, blocks, browser, chrome, fields, lesson, picture, progress, visitor, warmup
+from lodviz.ui.fields import Container
 from lodviz.ui.jobs import cancel_buttons
 from lodviz.ui.kernel_source import kernel_source
 from lodviz.ui.messages import guard, problem, wording
@@ -31,11 +31,12 @@ def show(
     `controls` may return a function that draws above the view, where there is more room.
     """
     with guard():
+        title = catalog.PAGES[page.name].label
+        chrome.frame(title)
         now = address.arrive(page)
         asked = progress.question(page.name)
         has_controls = bool(page.settings or controls) and not asked
-        title = catalog.PAGES[page.name].label
-        chrome.frame(title, now.presenter)
+        chrome.presenter_style(now.presenter)
         # On a new page the sidebar comes first, or the rest would jump. After an edit, the picture does.
         if new_page := now.shown is None or now.shown.page != page.name:
             chrome.sidebar()
@@ -55,12 +56,13 @@ def show(
         beside, main = _areas(page, has_controls and (bool(now.lesson) or not now.presenter))
         side = side or beside
 
-        places: dict[str, DeltaGenerator] = {}
+        places: dict[str, Container] = {}
         above = None
         if side:
             with side, guard():
                 above = controls and controls()
                 places = fields.draw(page.name, page.settings)
+        fields.finish()
         with main.container(gap="xsmall"), guard():
             if above:
                 above()
@@ -78,6 +80,8 @@ def show(
         with notices, guard():
             if now.notice:
                 problem(now.notice)
+            if browser.connection().storage_failed:
+                st.caption("This browser does not save your work. A reload keeps only what the link holds.")
             if now.lesson:
                 lesson.banner(now.lesson, page)
         link, shortfall = address.link_to(page, scenario) if scenario else (None, "")
@@ -97,13 +101,13 @@ def show(
         warmup.start()
 
 
-def _settings_menu() -> DeltaGenerator | None:
+def _settings_menu() -> Container | None:
     """Where a presenter finds the controls, if it is open. A lesson may speak of them, and so shows them."""
     menu = st.popover("Settings", icon=":material/tune:", size="medium", key="settings", on_change="rerun")
     return menu.container(key="controls", width=320) if menu.open else None
 
 
-def _areas(page: Page, has_controls: bool) -> tuple[DeltaGenerator | None, DeltaGenerator]:
+def _areas(page: Page, has_controls: bool) -> tuple[Container | None, Container]:
     if not has_controls:
         return None, st.container(key="picture")
     if page.wide:
@@ -113,7 +117,7 @@ def _areas(page: Page, has_controls: bool) -> tuple[DeltaGenerator | None, Delta
 
 
 def _update(
-    now: VisitorState, page: Page, places: Mapping[str, DeltaGenerator], messages: DeltaGenerator
+    now: VisitorState, page: Page, places: Mapping[str, Container], messages: Container
 ) -> Scenario | None:
     """Bring `now.shown` up to date, or say why not. Return the scenario that the address should hold."""
     before = now.shown if now.shown and now.shown.page == page.name else None
@@ -167,4 +171,4 @@ def _tools(now: VisitorState, page: Page, link: Link | None, shortfall: str) -> 
 
 
 def _present(key: str, on: bool) -> None:
-    st.session_state[visitor.PRESENTER] = on
+    visitor.current().presenter = on

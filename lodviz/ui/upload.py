@@ -17,7 +17,7 @@ from lodviz.inputs import limits
 from lodviz.inputs.readers.request import Choices, as_call, is_recording
 from lodviz.inputs.sources import FILE
 from lodviz.inputs.uploads import Upload
-from lodviz.ui import fields, registry, visitor
+from lodviz.ui import fields, saved, visitor
 from lodviz.ui.messages import problem
 
 if TYPE_CHECKING:
@@ -162,7 +162,7 @@ def _take(key: str) -> None:
     if files := st.session_state[key]:
         arrived, before = [(file.name, file.getvalue()) for file in files], fields.store().get(_UPLOAD)
         _replace(upload := before.followed_by(arrived) if before else Upload(arrived))
-        registry.keep(visitor.everywhere().uploads, upload.digest, upload, registry.TENSORS)
+        saved.keep_upload(upload)
         now = visitor.current()
         if now.waiting and now.waiting.file and now.waiting.file.digest == upload.digest:
             visitor.go(now.waiting)

@@ -1,11 +1,8 @@
-"""What one tab carries from page to page, and through a reload."""
+"""What one tab carries from page to page. A new connection carries on from the copy in the browser."""
 
 import json
-import secrets
-import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -16,13 +13,10 @@ from lodviz.inputs.sources import Source
 from lodviz.jobs.queue import Job
 from lodviz.state.links import Link
 from lodviz.state.scenario import Scenario
-from lodviz.ui import browser, fields, registry
-from lodviz.ui.registry import REGISTRY, Visitor
+from lodviz.ui import browser, fields, job_owners, saved
 from lodviz.views.blocks import View
 
-PRESENTER = "presenting"  # its key in `st.session_state`
 SOURCE_KIND = "x"  # the key of Build's list of sources; a source's own widgets are owned by "x.<kind>"
-_LASTING = ("visitor", "entries", "progress", PRESENTER)  # what a reload keeps of `st.session_state`
 
 
 @dataclass(frozen=True)
@@ -65,8 +59,6 @@ class Undo:
 
 @dataclass
 class VisitorState:
-    """Its fields are replaced and never changed in place, so a shallow copy is a snapshot."""
-
     source: Source = field(default_factory=sources.example)
     lesson: str | None = None  # the lesson step; it stays from page to page until it is set to None
     point: tuple[str, tuple[int, ...]] | None = None  # lasts until the picture changes
@@ -76,16 +68,13 @@ class VisitorState:
     refused: bool = False  # whether the page's controls hold something that `shown` does not show
     page: str = ""
     notice: str = ""
-    pending: Link | None = None
+    presenter: bool = False
+    pending: Link | None = None  # where `go` leads
+    reopening: Any = None  # an earlier upload that was chosen in the menu, as `saved.encode` wrote it
     waiting: Link | None = None  # a link that opens once its file is uploaded
     undo: Undo | None = None
     set_aside: Work | None = None  # the visitor's own work, during a lesson
     addresses: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # each page's latest query
-    kept: tuple[str, Source] | None = None  # the latest tensor that no address could hold, and its name
-
-    @property
-    def presenter(self) -> bool:
-        return st.session_state.get(PRESENTER, False)
 
 
 def current() -> VisitorState:
@@ -94,44 +83,64 @@ def current() -> VisitorState:
     return st.session_state["visitor"]
 
 
-def everywhere() -> Visitor:
-    """What this tab shares with the browser's other tabs, and with those to come."""
-    if "browser" not in st.session_state:
-        token = browser.storage("visitor").setdefault("id", secrets.token_hex(32))
-        st.session_state["browser"], st.session_state["tab"] = REGISTRY.find(token), secrets.token_hex(4)
-        REGISTRY.start()
-    return st.session_state["browser"]
-
-
 def jobs() -> dict[str, Job]:
     """The visitor's latest job of each kind. It outlives a reload, and stops after the last tab closes."""
-    return everywhere().jobs
-
-
-@st.cache_resource(scope="session", on_release=threading.Event.clear, show_spinner=False)
-def _connected() -> threading.Event:
-    (event := threading.Event()).set()
-    return event
+    return job_owners.current().jobs
 
 
 def save() -> None:
-    """Leave a snapshot of this tab where a reload will find it."""
-    snapshot = {key: copy(st.session_state[key]) for key in _LASTING if key in st.session_state}
-    snapshot["visitor"] = replace(current(), shown=None, pending=None)
-    registry.keep(everywhere().tabs, st.session_state["tab"], snapshot, registry.TABS)
-    REGISTRY.attend(everywhere(), _connected().is_set)
+    """Put this tab's state in the browser's storage."""
+    now, tab = current(), browser.storage("tab")
+    tab["work"] = saved.encode(vars(work()))
+    tab["set_aside"] = saved.encode(now.set_aside and vars(now.set_aside))
+    view = {name: getattr(now, name) for name in ("page", "lesson", "presenter", "point", "window")}
+    tab["view"] = view | {"query": now.addresses.get(now.page)}
+    job_owners.current()  # a tab on any page keeps the visitor's jobs going
 
 
 def resume(page: str, query: Mapping[str, str]) -> bool:
-    """Start a new connection from the tab that was last at this very address, as after a reload.
+    """Start a new connection from what this tab saved. Return True if that is the very address asked for.
 
-    Return whether there was one. A link to a lesson starts from the latest tab, whose work it will set aside.
+    A link opened afresh starts from the defaults, unless it is to a lesson, which sets the work aside.
     """
-    tabs = list(everywhere().tabs.values())
-    here = [tab for tab in tabs if (tab["visitor"].page, tab["visitor"].addresses.get(page)) == (page, query)]
-    if found := here or (tabs if "lesson" in query else []):
-        st.session_state.update({key: copy(value) for key, value in found[-1].items()})
-    return bool(here)
+    tab, connection = browser.storage("tab"), browser.connection()
+    saved.drop_old()
+    if not {"view", "work", "set_aside"} <= tab.keys():
+        return False
+    view = tab["view"]
+    is_same = (view["page"], view["query"]) == (page, query)
+    if not (is_same or connection.returning or "lesson" in query):
+        return False
+    own, set_aside = saved.decode([tab["work"], tab["set_aside"]])
+
+    now = current()
+    restore(_as_work(own))
+    now.set_aside = set_aside and _as_work(set_aside)
+    now.page, now.lesson, now.presenter = view["page"], view["lesson"], view["presenter"]
+    now.point = view["point"] and (view["point"][0], tuple(view["point"][1]))
+    now.window = view["window"] and tuple(view["window"])
+    if own["source"] is None:  # its file is gone, and following the address will say so
+        return False
+    now.addresses = {now.page: view["query"] or {}}
+    if is_same and connection.reconnected:
+        fields.take_over(tab.get("widgets", {}))
+    return is_same
+
+
+def _as_work(decoded: Mapping[str, Any]) -> Work:
+    entries = {key: entry for key, entry in decoded["entries"].items() if entry is not None}
+    return Work(decoded["source"] or sources.example(), entries, decoded["source"] and decoded["seq"])
+
+
+def finish_reopening() -> None:
+    """Use the upload that was chosen in the menu. Its callback could not wait for the browser's copy."""
+    if recipe := current().reopening:
+        source, current().reopening = saved.decode(recipe), None
+        if source:
+            with undoable("tensor change", trial=True):
+                use(source)
+        else:
+            current().notice = "This browser no longer has that file. Upload it again on the Build page."
 
 
 def use(source: Source) -> None:
@@ -150,6 +159,7 @@ def take(source: Source) -> None:
     if (source.kind, source.entries) != (now.source.kind, now.source.entries):
         now.seq = None
     now.source = fields.store()[f"latest.{source.kind}"] = source
+    saved.note_use(source)
 
 
 def build(source: Source) -> None:
@@ -168,11 +178,11 @@ def work() -> Work:
     return Work(current().source, dict(fields.store()), current().seq)
 
 
-def restore(saved: Work) -> None:
+def restore(earlier: Work) -> None:
     now = current()
-    now.source, now.seq, now.addresses = saved.source, saved.seq, {}
+    now.source, now.seq, now.addresses = earlier.source, earlier.seq, {}
     fields.store().clear()
-    fields.store().update(saved.entries)
+    fields.store().update(earlier.entries)
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 """The same few actions in Chromium and in Firefox, which Playwright cannot drive as Debian ships it."""
 
 import time
-from contextlib import contextmanager
 
 from lodviz.state import catalog
 
@@ -83,6 +82,25 @@ class InChromium(Person):
         self.page, self.open, self.value = page, page.goto, page.evaluate
         self.back, self.forward, self.reload = page.go_back, page.go_forward, page.reload
 
+    def edit(self, cell, text):
+        self.page.locator(f'[data-cell="{cell}"]').first.dblclick()
+        self.page.keyboard.type(f"{text}\n")
+
+    def download(self, button):
+        with self.page.expect_download() as file:
+            self.click(button)
+        return file.value.path().read_text()
+
+    def is_saved(self):
+        """Whether the browser has finished storing the uploads and large tensors that it was sent."""
+        return self.value('!document.querySelector(".st-key-browser-attachments")')
+
+    def reconnects(self, mend):
+        """Call `mend`, and wait until a new connection has drawn the page."""
+        self.value("delete document.documentElement.dataset.lodviz")
+        mend()
+        self.sees()
+
     def _click(self, path):
         self.page.locator(f"xpath={path}").first.click()
 
@@ -91,22 +109,6 @@ class InChromium(Person):
 
     def _upload(self, path, file):
         self.page.locator(f"xpath={path}").set_input_files(file)
-
-
-@contextmanager
-def newcomer(context):
-    """A visitor with nothing stored and no history. The browser's cache is shared, which saves seconds."""
-    tab, errors = context.new_page(), []
-    tab.on("pageerror", lambda error: errors.append(str(error)))
-    yield InChromium(tab)
-    for each in context.pages[1:]:
-        if each is not tab:
-            each.close()
-    context.new_cdp_session(tab).send(
-        "Storage.clearDataForOrigin", {"origin": tab.evaluate("origin"), "storageTypes": "all"}
-    )
-    tab.close()
-    assert not errors
 
 
 class InFirefox(Person):

@@ -6,7 +6,7 @@ import pytest
 
 from lodviz.inputs.sources import Source
 from lodviz.state.links import Link
-from tests.browser.people import InFirefox, newcomer
+from tests.browser.people import InChromium, InFirefox
 
 pytestmark = pytest.mark.browser
 MINE = Link("Build", Source.of("lists", lists="[[41], [42, 43]]"))
@@ -33,8 +33,7 @@ def firefox(tmp_path_factory):
 def person(request):
     """A new visitor, in a tab with no history."""
     if request.param == "chromium":
-        with newcomer(request.getfixturevalue("shared_page").context) as visitor:
-            yield visitor
+        yield InChromium(request.getfixturevalue("page"))
         return
     driver = request.getfixturevalue("firefox")
     first = driver.current_window_handle

@@ -1,51 +1,17 @@
-"""A button acts on what is on screen, typed work can be had back, and progress stays in the browser."""
-
-import json
-import sys
+"""A button acts on what is on screen, and typed work can be had back."""
 
 import pytest
 
-from benchmarks.serving import ROOT, serving
 from kernels.timing import Record
 from lodviz.inputs.sources import Source
 from lodviz.lessons import Place, places
 from lodviz.state.links import Link
 from tests import FIXTURES
-from tests.browser.people import InChromium, newcomer
+from tests.browser.people import InChromium
 
 pytestmark = pytest.mark.browser
 DEFAULT_SHAPE = "3 sequences, 6 × 1"
 SMALL = {"op": "lod_append", "sequences": 2, "mean_length": 2}
-
-
-@pytest.fixture
-def person(shared_page):
-    with newcomer(shared_page.context) as visitor:
-        yield visitor
-
-
-def download(person, button):
-    with person.page.expect_download() as file:
-        person.click(button)
-    return file.value.path().read_text()
-
-
-def test_progress_outlives_the_server_and_can_be_downloaded_and_cleared(person, app_url):
-    with serving([sys.executable, "-m", "lodviz"], PYTHONPATH=str(ROOT)) as first:
-        person.open(Place("offsets").link().url(first.url))
-        person.sees(f"1 of {len(places('offsets'))}")
-        person.until(lambda: "lodviz/progress/offsets.1" in person.value("Object.keys(localStorage)"))
-    person.open(f"{app_url}/Lessons")
-    person.sees("Continue lesson 1")
-    person.enter("Your name", "Ann")
-    assert json.loads(download(person, "Download hand-in"))["done"] == ["offsets.1"]
-    person.click("Clear progress")
-    person.click("Clear it")
-    person.sees("Start lesson 1").until(
-        lambda: "offsets" not in person.value("Object.keys(localStorage).join()")
-    )
-    person.reload()
-    person.sees("Start lesson 1")
 
 
 def test_an_uploads_address_gives_it_to_no_one_else(person, browser, app_url, tmp_path):
@@ -56,7 +22,7 @@ def test_an_uploads_address_gives_it_to_no_one_else(person, browser, app_url, tm
     address = person.sees("2 sequences, 3 × 1", at="x=omitted").url
     token = person.value('JSON.parse(localStorage["lodviz/visitor/id"])')
     person.click("Share")
-    assert token not in address + person.page.content() + download(person, "Python script")
+    assert token not in address + person.page.content() + person.download("Python script")
     with browser.new_context() as context:
         other = InChromium(context.new_page())
         other.open(address)

@@ -10,7 +10,7 @@ from streamlit.testing.v1 import AppTest
 
 from lodviz.state import catalog
 from lodviz.state.links import Link
-from lodviz.ui import warmup
+from lodviz.ui import job_owners, warmup
 from tests import ROOT
 
 
@@ -70,9 +70,15 @@ class Visitor:
     def state(self):
         return self.app.session_state["visitor"]
 
+    def stored(self, group):
+        """What the browser was told to keep."""
+        values = self.app.session_state["connection"].values
+        names = [name for name in values if name.startswith(f"{group}/")]
+        return {name.partition("/")[2]: json.loads(values[name]) for name in names}
+
     @property
     def jobs(self):
-        return self.app.session_state["browser"].jobs
+        return job_owners._owners[self.stored("visitor")["id"]].jobs
 
     @property
     def results(self):

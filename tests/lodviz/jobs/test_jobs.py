@@ -13,6 +13,7 @@ from streamlit.testing.v1 import AppTest
 from lodviz.inputs import limits
 from lodviz.inputs.refusals import FAULT
 from lodviz.jobs.queue import QUEUE, Queue
+from lodviz.ui import job_owners
 
 
 @pytest.fixture
@@ -166,5 +167,6 @@ def test_a_page_shows_its_place_in_the_queue_and_then_the_results(samples):
         assert app.button(key="job.count.start").disabled
     finally:
         QUEUE.cancel(blocker)
-    ended(app.session_state["browser"].jobs["count"])
+    [job] = [owner.jobs["count"] for owner in job_owners._owners.values() if "count" in owner.jobs]
+    ended(job)
     assert app.run().text[0].value == "[0, 1, 2] True"

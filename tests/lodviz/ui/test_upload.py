@@ -103,7 +103,7 @@ def test_edits_follow_their_cells_through_other_roles_and_every_step_is_in_the_h
     assert "2 of your edits have no place" in give(tab, 3, "").problems()[0]
     assert tensor(tab.open("Build", edited)).tolist() == [[[20], [6]], [[40]]]
     assert tensor(tab.open("Build", first)).tolist() == [[[2], [6]], [[4]]]
-    assert roles(tab) == ["by", "", "", "columns"] and len(tab.app.session_state["browser"].tensors) == 1
+    assert roles(tab) == ["by", "", "", "columns"] and len(tab.stored("uploads")) == 1
 
 
 def test_a_link_to_an_upload_opens_once_its_reader_has_uploaded_that_file(tab, visit):
