@@ -20,7 +20,7 @@ Input: TypeAlias = Annotated[Any, "read-only"]
 
 
 class _Cache(FunctionCache):
-    """The cache only saves time, so a damaged file or a full disk must cost only time."""
+    """Numba's disk cache, except that a damaged file or a full disk causes a recompile and no error."""
 
     def load_overload(self, *key: Any) -> Any:
         try:
@@ -38,9 +38,9 @@ class _Cache(FunctionCache):
 def jit(function: Callable[..., Any]) -> Any:
     """Compile on first use and keep the machine code on disk.
 
-    Fused multiply-add is the only liberty taken, so NaN and infinity keep their meaning.
+    The only fast-math option is fused multiply-add, so NaN and infinity keep their meaning.
     """
-    # A cache file is named after its function and records the module, whose name differs beside transformers.
+    # A cache file is named after its function and records its module, which has two possible names.
     function.__qualname__ = f"{_LIBRARY}.{function.__qualname__}"
     options = {"nogil": True, "fastmath": {"contract"}, "error_model": "numpy", "no_cfunc_wrapper": True}
     compiled = numba.njit(**options)(function)

@@ -1,12 +1,11 @@
 """Products with one sparse matrix. What changed from the reference, and why:
 
 - An entry meets a whole row of the dense matrix, a few registers at a time. Those rows lie anywhere,
-  so each is asked for a few entries before it is needed.
+  so each is prefetched a few entries before it is needed.
 - Each thread owns some rows of the result, so nothing is locked and every sum has a fixed order.
 - A dense matrix whose rows are not contiguous (it is transposed) is copied, a panel of columns at a time.
 """
 
-import functools
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -17,9 +16,8 @@ from ...backends.cpu.parallel import run_shares, sequence_at, split_rows
 from ...tensor.device import Array
 from ...tensor.sparse import SparseMatrix
 
-SPANS = 1, 2, 4, 8  # registers
-FETCHED = 4  # registers at the start of a row: the processor foresees the rest
-LEAD_ENTRIES = 24
+FETCHED = 4  # registers that are prefetched at the start of a row. The processor predicts the rest.
+LEAD_ENTRIES = 32  # how far ahead rows are prefetched
 ENTRY_WORK = 16  # what following an index costs, in simple operations
 PANELS, NARROWEST_PANEL, SMALLEST_PANEL = 16, 16, 2**16  # a count, columns, and cells
 
@@ -37,7 +35,8 @@ def sparse_times_dense(a: SparseMatrix, b: Array, scale_ab: float, scale_t: floa
             # Rows with no entries are written too, so the last share runs to the last row.
             cuts = split_rows(len(a.data), work)[1:-1]
             bounds = [0, *(int(a.indptr.searchsorted(a.indptr.dtype.type(cut))) for cut in cuts), len(out)]
-            run_shares(_gather_kernel(panel), bounds, *entries, panel, scale_ab, scale_t, target)
+            kernel = gather_numbers if panel.shape[1] == 1 else gathering_kernel(panel)
+            run_shares(kernel, bounds, *entries, panel, scale_ab, scale_t, target)
         else:
             run_shares(scatter_rows, split_rows(len(out), work), *entries, panel, scale_ab, scale_t, target)
         if target is not result:
@@ -63,14 +62,6 @@ def _panels(one: Array, other: Array) -> Iterator[slice]:
     return (slice(col, col + width) for col in range(0, cols, width))
 
 
-def _gather_kernel(b: Array) -> Callable[..., None]:
-    """A register that a narrow row leaves empty costs as much as a full one, so each span has a kernel."""
-    if b.shape[1] == 1:
-        return gather_numbers
-    row_bytes = b.shape[1] * b.itemsize
-    return _gather_rows_in(next((n for n in SPANS if row_bytes <= n * simd.REGISTER_BYTES), SPANS[-1]))
-
-
 @simd.inline
 def _index(indices: Array, entry: int, rows: int) -> np.uintp:
     """The row that an entry names. It has been checked, but another thread could have changed it since."""
@@ -83,8 +74,8 @@ def _soon(indices: Array, entry: int) -> int:
     return simd.item(indices, min(entry + LEAD_ENTRIES, len(indices) - 1))
 
 
-@functools.cache
-def _gather_rows_in(span: int) -> Callable[..., None]:
+@simd.per_span(1, 2, 4, 8)
+def gathering_kernel(span: int) -> Callable[..., None]:
     @simd.kernel
     def gather_rows(
         indptr: Input, indices: Input, values: Input, b: Input, scale_ab: float, scale_t: float, out: Array,
@@ -98,8 +89,8 @@ def _gather_rows_in(span: int) -> Callable[..., None]:
                 for entry in range(indptr[row], indptr[row + 1]):
                     simd.never_unroll()
                     soon = _soon(indices, entry)
-                    for line in range(0, span * simd.REGISTER_BYTES + 1, simd.CACHE_LINE):
-                        simd.prefetch(b, (soon, col + min(line // b.itemsize, span * simd.lanes(b) - 1)))
+                    simd.prefetch_span(b, soon, col, span)
+                    simd.prefetch(b, (soon, col + span * simd.lanes(b) - 1))  # a row rarely starts a line
                     named = simd.load(b, (_index(indices, entry, len(b)), col), left, span)
                     total = simd.fma(simd.item(values, entry), named, total)
                 total *= scale_ab

@@ -22,7 +22,7 @@ from .cpu_short import AHEAD, BACK
 SPAN = 2 if simd.REGISTERS >= 32 else 1
 # The backward pass takes this many rows through both gradients and all the taps, while they are in the cache.
 CHUNK_ROWS = 64
-LEAD_ROWS = 12  # how far ahead rows are asked for
+LEAD_ROWS = 12  # how far ahead rows are prefetched
 
 
 def forward(x: Array, filter: Array, offsets: Array, out: Array, add_out: bool) -> None:
@@ -34,7 +34,7 @@ def backward(
     x: Array, filter: Array, grad_out: Array, offsets: Array,
     grad_x: Array, grad_filter: Array, add_grad_x: bool, add_grad_filter: bool,
 ) -> None:  # fmt: skip
-    # A gradient that nobody wants gets no rows.
+    # The kernel skips a gradient that has no rows.
     grad_x = np.empty_like(x[:0]) if grad_x is None else grad_x
     taps = 0 if grad_filter is None else len(filter)
     kernel = cpu_short.backward_share if cpu_short.suits(filter) else backward_share
@@ -70,7 +70,7 @@ def _slide(
 
     Only `room` rows of x, counting from `row`, are inside the sequence. A term beyond them is left
     out rather than multiplied by zero, which would turn an infinite weight into NaN.
-    `cold` says that these rows have not been read lately, so their later columns are asked for early.
+    `cold` says that these rows have not been read lately, so their later columns are prefetched.
     """
     row, direction, room = window
     col, left = strip
@@ -114,10 +114,9 @@ def _put_rows(out: Array, row: int, direction: int, count: int, strip: tuple, su
 
 @simd.inline
 def _fetch(x: Array, top: int, rows: int, col: int) -> None:
-    """The processor foresees a walk along memory, but not one down the columns."""
+    """The processor predicts reads along a row by itself, but not reads down the columns."""
     for row in range(top, top + rows):
-        for register in range(SPAN):
-            simd.prefetch(x, (row, col + register * simd.lanes(x)))
+        simd.prefetch_span(x, row, col, SPAN)
 
 
 @simd.kernel

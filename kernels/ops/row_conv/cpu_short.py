@@ -14,17 +14,11 @@ AHEAD, BACK = 1, -1
 SPAN = 4  # registers
 MOST_TAPS = 8
 CHUNK_ROWS = 64
-LEAD_ROWS = 8  # how far ahead rows are asked for
+LEAD_ROWS = 8  # how far ahead rows are prefetched
 
 
 def suits(filter: Array) -> bool:
     return len(filter) <= MOST_TAPS and filter.shape[1] * filter.itemsize >= SPAN * simd.REGISTER_BYTES
-
-
-@simd.inline
-def _fetch(x: Array, row: int, col: int) -> None:
-    for line in range(SPAN * simd.REGISTER_BYTES // simd.CACHE_LINE):
-        simd.prefetch(x, (row, col + line * simd.CACHE_LINE // x.itemsize))
 
 
 @simd.inline
@@ -33,8 +27,8 @@ def _convolve_row(
 ) -> None:
     width = x.shape[1]
     for col in range(0, width, SPAN * simd.lanes(x)):
-        _fetch(x, row + LEAD_ROWS, col)
-        _fetch(out, row + LEAD_ROWS, col)
+        simd.prefetch_span(x, row + LEAD_ROWS, col, SPAN)
+        simd.prefetch_span(out, row + LEAD_ROWS, col, SPAN)
         left, total = width - col, simd.full(x, 0, SPAN)
         for tap in range(taps):
             simd.never_unroll()
@@ -70,7 +64,7 @@ def backward_share(
         if len(grad_x):
             _convolve_row(grad_out, filter, grad_x, row, BACK, min(len(filter), row - offsets[seq] + 1), add)
         for col in range(0, width, SPAN * simd.lanes(x)):
-            _fetch(x, row + LEAD_ROWS, col)
+            simd.prefetch_span(x, row + LEAD_ROWS, col, SPAN)
             grad = simd.load(grad_out, (row, col), width - col, SPAN)
             for tap in range(min(taps, offsets[seq + 1] - row)):
                 simd.never_unroll()

@@ -1,32 +1,44 @@
 """sequence_conv for the CPU. What changed from the reference, and why:
 
-- The windows are context_length times as large as x, so they are never all made. Each thread makes those of
-  a chunk of rows, and multiplies them while they are in the cache.
+- The windows are context_length times as large as x, so the forward pass never makes them. It multiplies
+  the rows of x where they lie, tap by tap, and keeps the sums of six output rows in registers.
 - grad_x is the same convolution of grad_out, with the window and the filter turned round. It gathers,
   where the reference scatters, so no two threads write one cell.
-- Each thread sums grad_filter by itself, and the sums are added in a fixed order.
+- Each thread sums grad_filter by itself, from the windows of one chunk of rows at a time. The sums are
+  added in a fixed order.
 - Only the rows at a sequence's ends see the padding. Their grad_out is summed for each tap and padding
   row, which leaves one small product.
 """
+
+from collections.abc import Callable
 
 import numpy as np
 
 from ...backends.cpu import simd
 from ...backends.cpu.jit import Input
-from ...backends.cpu.parallel import combine, run_shares, split_rows
-from ...backends.cpu.simd.products import pack, product, scratch, small_product
+from ...backends.cpu.parallel import combine, run_shares, sequence_at, split_rows
+from ...backends.cpu.simd.products import (
+    PANEL_REGISTERS,
+    TILE_ROWS,
+    pack,
+    panel_width,
+    scratch,
+    small_product,
+)
 from ...tensor.device import Array
 from ..context_projection.cpu import project, source_of
 
-CHUNK_ROWS = 96
+CHUNK_ROWS = 16 * TILE_ROWS
 
 
 def forward(
     x: Array, filter: Array, padding: Array, offsets: Array, context_length: int, context_start: int,
     out: Array, add_out: bool,
 ) -> None:  # fmt: skip
-    source = source_of(x, padding, offsets, context_length, context_start)
-    run_shares(convolve, _shares(x, filter), source, pack(filter), out, add_out)
+    outside = np.zeros((1, x.shape[1]), x.dtype) if padding is None else padding
+    window = context_length if x.shape[1] else 0, context_start
+    kernel = convolving_kernel(out)
+    run_shares(kernel, _shares(x, filter), x, outside, offsets, window, pack(filter), out, add_out)
 
 
 def backward(
@@ -38,16 +50,8 @@ def backward(
     taps = filter.reshape(context_length, width, outputs)
     if grad_x is not None:
         turned = np.ascontiguousarray(taps[::-1].transpose(0, 2, 1)).reshape(context_length * outputs, width)
-        forward(
-            grad_out,
-            turned,
-            None,
-            offsets,
-            context_length,
-            1 - context_length - context_start,
-            grad_x,
-            add_grad_x,
-        )
+        turned_start = 1 - context_length - context_start
+        forward(grad_out, turned, None, offsets, context_length, turned_start, grad_x, add_grad_x)
     if grad_filter is not None:
         source = source_of(x, padding, offsets, context_length, context_start)
         totals = run_shares(correlate, _shares(x, filter), source, grad_out)
@@ -62,17 +66,75 @@ def _shares(x: Array, filter: Array) -> list[int]:
     return split_rows(len(x), work=len(x) * (sum(filter.shape) + filter.size // 16))
 
 
-@simd.kernel
-def convolve(source: Input, filter: Array, out: Array, add: bool, first: int, last: int) -> None:
-    """`filter` comes from `pack`."""
-    x, padding, offsets, window = source
-    height, depth, outputs = min(CHUNK_ROWS, last - first), window[0] * window[2], out.shape[1]
-    windows, sums = scratch(height, depth, x), scratch(height, outputs, x)
-    for turn, top in enumerate(range(first, last, CHUNK_ROWS)):
-        bottom = min(top + CHUNK_ROWS, last)
-        project(x, padding, offsets, window, windows, top, False, top, bottom)
-        product(windows, filter, sums, (bottom - top, depth, outputs), False, turn)
-        _copy_rows(sums, 0, out, top, bottom - top, outputs, add)
+@simd.inline
+def _find_sources(
+    offsets: Array, context_start: int, pads: int, top: int, bottom: int, sources: Array
+) -> None:
+    """sources[at, tap] is the row of x that a tap of row top + at reads, or ~pad for a row of the padding.
+
+    A single row of padding stands for all. Places past `bottom` repeat its last row, to fill the last tile.
+    """
+    before, seq = max(0, -context_start), sequence_at(offsets, top)
+    for at in range(len(sources)):
+        row = min(top + at, bottom - 1)
+        while offsets[seq + 1] <= row:
+            seq += 1
+        start, end = offsets[seq], offsets[seq + 1]
+        for tap in range(sources.shape[1]):
+            simd.never_unroll()
+            source = row + context_start + tap
+            pad = before + source - (start if source < start else end)
+            sources[at, tap] = source if start <= source < end else ~min(pad, pads - 1)
+
+
+@simd.per_span(1, PANEL_REGISTERS)
+def convolving_kernel(span: int) -> Callable[..., None]:
+    @simd.inline
+    def tile(x: Array, padding: Array, sources: Array, filter: Array, weight: int) -> tuple:
+        """Six rows of the result. `weight` is the row of the packed filter where their panel starts."""
+        sum0 = sum1 = sum2 = sum3 = sum4 = sum5 = simd.full(x, 0, span)
+        for tap in range(sources.shape[1]):
+            x0 = x[sources[0, tap]] if sources[0, tap] >= 0 else padding[~sources[0, tap]]
+            x1 = x[sources[1, tap]] if sources[1, tap] >= 0 else padding[~sources[1, tap]]
+            x2 = x[sources[2, tap]] if sources[2, tap] >= 0 else padding[~sources[2, tap]]
+            x3 = x[sources[3, tap]] if sources[3, tap] >= 0 else padding[~sources[3, tap]]
+            x4 = x[sources[4, tap]] if sources[4, tap] >= 0 else padding[~sources[4, tap]]
+            x5 = x[sources[5, tap]] if sources[5, tap] >= 0 else padding[~sources[5, tap]]
+            for col in range(x.shape[1]):
+                weights = simd.load(filter, (weight + col, 0), None, span)
+                sum0 += simd.item(x0, col) * weights
+                sum1 += simd.item(x1, col) * weights
+                sum2 += simd.item(x2, col) * weights
+                sum3 += simd.item(x3, col) * weights
+                sum4 += simd.item(x4, col) * weights
+                sum5 += simd.item(x5, col) * weights
+            weight += x.shape[1]
+        return sum0, sum1, sum2, sum3, sum4, sum5
+
+    @simd.kernel
+    def convolve(
+        x: Input, padding: Input, offsets: Array, window: tuple, filter: Array, out: Array, add: bool,
+        first: int, last: int,
+    ) -> None:  # fmt: skip
+        """`filter` comes from `pack`."""
+        (taps, context_start), width, outputs = window, x.shape[1], out.shape[1]
+        sources = simd.aligned_zeros(offsets, (min(CHUNK_ROWS, last - first + TILE_ROWS), taps))
+        for top in range(first, last, CHUNK_ROWS):
+            bottom = min(top + CHUNK_ROWS, last)
+            _find_sources(offsets, context_start, len(padding), top, bottom, sources)
+            for col in range(0, outputs, panel_width(x)):
+                weight = col // panel_width(x) * taps * width
+                for row in range(top, bottom, TILE_ROWS):
+                    for below in range(row, row + TILE_ROWS):
+                        simd.never_unroll()
+                        simd.prefetch_span(out, below, col, span)
+                        simd.prefetch_span(x, below + CHUNK_ROWS, col, span)
+                    sums = tile(x, padding, sources[row - top :], filter, weight)
+                    for below in range(TILE_ROWS):
+                        if row + below < bottom:
+                            simd.put(out, (row + below, col), sums[below], outputs - col, add)
+
+    return convolve
 
 
 @simd.kernel
@@ -80,25 +142,17 @@ def correlate(source: Input, grad_out: Input, first: int, last: int) -> Array:
     """windows.T @ grad_out for the rows first to last, with some spare columns."""
     x, padding, offsets, window = source
     height, depth, outputs = min(CHUNK_ROWS, last - first), window[0] * window[2], grad_out.shape[1]
-    windows, grads, totals = (
-        scratch(height, depth, x),
-        scratch(height, outputs, x),
-        scratch(depth, outputs, x),
-    )
+    windows, grads = scratch(height, depth, x), scratch(height, outputs, x)
+    totals = scratch(depth, outputs, x)
     for top in range(first, last, CHUNK_ROWS):
         bottom = min(top + CHUNK_ROWS, last)
         project(x, padding, offsets, window, windows, top, False, top, bottom)
-        _copy_rows(grad_out, top, grads, 0, bottom - top, outputs, False)
+        for row in range(top, bottom):
+            for col in range(0, outputs, simd.lanes(x)):
+                simd.never_unroll()
+                simd.store(grads, (row - top, col), simd.load(grad_out, (row, col), outputs - col))
         small_product(windows.T, grads, totals, (depth, bottom - top, outputs), True)
     return totals
-
-
-@simd.inline
-def _copy_rows(source: Array, at: int, target: Array, to: int, rows: int, cols: int, add: bool) -> None:
-    for row in range(rows):
-        for col in range(0, cols, simd.lanes(source)):
-            simd.never_unroll()
-            simd.put(target, (to + row, col), simd.load(source, (at + row, col), cols - col), cols - col, add)
 
 
 @simd.kernel

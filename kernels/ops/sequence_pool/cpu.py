@@ -1,8 +1,6 @@
 """sequence_pool for the CPU. What changed from the reference, and why:
 
-- A block of rows is combined in registers, a strip of columns at a time, while later rows are asked for.
-- Wide rows are combined a few at a time instead, into one row that stays in the cache. That walks straight
-  along memory, and asks for what lies a few pages further on.
+- A block of rows is combined in registers, a strip of columns at a time, while later rows are prefetched.
 - The blocks of a longer sequence join running totals. Those are float64, so the rounding error of a
   million rows of float32 is that of one block.
 - Threads take whole sequences. One that is too long for that is cut into pieces, and pooled twice
@@ -10,6 +8,7 @@
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -21,8 +20,9 @@ from .op import MODES
 from .reference import divisor
 
 SUM, MEAN, SQRT, MAX, FIRST, LAST = map(MODES.index, ("sum", "mean", "sqrt", "max", "first", "last"))
-SPAN, SWEPT = 2, 8  # registers
-BLOCK_ROWS, LEAD_ROWS, LEAD_CELLS = 64, 16, 2048
+BLOCK_ROWS = 64
+LEAD_ROWS = 16  # how far ahead rows are prefetched
+CACHED_BYTES = 2**22  # a smaller x is probably in the cache, where prefetching only costs time
 IN_ORDER = np.empty(0, np.int64)
 
 
@@ -35,10 +35,10 @@ def pool(x: Array, order: Array, offsets: Array, mode: str, out: Array, add: boo
     code = MODES.index(mode)
     runs, long = split_sequences(offsets, work=out.size + (0 if code in (FIRST, LAST) else x.size))
     for bounds in runs:
-        run_shares(pool_share, bounds, x, order, offsets, code, out, add)
+        run_shares(pooling_kernel(x), bounds, x, order, offsets, code, out, add)
     for seq, bounds in long.items():
         pieces, result = _pool_pieces(x, order, bounds, code), np.empty_like(out[:1])
-        pool_share(pieces, IN_ORDER, _offsets([0, len(pieces)]), _undivided(code), result, False, 0, 1)
+        pooling_kernel(x)(pieces, IN_ORDER, _offsets([0, len(pieces)]), _undivided(code), result, False, 0, 1)
         combine([result[0] / divisor(bounds[-1] - bounds[0], mode)], out[seq], add)
 
 
@@ -69,7 +69,9 @@ def _undivided(mode: int) -> int:
 
 def _pool_pieces(x: Array, order: Array, bounds: list[int], mode: int) -> Array:
     pieces = np.empty((len(bounds) - 1, x.shape[1]), x.dtype)
-    run_shares(pool_share, range(len(bounds)), x, order, _offsets(bounds), _undivided(mode), pieces, False)
+    run_shares(
+        pooling_kernel(x), range(len(bounds)), x, order, _offsets(bounds), _undivided(mode), pieces, False
+    )
     return pieces
 
 
@@ -90,80 +92,45 @@ def _join(a: simd.Vector, b: simd.Vector, mode: int) -> simd.Vector:
 
 
 @simd.inline
-def _pool_block(x: Array, order: Array, mode: int, top: int, bottom: int, col: int) -> simd.Vector:
-    """The sum or maximum of a few rows, for the columns that SPAN registers take from `col` on."""
-    block = simd.full(x, -math.inf if mode == MAX else 0.0, SPAN)
-    for at in range(top, bottom):
-        row, soon = at, at + LEAD_ROWS
-        if len(order):
-            row, soon = simd.item(order, row), simd.item(order, min(soon, len(order) - 1))
-        for register in range(SPAN):
-            simd.prefetch(x, (soon, col + register * simd.lanes(x)))
-        block = _join(block, simd.load(x, (row, col), x.shape[1] - col, SPAN), mode)
-    return block
+def _row(order: Array, at: int) -> int:
+    return simd.item(order, min(at, len(order) - 1)) if len(order) else at
 
 
-@simd.inline
-def _read_on(x: Array, row: int, col: int) -> simd.Vector:
-    """SWEPT registers from x[row, col]. Those to be read soon are asked for meanwhile."""
-    for register in range(SWEPT):
-        simd.prefetch(x, (row, col + LEAD_CELLS + register * simd.lanes(x)))
-    return simd.load(x, (row, col), x.shape[1] - col, SWEPT)
+@simd.per_span(2, 8)
+def pooling_kernel(span: int) -> Callable[..., None]:
+    @simd.kernel
+    def pool_share(
+        x: Input, order: Input, offsets: Input, mode: int, out: Array, add: bool, first: int, last: int
+    ) -> None:
+        width, step = x.shape[1], span * simd.lanes(x)
+        totals = simd.aligned_zeros(simd.FLOAT64, width + step)
+        in_memory = x.size * x.itemsize > CACHED_BYTES
+        for seq in range(first, last):
+            start, end, scale = _rows_used(offsets[seq], offsets[seq + 1], mode)
+            if start == end and not add:
+                for col in range(0, width, step):
+                    simd.store(out, (seq, col), simd.full(x, 0, span), width - col)
+            for top in range(start, end, BLOCK_ROWS):
+                bottom = min(top + BLOCK_ROWS, end)
+                for col in range(0, width, step):
+                    block = simd.full(x, -math.inf if mode == MAX else 0.0, span)
+                    for at in range(top, bottom):
+                        simd.never_unroll()
+                        if in_memory:
+                            simd.prefetch_span(x, _row(order, at + LEAD_ROWS), col, span)
+                        block = _join(block, simd.load(x, (_row(order, at), col), width - col, span), mode)
+                    if end - start <= BLOCK_ROWS and scale == 1:  # one block is the whole result
+                        simd.put(out, (seq, col), block, width - col, add)
+                        continue
+                    total = simd.widen(block)
+                    if top > start:
+                        total = _join(simd.load_wide(totals, col, block), total, mode)
+                    if bottom < end:
+                        simd.store(totals, col, total)
+                    else:
+                        simd.put(out, (seq, col), total / scale if scale > 1 else total, width - col, add)
 
-
-@simd.inline
-def _sweep(x: Array, mode: int, top: int, bottom: int, target: Array, to: int) -> None:
-    """The same for all the columns, into target[to]. Four rows make one trip to it."""
-    for row in range(top, bottom, 4):
-        for col in range(0, x.shape[1], SWEPT * simd.lanes(x)):
-            left = x.shape[1] - col
-            block = _read_on(x, row, col)
-            for at in range(row + 1, min(row + 4, bottom)):
-                simd.never_unroll()
-                block = _join(block, _read_on(x, at, col), mode)
-            if row > top:
-                block = _join(simd.load(target, (to, col), left, SWEPT), block, mode)
-            simd.store(target, (to, col), block, left)
-
-
-@simd.kernel
-def pool_share(
-    x: Input, order: Input, offsets: Input, mode: int, out: Array, add: bool, first: int, last: int
-) -> None:
-    width, step = x.shape[1], SPAN * simd.lanes(x)
-    totals = simd.aligned_zeros(simd.FLOAT64, width + step)
-    swept = simd.aligned_zeros(x, (1, width + step))
-    wide = width >= SWEPT * simd.lanes(x) and not len(order)
-    for seq in range(first, last):
-        start, end, scale = _rows_used(offsets[seq], offsets[seq + 1], mode)
-        if start == end and not add:
-            for col in range(0, width, step):
-                simd.store(out, (seq, col), simd.full(x, 0, SPAN), width - col)
-        whole = end - start <= BLOCK_ROWS and scale == 1  # one block is the whole result
-        if wide and whole and not add:
-            _sweep(x, mode, start, end, out, seq)
-            continue
-        for top in range(start, end, BLOCK_ROWS):
-            bottom = min(top + BLOCK_ROWS, end)
-            if wide:
-                _sweep(x, mode, top, bottom, swept, 0)
-            for col in range(0, width, step):
-                simd.never_unroll()
-                block = (
-                    simd.load(swept, (0, col), None, SPAN)
-                    if wide
-                    else _pool_block(x, order, mode, top, bottom, col)
-                )
-                if whole:
-                    simd.put(out, (seq, col), block, width - col, add)
-                    continue
-                total = simd.widen(block)
-                if top > start:
-                    total = _join(simd.load_wide(totals, col, block), total, mode)
-                if bottom < end:
-                    simd.store(totals, col, total)
-                else:
-                    simd.put(out, (seq, col), total / scale if scale > 1 else total, width - col, add)
+    return pool_share
 
 
 @simd.kernel
@@ -172,11 +139,11 @@ def spread_share(
 ) -> None:
     """Hand each sequence's gradient to the rows that reached its result, and zero to the others."""
     width, lanes = x.shape[1], simd.lanes(x)
-    owed, largest = simd.aligned_zeros(x, width + lanes), simd.aligned_zeros(x, width + lanes)
+    remaining, largest = simd.aligned_zeros(x, width + lanes), simd.aligned_zeros(x, width + lanes)
     for seq in range(first, last):
         start, end, scale = _rows_used(offsets[seq], offsets[seq + 1], mode)
         for col in range(0, width, lanes):
-            simd.store(owed, col, simd.load(grad_out, (seq, col), width - col) / scale)
+            simd.store(remaining, col, simd.load(grad_out, (seq, col), width - col) / scale)
         for row in range(start, end if mode == MAX else start):
             for col in range(0, width, lanes):
                 values = simd.load(x, (row, col), width - col)
@@ -185,11 +152,11 @@ def spread_share(
                 )
         for row in range(offsets[seq], offsets[seq + 1]):
             for col in range(0, width, lanes):
-                grad = simd.load(owed, col) if start <= row < end else simd.full(x, 0)
+                grad = simd.load(remaining, col) if start <= row < end else simd.full(x, 0)
                 if mode == MAX:
-                    # The earliest maximum takes it all, and nothing is owed after that. A NaN is a maximum.
+                    # The earliest maximum takes the whole gradient. A NaN counts as a maximum.
                     values, best = simd.load(x, (row, col), width - col), simd.load(largest, col)
                     wins = (values == best) | (values != values)
-                    simd.store(owed, col, simd.where(wins, 0, grad))
+                    simd.store(remaining, col, simd.where(wins, 0, grad))
                     grad = simd.where(wins, grad, 0)
                 simd.put(grad_x, (row, col), grad, width - col, add)

@@ -29,6 +29,7 @@ kernel says what it wants. This is `out = 2 * x + 1`, a register at a time:
 | `maximum(a, b)`, `clip(x, low, high)`            | as NumPy's, NaN included                          |
 | `exp`, `exp_of_negative`, `sigmoid`, `tanh`      | within a few roundings, in float32 and float64    |
 | `prefetch(array, index)`                         | starts fetching a cache line that is needed soon  |
+| `prefetch_span(matrix, row, col, registers)`     | the same for all the lines of one `load`          |
 | `transpose_block(a, at, b, to, rows, cols)`      | copies a square of `lanes` rows, transposed       |
 | `item(array, index)`                             | one number, with no test for a negative index     |
 | `aligned_zeros(array, shape)`                    | a new array that starts on a cache line           |
@@ -43,8 +44,9 @@ and the functions it calls with `inline` or `helper`. Annotate the arrays that i
 With NUMBA_BOUNDSCHECK=1 every lane that is read or written is checked against the array's shape, and
 raises IndexError like Numba's own indexing. Only `prefetch` is not: it cannot fault.
 """
+# ruff: noqa: F401
 
-from .compiling import helper, inline, item, kernel, never_inline, never_unroll
+from .compiling import helper, inline, item, kernel, never_inline, never_unroll, per_span
 from .maths import clip, exp, exp_of_negative, maximum, sigmoid, tanh
 from .memory import (
     CACHE_LINE,
@@ -55,6 +57,7 @@ from .memory import (
     load,
     load_wide,
     prefetch,
+    prefetch_span,
     put,
     store,
     transpose_block,
@@ -72,40 +75,3 @@ from .vector import (
     where,
     widen,
 )
-
-__all__ = [
-    "CACHE_LINE",
-    "FLOAT64",
-    "REGISTERS",
-    "REGISTER_BYTES",
-    "Vector",
-    "aligned_zeros",
-    "any_lane",
-    "clip",
-    "exp",
-    "exp_of_negative",
-    "fma",
-    "full",
-    "helper",
-    "inline",
-    "item",
-    "keep",
-    "kernel",
-    "lanes",
-    "load",
-    "load_wide",
-    "max_across",
-    "maximum",
-    "narrow",
-    "never_inline",
-    "never_unroll",
-    "prefetch",
-    "put",
-    "sigmoid",
-    "store",
-    "sum_across",
-    "tanh",
-    "transpose_block",
-    "where",
-    "widen",
-]

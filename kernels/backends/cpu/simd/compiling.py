@@ -14,6 +14,7 @@ from numba.core import types
 from numba.extending import intrinsic, register_jitable
 
 from ..jit import jit
+from .vector import REGISTER_BYTES
 
 # For functions that only kernels call. An `inline` one is copied into each caller; it cannot
 # allocate, and so spends nothing on counting references.
@@ -38,6 +39,27 @@ def kernel(function: Callable[..., Any]) -> Any:
         here = _digest(Path(__file__).parent, "*.py"), _digest(Path(__file__).parents[1], "*.py")
         index._source_stamp = index._source_stamp, beside, here, bool(numba.config.BOUNDSCHECK)
     return compiled
+
+
+def per_span(*spans: int) -> Callable[[Callable[[int], Any]], Callable[[np.ndarray], Any]]:
+    """Decorates a function that builds a kernel whose vectors fill `span` registers.
+
+    The result takes a matrix, and gives the kernel of the smallest span that holds one of its rows, or
+    else of the largest. A register that a narrow row leaves empty would cost as much as a full one.
+    """
+
+    def decorate(build: Callable[[int], Any]) -> Callable[[np.ndarray], Any]:
+        built = functools.cache(build)
+
+        def kernel_for(matrix: np.ndarray) -> Any:
+            for span in spans:
+                if matrix.shape[1] * matrix.itemsize <= span * REGISTER_BYTES:
+                    break
+            return built(span)
+
+        return kernel_for
+
+    return decorate
 
 
 @inline

@@ -12,6 +12,7 @@ from llvmlite import ir
 from numba.core import cgutils, errors, types
 from numba.extending import intrinsic
 
+from .compiling import inline
 from .vector import (
     REGISTER_BYTES,
     VectorType,
@@ -25,8 +26,9 @@ from .vector import (
 
 CACHE_LINE = 64
 FLOAT64 = np.empty(0, np.float64)  # for `aligned_zeros`, which takes its dtype from an array
-# AVX-512 masks a load or store for free. Elsewhere it is worth a branch to mask only a row's tail.
-_MASKS_ARE_FREE = REGISTER_BYTES == 64
+# AVX-512 masks a load or store for free, until it runs out of mask registers. For a vector of more bytes
+# than this, it is worth a branch to mask only a row's tail.
+_FREE_MASK_BYTES = 4 * 64 if REGISTER_BYTES == 64 else 0
 
 
 def _vector_of(array: Any, registers: int = 1) -> VectorType:
@@ -105,7 +107,7 @@ class _Place:
         is_whole = builder.icmp_signed(">=", count, lanes)
         count, mask = first_lanes(builder, count, vector.lanes)
         self._check_bounds(count)
-        if _MASKS_ARE_FREE:
+        if vector.lanes * self.align <= _FREE_MASK_BYTES:
             yield mask
             return
         with builder.if_else(is_whole, likely=True) as (whole, partial):
@@ -245,6 +247,13 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
         call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), [address, for_reading, into_l2, data_cache])
 
     return types.void(array, index), emit
+
+
+@inline
+def prefetch_span(matrix: np.ndarray, row: int, col: int, registers: int) -> None:
+    """`prefetch` for all that `load(matrix, (row, col), None, registers)` will read."""
+    for byte in range(0, registers * REGISTER_BYTES, CACHE_LINE):
+        prefetch(matrix, (row, col + byte * lanes(matrix) // REGISTER_BYTES))
 
 
 @intrinsic
