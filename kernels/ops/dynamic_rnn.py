@@ -7,7 +7,6 @@ differentiable, so back-propagation through time needs no code of its own.
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import accumulate
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -24,8 +23,6 @@ from .gather.op import gather
 from .mul.op import mul
 from .unpack import schedule
 
-_SHAPE = attrgetter("shape")
-
 
 @reports_gpu_errors
 def dynamic_rnn(
@@ -34,8 +31,8 @@ def dynamic_rnn(
     """Run `step(x_t, state) -> (y_t, new_state)` along every sequence; return (outputs, final).
 
     inputs, boot, y_t and new_state are each one tensor or a tuple. boot and final have one row
-    a sequence, in the caller's order; an empty sequence's final state is its boot state. The
-    outputs keep the inputs' LoD, with reverse too. If no sequence has a row, step is called once
+    for each sequence, in the caller's order. An empty sequence's final state is its boot state.
+    The outputs keep the inputs' LoD, with reverse too. If no sequence has a row, step is called once
     with no rows, to learn the outputs' width.
 
     >>> def step(x, h):
@@ -51,45 +48,41 @@ def dynamic_rnn(
     lod = _shared_lod(_several(inputs))
     moves = schedule(lod, as_flag("dynamic_rnn", "reverse", reverse))
     sizes = lod.batch_sizes.tolist() or [0]
-    steps = zip(*[split(gather(x.data, moves.to_steps), [0, *accumulate(sizes)]) for x in _several(inputs)])
+    steps = [split(gather(x.data, moves.to_steps), [0, *accumulate(sizes)]) for x in _several(inputs)]
     states = [gather(state, moves.sort) for state in _boot_states(_several(boot), _several(inputs)[0])]
+    state, running = _as_given(states, boot), lod.sequences
 
-    outputs: list[list[Array]] = []
+    outputs: list[Any] = []
     finished: list[list[Array]] = []
     outdated: list[Array] = []
-    expected: list[tuple[int, ...]] = []  # the shapes of the last step's outputs and states
-    running = lod.sequences
+    checked = None  # the shapes of the last result that was checked in full
     token = OUTDATED.set(outdated)
     try:
-        for index, (size, x_t) in enumerate(zip(sizes, steps)):
+        for size, x_t in zip(sizes, zip(*steps) if isinstance(inputs, tuple) else steps[0]):
             if size < running:
                 # The shortest sequences are at the bottom, so those that have ended are cut off there.
-                cuts = [split(state, (0, size, running)) for state in states]
+                cuts = [split(array, (0, size, running)) for array in _several(state)]
                 finished.append([ended for _, ended in cuts])
-                states, running = [going_on for going_on, _ in cuts], size
-                expected = [(size, *shape[1:]) for shape in expected]
-            result = step(_as_given(x_t, inputs), _as_given(states, boot))
+                state, running, checked = _as_given([going_on for going_on, _ in cuts], boot), size, None
+            result = step(x_t, state)
             if not isinstance(result, (tuple, list)) or len(result) != 2:
                 raise InputTypeError("dynamic_rnn: the step function must return a pair, (y_t, new_state).")
             if outdated:
                 _refuse_outdated(result, outdated)
-            y, new = result
-            y = [*map(_taken, y)] if isinstance(y, tuple) else [_taken(y)]
-            new = [*map(_taken, new)] if isinstance(new, tuple) else [_taken(new)]
-            if (shapes := [*map(_SHAPE, y + new)]) != expected or len(new) != len(states):
-                _check_shapes("state", new, states, index, size)
-                _check_shapes("output", y, outputs[0] if outputs else y, index, size)
-                expected = shapes
+            (y, y_shape), (state, state_shape) = _kept(result[0]), _kept(result[1])
             outputs.append(y)
-            states = new
+            if (y_shape, state_shape) != checked:
+                _check_shapes("state", _several(state), states, len(outputs) - 1, size)
+                _check_shapes("output", _several(y), _several(outputs[0]), len(outputs) - 1, size)
+                state, state_shape = _kept(_as_given(_several(state), boot))
+                checked = y_shape, state_shape
     finally:
         OUTDATED.reset(token)
 
-    out = [wrap(gather(concatenate(steps), moves.from_steps), lod) for steps in zip(*outputs)]
-    final = [
-        wrap(gather(concatenate(rows), moves.unsort), lod.outer) for rows in zip(states, *finished[::-1])
-    ]
-    return _as_given(out, result[0]), _as_given(final, boot)
+    out = [wrap(gather(concatenate(rows), moves.from_steps), lod) for rows in zip(*map(_several, outputs))]
+    ends = zip(_several(state), *finished[::-1])
+    final = [wrap(gather(concatenate(rows), moves.unsort), lod.outer) for rows in ends]
+    return _as_given(out, y), _as_given(final, boot)
 
 
 def _several(value: Any) -> tuple[Any, ...]:
@@ -132,17 +125,22 @@ def _boot_states(boot: tuple[Any, ...], x: LoDTensor) -> list[Array]:
     return states
 
 
-def _taken(array: Any) -> Array:
-    """One array that a step returned. A plain one is copied: the next step may say `h += x`."""
-    if type(array) is Traced:
-        return array
-    if type(array) is np.ndarray and array.dtype.kind == "f":
-        return array.copy()
-    return as_array("dynamic_rnn", "the step function's result", array).copy()
+def _kept(result: Any) -> tuple[Any, Any]:
+    """What a step returned, with its shape or shapes. Plain arrays are copied: a step may say `h += x`."""
+    if type(result) is Traced:
+        return result, result.slot.shape
+    if type(result) is not np.ndarray or result.dtype.kind != "f":
+        if isinstance(result, tuple):
+            pairs = [*map(_kept, result)]
+            return tuple([array for array, _ in pairs]), [shape for _, shape in pairs]
+        result = as_array("dynamic_rnn", "the step function's result", result)
+    return result.copy(), result.shape
 
 
-def _check_shapes(what: str, new: list[Array], old: list[Array], index: int, size: int) -> None:
+def _check_shapes(what: str, new: Sequence[Array], old: Sequence[Array], index: int, size: int) -> None:
     for array in new:
+        if isinstance(array, tuple):
+            raise InputTypeError(f"dynamic_rnn: the {what} must be an array or one flat tuple of arrays.")
         if array.shape[:1] != (size,):
             rows = f"{len(array)} rows" if array.ndim else "a single number"
             raise InputError(
