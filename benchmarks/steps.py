@@ -1,4 +1,4 @@
-"""What Python's own overhead costs: `dynamic_rnn` beside a loop in PyTorch, and single calls on a tiny batch.
+"""What Python's own overhead costs: `dynamic_rnn` beside a loop in PyTorch.
 
 usage: python benchmarks/steps.py
 
@@ -22,12 +22,12 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import kernels as K
 
 # Sequences, the mean and the spread of the logarithm of their lengths, and the width.
-BATCHES = {"many short sequences": (128, 3.2, 0.7, 64), "a few long ones": (4, 7.0, 0.3, 16)}
+BATCHES = {"scan-text": (128, 3.2, 0.7, 64), "scan-long": (4, 7.0, 0.3, 16)}
 
 
-def best(run: Callable[[], Any], number: int = 1) -> float:
+def best(run: Callable[[], Any]) -> float:
     run()
-    return min(timeit.repeat(run, "import gc; gc.enable()", number=number, repeat=20)) / number
+    return min(timeit.repeat(run, "import gc; gc.enable()", number=1, repeat=20))
 
 
 def unroll(library: str, batch: str, both: bool) -> float:
@@ -64,17 +64,6 @@ def unroll(library: str, batch: str, both: bool) -> float:
     return best(theirs)
 
 
-def small_calls() -> dict[str, float]:
-    x, w = K.LoDTensor(np.ones((12, 8), np.float32), [[0, 5, 12]]), np.ones((8, 8), np.float32)
-    calls = {
-        "sequence_pool": lambda: K.sequence_pool(x, "sum"),
-        "row_conv": lambda: K.row_conv(x, w),
-        "mul": lambda: K.mul(x, w),
-        "row_conv, both": lambda: K.vjp(K.row_conv, x, w)[1](x),
-    }
-    return {name: best(call, 200) for name, call in calls.items()}
-
-
 def main() -> None:
     def apart(*arguments: Any) -> float:
         with multiprocessing.get_context("spawn").Pool(1) as process:
@@ -89,8 +78,6 @@ def main() -> None:
                 theirs = apart("torch", batch, both)
                 line += f", PyTorch {theirs * 1e3:.1f} ms, {theirs / ours:.2f}×"
             print(line, flush=True)
-    for name, seconds in small_calls().items():
-        print(f"{name} on 12 rows: {seconds * 1e6:.1f} µs")
 
 
 if __name__ == "__main__":

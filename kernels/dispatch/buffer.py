@@ -1,12 +1,11 @@
 """BufferArg: one argument of a Function, and the way an output is written."""
 
 from enum import Enum
-from typing import Any
 
 import numpy as np
 
 from ..tensor.arrays import as_array
-from ..tensor.device import Array, is_gpu
+from ..tensor.device import is_gpu
 from ..tensor.errors import InputTypeError
 from ..tensor.lod import LoD, LoDTensor
 from ..tensor.operands import Tensor, data_of
@@ -14,9 +13,11 @@ from ..tensor.sparse import SparseMatrix, as_sparse, is_sparse
 
 
 class ArgType(Enum):
+    """How a Function uses a buffer: ASSIGN_TO is `out = result`, and ADD_TO is `out += result`."""
+
     UNSPECIFIED = "UNSPECIFIED"  # an input: only read
-    ASSIGN_TO = "ASSIGN_TO"  # out = result. The old contents are never read, NaN included.
-    ADD_TO = "ADD_TO"  # out += result
+    ASSIGN_TO = "ASSIGN_TO"  # the old contents are never read, NaN included
+    ADD_TO = "ADD_TO"
 
     def __str__(self) -> str:
         return self.name
@@ -26,13 +27,11 @@ UNSPECIFIED, ASSIGN_TO, ADD_TO = ArgType
 
 
 class BufferArg:
-    """Borrowed memory: a dense array, a LoDTensor or a CSR or CSC matrix. Never a copy.
+    """One argument of a Function: an array, a LoDTensor or a CSR or CSC matrix. Its values are not copied.
 
     >>> BufferArg(LoDTensor(np.zeros((5, 2)), [[0, 3, 5]]), ADD_TO)
     BufferArg(sequence, shape=(5, 2), float64, ADD_TO)
     """
-
-    __slots__ = ("mode", "tensor")
 
     def __init__(self, tensor: Tensor, mode: ArgType = UNSPECIFIED) -> None:
         if not isinstance(mode, ArgType):
@@ -43,34 +42,14 @@ class BufferArg:
         if type(data) is not np.ndarray and not is_gpu(data):
             raise InputTypeError(
                 "BufferArg: expected a plain NumPy or CuPy array, a LoDTensor or a sparse matrix, "
-                f"got {type(data).__name__}. A Function borrows memory, so it converts nothing."
+                f"got {type(data).__name__}. A Function uses your memory directly, so it converts nothing."
             )
         if data.dtype.hasobject:
             as_array("BufferArg", "the array", data)  # only `explain` may pass objects
         self.tensor, self.mode = tensor, mode
-
-    @property
-    def kind(self) -> str:
-        """One of "dense", "sequence" and "sparse"."""
-        if isinstance(self.tensor, LoDTensor):
-            return "sequence"
-        return "sparse" if type(self.tensor) is SparseMatrix else "dense"
-
-    @property
-    def data(self) -> Array:
-        return data_of(self.tensor)
-
-    @property
-    def lod(self) -> LoD | None:
-        return self.tensor.lod if isinstance(self.tensor, LoDTensor) else None
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.tensor.shape
-
-    @property
-    def dtype(self) -> Any:
-        return self.tensor.dtype
+        self.data, self.dtype, self.shape = data, data.dtype, tensor.shape
+        self.lod: LoD | None = tensor.lod if isinstance(tensor, LoDTensor) else None
+        self.kind = "sparse" if type(tensor) is SparseMatrix else "dense" if self.lod is None else "sequence"
 
     def __repr__(self) -> str:
         mode = "" if self.mode is UNSPECIFIED else f", {self.mode}"

@@ -22,7 +22,7 @@ class Call:
     backend: str
     settings: dict[str, Any]
     inputs: dict[str, BufferArg]
-    outputs: dict[str, BufferArg]  # the very buffers, which later calls may have added to
+    outputs: dict[str, BufferArg]  # the caller's buffers, which later calls may have added to
     results: dict[str, Any]  # a copy of each output as this call left it
 
     def __str__(self) -> str:
@@ -38,7 +38,7 @@ LOGS: ContextVar[tuple[list[Call], ...]] = ContextVar("logs", default=())
 
 @contextmanager
 def call_log() -> Iterator[list[Call]]:
-    """Collect this thread's calls. The log keeps their arrays alive, so use it on small runs.
+    """Collect this thread's kernel calls in a list. The log keeps their arrays alive, so keep runs small.
 
     >>> import kernels as K
     >>> with call_log() as calls:

@@ -37,7 +37,7 @@ class Draw:
 
 
 class Sizes(NamedTuple):
-    """Those of a timed workload."""
+    """The sizes of a timed workload."""
 
     width: int
     taps: int
@@ -56,8 +56,8 @@ Order = Literal["rows", "steps", "sequences", "halves", "nothing"]
 class Timed:
     """How an op is called on one piece of a batch, to be timed.
 
-    A padded piece gets the same tuned kernels as a ragged one, and is filled with whatever makes a mask
-    needless. Where padding allows a shorter way, as in unrolling, it takes that. So no rival is a straw man.
+    To keep the comparison fair, a padded piece gets the same tuned kernels as a ragged one, a fill value that
+    needs no mask, and any shortcut that padding allows.
     """
 
     about: str  # what exactly is timed
@@ -81,9 +81,8 @@ class Timed:
     @property
     def on_webgpu(self) -> bool:
         """Whether WGSL kernels do all its work. A step written in Python leaves the GPU."""
-        return bool(
-            self.function and not self.steps_in_python and "webgpu" in REGISTRY[self.function].backends
-        )
+        sources = REGISTRY[self.function].sources if self.function else {}
+        return "webgpu" in sources and not self.steps_in_python
 
 
 def always(run: Run) -> Callable[[Piece, Sizes, str], Run]:
@@ -93,7 +92,7 @@ def always(run: Run) -> Callable[[Piece, Sizes, str], Run]:
 
 @dataclass(frozen=True)
 class Declaration:
-    """The names are those of the op's parameters and results."""
+    """The roles of an op's arguments and results, by name, with its test cases and how it is timed."""
 
     weights: tuple[str, ...] = ()  # shared by all the sequences
     boundaries: tuple[str, ...] = ()  # they say where sequences start: nothing is computed from them
@@ -114,7 +113,7 @@ def declare(op: Any, declaration: Declaration) -> None:
 
 
 def declaration_of(f: Callable[..., Any]) -> Declaration:
-    """What one of the library's ops has declared. Any other function has declared nothing.
+    """What one of the library's ops has declared. Any other function gets an empty Declaration.
 
     >>> import kernels as K
     >>> declaration_of(K.row_conv).weights, declaration_of(K.lod_reset).boundaries

@@ -1,6 +1,6 @@
 """Function: a kernel called by name, on buffers that the caller brings. Ops use autodiff/apply.py instead."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -27,7 +27,7 @@ def _known_backend(name: str) -> str:
 def backend(name: str) -> Iterator[None]:
     """Run this thread's ops on one backend. By default NumPy data uses "cpu" and CuPy data "gpu".
 
-    "reference" is plain loops. "webgpu" carries NumPy float32 data to any laptop's GPU and back at each call.
+    "reference" is plain loops. "webgpu" copies NumPy float32 data to any laptop's GPU and back at each call.
     """
     token = BACKEND.set(_known_backend(name))
     try:
@@ -42,7 +42,7 @@ def functions() -> list[str]:
 
 
 class Function:
-    """A registered kernel with its settings.
+    """A kernel chosen by name, with its settings. It writes into buffers that the caller provides.
 
     >>> x, out = LoDTensor([[1.0], [2.0]], [[0, 2]]), np.full((2, 1), 100.0)
     >>> Function("row_conv").calc([BufferArg(x), BufferArg(np.ones((2, 1)))], [BufferArg(out, ADD_TO)])
@@ -50,13 +50,10 @@ class Function:
     [103.0, 102.0]
     """
 
-    __slots__ = ("backend", "name", "settings", "signature")
-
     def __init__(self, name: str, backend: str | None = None, **settings: Any) -> None:
         if name not in REGISTRY:
-            raise InputError(
-                f"Function: {name!r:.80} is not registered. These are: {', '.join(functions())}."
-            )
+            known = ", ".join(functions())
+            raise InputError(f"Function: {name!r:.80} is not registered. These are: {known}.")
         self.name, self.backend = name, backend and _known_backend(backend)
         self.signature: Signature = REGISTRY[name]
         self.settings = {}
@@ -76,26 +73,27 @@ class Function:
         signature = self.signature
         results = self._unbox("output", signature.outputs, outputs)
         tensors = self._unbox("input", signature.inputs, inputs) + results
-        if signature.sequences:
-            self._check_lods(tensors)
-        count = len(signature.inputs)
+        names, count = [arg.name for arg in signature.arguments], len(signature.inputs)
+        for position in signature.sequences:  # each has the first one's LoD, or is a plain array
+            lod = require_lod(self.name, names[0], tensors[0]).lod
+            if isinstance(other := tensors[position], LoDTensor) and other.lod != lod:
+                raise InputError(
+                    f"{self.name}: {names[position]} has the LoD {other.lod}, but must share {lod}."
+                )
         arguments = *tensors[:count], *self.settings.values(), *results
-        plan, values, lod = plan_call(signature, arguments, self.backend or BACKEND.get())
+        planned = plan_call(signature, arguments, self.backend or BACKEND.get())
         written = [position for position, out in enumerate(results, count) if out is not None]
         for position in written:
-            self._check_output(position, tensors)
+            where = f"{self.name}: the output {names[position]}"
+            _check_output(where, tensors[position], zip(names, tensors[:position]))
         if written:
             adds = [buffer is not None and buffer.mode is ADD_TO for buffer in outputs]
-            run_into(plan, values, lod, arguments, adds + [False] * (len(results) - len(adds)))
-
-    def sources(self) -> dict[str, list[tuple[str, str]]]:
-        """The real source of this Function's kernels: {backend: [(file name, text), ...]}."""
-        return self.sources_of(self.name)
+            run_into(*planned, arguments, adds + [False] * (len(results) - len(adds)))
 
     @staticmethod
     def sources_of(name: str) -> dict[str, list[tuple[str, str]]]:
-        """The same by name, for a Function that cannot be made without its settings."""
-        found: dict[str, dict[str, str]] = {each: {} for each in REGISTRY[name].backends}
+        """The source code of a Function's kernels: {backend: [(file name, text), ...]}."""
+        found: dict[str, dict[str, str]] = {each: {} for each in REGISTRY[name].sources}
         for each, files in found.items():
             for path in REGISTRY[name].files(each):
                 label = f"{path.parent.name}/{path.name}" if path.name in files else path.name
@@ -120,31 +118,17 @@ class Function:
         tensors = [None if buffer is None else like(buffer.tensor, buffer.data) for buffer in buffers]
         return tensors + [None] * (len(declared) - len(buffers))
 
-    def _check_lods(self, tensors: list[Tensor]) -> None:
-        """The other sequence arguments have the first one's LoD, or are plain arrays."""
-        arguments = self.signature.arguments
-        lod = require_lod(self.name, arguments[0].name, tensors[0]).lod
-        for position in self.signature.sequences:
-            if isinstance(other := tensors[position], LoDTensor) and other.lod != lod:
-                raise InputError(
-                    f"{self.name}: {arguments[position].name} has the LoD {other.lod}, but must share {lod}."
-                )
 
-    def _check_output(self, position: int, tensors: list[Tensor]) -> None:
-        arguments, tensor = self.signature.arguments, tensors[position]
-        out, where = data_of(tensor), f"{self.name}: the output {arguments[position].name}"
-        xp = module_of(out)
-        if xp is np and not out.flags.writeable:
-            raise InputError(f"{where} is read-only.")
-        if type(tensor) is SparseMatrix and tensor.without_duplicates() is not tensor:
-            raise InputError(f"{where} stores an entry twice. Call its .sum_duplicates().")
-        for arg, other in zip(arguments, tensors[:position]):
-            if (
-                other is not None
-                and xp.may_share_memory(out, data := data_of(other))
-                and xp.shares_memory(out, data)
-            ):
-                raise InputError(
-                    f"{where} shares memory with {arg.name}, which it would overwrite "
-                    "while the kernel still needs it. Give it a buffer of its own."
-                )
+def _check_output(where: str, tensor: Tensor, others: Iterable[tuple[str, Tensor]]) -> None:
+    xp = module_of(out := data_of(tensor))
+    if xp is np and not out.flags.writeable:
+        raise InputError(f"{where} is read-only.")
+    if type(tensor) is SparseMatrix and tensor.without_duplicates() is not tensor:
+        raise InputError(f"{where} stores an entry twice. Call its .sum_duplicates().")
+    for name, other in others:
+        data = data_of(other)
+        if data is not None and xp.may_share_memory(out, data) and xp.shares_memory(out, data):
+            raise InputError(
+                f"{where} shares memory with {name}, which it would overwrite "
+                "while the kernel still needs it. Give it a buffer of its own."
+            )

@@ -1,4 +1,4 @@
-"""Holding Ctrl+C back during work that must not be left half done."""
+"""Delaying Ctrl+C during work that must not be left half done."""
 
 import signal
 import threading

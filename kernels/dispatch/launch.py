@@ -2,7 +2,6 @@
 
 import importlib
 import inspect
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,7 +18,8 @@ from .registry import LAUNCHERS
 
 def allocate_and_run(plan: Plan, values: list[Any], lod: LoD | None, arguments: Sequence[Any]) -> list[Array]:
     """Takes what `plan_call` gave for `arguments`. Returns the new outputs, and appends them to `values`."""
-    count, allocate = len(values), np.empty if plan.backend == "cpu" else _allocator(plan, values)
+    count = len(values)
+    allocate = reports_gpu_errors(module_of(data_of(values[0])).empty) if plan.backend == "gpu" else np.empty
     for shape in plan.output_shapes:
         values.append(shape and allocate(shape, plan.dtype))
     _launch(plan, values, lod, plan.assign_all)
@@ -40,8 +40,6 @@ def run_into(
             given[position] = module_of(out).empty(out.shape, out.dtype)
         elif plan.must_copy:
             given[position] = as_kernels_need(out)
-        if plan.backend == "reference" and not add:
-            data_of(given[position])[...] = 0
         if given[position] is not out:
             scratch.append((data_of(out), data_of(given[position]), add and not kernel_adds))
     _launch(plan, given, lod, adds)
@@ -54,17 +52,10 @@ def run_into(
         log_call(plan, arguments, lod, adds)
 
 
-def _allocator(plan: Plan, values: list[Any]) -> Any:
-    if plan.backend == "reference":
-        scalars.check_room(math.prod(plan.output_shapes[0] or ()) if plan.dtype.hasobject else 0)
-        return np.zeros
-    return reports_gpu_errors(module_of(data_of(values[0])).empty)
-
-
 def _launch(plan: Plan, values: list[Any], lod: LoD | None, adds: Sequence[bool]) -> None:
     if plan.must_copy:
         values = list(map(as_kernels_need, values))
-    given = [*values, *adds, lod, None if lod is None else lod._offsets, *plan.constants]
+    given = [*values, *adds, lod, None if lod is None else lod._offsets, None]
     if plan.backend == "cpu":
         plan.kernel(*plan.pick(given))
     else:
@@ -77,6 +68,10 @@ def _launch_elsewhere(plan: Plan, given: list[Any]) -> None:
     if plan.backend == "gpu":
         arrays = {arg.name: data_of(named[arg.name]) for arg in signature.arguments}
         common_device(signature.name, {name: array for name, array in arrays.items() if array is not None})
+    outputs = {arg.name: data_of(named[arg.name]) for arg in signature.outputs if named[arg.name] is not None}
+    for name, out in outputs.items():
+        if plan.backend == "reference" and not named[f"add_{name}"]:
+            out[...] = 0
     with np.errstate(all="ignore"):  # the compiled kernels make NaN and infinity quietly too
         launches = plan.kernel(*plan.pick(given))
     if plan.backend in LAUNCHERS:
@@ -87,6 +82,5 @@ def _launch_elsewhere(plan: Plan, given: list[Any]) -> None:
         if blocked := getattr(module, f"blocked_{signature.entry}", None):
             for term in blocked(**{key: named[key] for key in inspect.signature(blocked).parameters}):
                 term.add()
-        for arg in signature.outputs:
-            if named[arg.name] is not None:
-                scalars.note_outputs(f"{signature.name}.{arg.name}", data_of(named[arg.name]))
+        for name, out in outputs.items():
+            scalars.note_outputs(f"{signature.name}.{name}", out)

@@ -5,6 +5,7 @@ the checks depends on an array's values. They are made once for each combination
 and a repeat costs one lookup.
 """
 
+import inspect
 import math
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
@@ -19,6 +20,7 @@ from ..tensor.device import is_gpu
 from ..tensor.errors import InputError, InputTypeError
 from ..tensor.lod import Immutable, LoD, LoDTensor
 from ..tensor.operands import data_of, like
+from ..tensor.scalars import check_room
 from ..tensor.sparse import SparseMatrix
 from ..tensor.traced import Traced
 from .registry import Arg, Signature, kernel_for
@@ -36,7 +38,6 @@ class Plan:
     backend: str
     kernel: Callable[..., Any]
     pick: Callable[[list[Any]], tuple[Any, ...]]  # the kernel's arguments, out of `Signature.keywords`
-    constants: tuple[Any, ...]  # the last of those keywords
     dtype: np.dtype
     output_shapes: tuple[Shape | None, ...]  # None for an optional output, unless the call is traced
     can_add: tuple[bool, ...]  # for each output: whether the kernel itself can add to it
@@ -54,7 +55,7 @@ def plan_call(
     """The plan for a call, its arguments without their LoD or tape, and the first LoD among them.
 
     `arguments` are the inputs, the checked settings, and the outputs if the caller brings them.
-    Without `make` they may be anything, and the plan is None unless one was made for just such arguments.
+    Without `make` they may be anything, and the plan is None unless one is already cached.
     """
     key: list[Any] = [signature, backend]  # all that the checks depend on
     values, lod = [], None
@@ -135,13 +136,16 @@ def _checked_plan(
             f'{name}: the "{backend}" backend was asked for, but the data is on the {device}. '
             f'Nothing is moved silently: use x.to("{"cpu" if device == "gpu" else "gpu"}").'
         )
-    kernel, parameters = kernel_for(signature, backend)
+    kernel = kernel_for(signature, backend)
+    parameters = inspect.signature(kernel).parameters
     if backend == "webgpu" and dtype != FLOAT32:
         raise InputTypeError(
             f'{name}: the "webgpu" backend takes only float32, but the data is {dtype}. '
             'Convert every array with .astype("float32"), '
             'and a LoDTensor with x.with_data(x.data.astype("float32")).'
         )
+    if dtype == SYMBOLIC and signature.outputs[0].name not in named:  # before the output is allocated
+        check_room(math.prod(shapes[0]))
     # A kernel that serves several Functions may name something that this one lacks: that is None.
     places = [signature.keywords.index(key if key in signature.keywords else "") for key in parameters]
     outputs = signature.outputs
@@ -150,7 +154,6 @@ def _checked_plan(
         backend,
         kernel,
         pick=itemgetter(*places),
-        constants=(*signature.constants.values(), None),
         dtype=dtype,
         # Optional outputs are what the forward pass saves for the backward one.
         output_shapes=tuple([None if a.optional and not traced else s for a, s in zip(outputs, shapes)]),
@@ -175,7 +178,7 @@ def _shared_dtype(signature: Signature, dtypes: dict[str, np.dtype]) -> np.dtype
 
 
 def _solve_shapes(signature: Signature, shapes: dict[Arg, Shape], sizes: dict[str, int]) -> tuple[Shape, ...]:
-    """Learn each named size from the first input that has it, then hold every argument to them."""
+    """Learn each named size from the first input that has it, then check every argument against them."""
 
     def size_of(dim: str) -> int:
         return math.prod(int(factor) if factor.isdigit() else sizes[factor] for factor in dim.split("*"))

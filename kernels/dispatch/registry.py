@@ -54,28 +54,23 @@ class Arg(NamedTuple):
         return Arg(f"grad_{self.name}", self.shape, self.kind, optional)
 
 
-class Setting(NamedTuple):
+class KernelSetting(NamedTuple):
     check: Callable[[str, str, Any], Any]  # (function, name, value) -> the value to use
     default: Any = REQUIRED
-
-
-class Kernel(NamedTuple):
-    run: Callable[..., Any]
-    parameters: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
 class Signature:
     name: str
     package: str | None
-    entry: str
     inputs: tuple[Arg, ...]
     outputs: tuple[Arg, ...]
     # Each backend's files, the kernel first. One that is shared is named from the top of the package, as in
     # "backends/cuda/fold.cu". Headers are not listed: their #include lines find them.
-    sources: Mapping[str, str] = field(default_factory=lambda: {"reference": "reference.py", "cpu": "cpu.py"})
-    settings: Mapping[str, Setting] = field(default_factory=dict)
-    constants: Mapping[str, Any] = field(default_factory=dict)  # settings that callers cannot change
+    sources: Mapping[str, str]
+    entry: str = "forward"
+    settings: Mapping[str, KernelSetting] = field(default_factory=dict)
+    constants: tuple[Any, ...] = ()  # the kernel's first arguments, if it serves several Functions
     sizes: Callable[..., dict[str, int]] | None = None  # what the settings, or their own `sizes`, decide
     derive: Callable[..., dict[str, int]] | None = None  # sizes that follow from others; may refuse them
     any_dtype: bool = False  # it only moves values, so integers pass too
@@ -84,10 +79,6 @@ class Signature:
     @functools.cached_property
     def arguments(self) -> tuple[Arg, ...]:
         return self.inputs + self.outputs
-
-    @functools.cached_property
-    def backends(self) -> tuple[str, ...]:
-        return tuple(name for name in BACKENDS if name in self.sources)
 
     def files(self, backend: str) -> list[Path]:
         [own], top = sys.modules[self.package or ""].__path__, Path(__file__).parents[1]
@@ -109,7 +100,7 @@ class Signature:
         """All that a kernel may name, in the order in which a call lists the values."""
         inputs, outputs = ([arg.name for arg in args] for args in (self.inputs, self.outputs))
         modes = (f"add_{name}" for name in outputs)
-        return (*inputs, *self.settings, *outputs, *modes, "lod", "offsets", *self.constants, "")
+        return (*inputs, *self.settings, *outputs, *modes, "lod", "offsets", "")
 
     @functools.cached_property
     def gradient(self) -> "Signature":
@@ -135,28 +126,21 @@ def register(signature: Signature) -> Signature:
 
 def register_gradient(forward: Signature, reads: tuple[str, ...], **changes: Any) -> Signature:
     """Declare "<name>_grad": from what it `reads` and the outputs' gradients to the inputs'."""
-    known = {arg.name: arg for arg in forward.inputs + forward.outputs}
+    # An optional output is one that the forward pass saves for the backward pass, where it is required.
+    known = {arg.name: arg._replace(optional=False) for arg in forward.outputs}
+    known |= {arg.name: arg for arg in forward.inputs}
     results = [arg for arg in forward.outputs if not arg.optional]
-    fields: dict[str, Any] = {
-        "name": f"{forward.name}_grad",
-        "entry": "backward",
-        "inputs": (
-            *(
-                known[name]._replace(optional=known[name] in forward.inputs and known[name].optional)
-                for name in reads
-            ),
-            *(arg.gradient(optional=len(results) > 1) for arg in results),
-        ),
-        "outputs": tuple(arg.gradient() for arg in forward.inputs),
-    }
-    return register(replace(forward, **fields | changes))
+    inputs = *(known[name] for name in reads), *(arg.gradient(optional=len(results) > 1) for arg in results)
+    outputs = tuple(arg.gradient() for arg in forward.inputs)
+    name = f"{forward.name}_grad"
+    return register(replace(forward, name=name, entry="backward", inputs=inputs, outputs=outputs, **changes))
 
 
 @functools.cache
-def kernel_for(signature: Signature, backend: str) -> Kernel:
-    if backend not in signature.backends:
+def kernel_for(signature: Signature, backend: str) -> Callable[..., Any]:
+    if backend not in signature.sources:
         others = [
-            name for name, each in REGISTRY.items() if backend in each.backends and each.entry == "forward"
+            name for name, each in REGISTRY.items() if backend in each.sources and each.entry == "forward"
         ]
         raise InputError(
             f'{signature.name}: there is no "{backend}" kernel for it, and nothing falls back. '
@@ -164,4 +148,4 @@ def kernel_for(signature: Signature, backend: str) -> Kernel:
         )
     with uninterrupted():  # a library left half imported stays broken until Python ends
         run = getattr(importlib.import_module(f"{signature.package}.{backend}"), signature.entry)
-    return Kernel(run, tuple(inspect.signature(run).parameters))
+    return functools.partial(run, *signature.constants) if signature.constants else run

@@ -1,7 +1,7 @@
 """Dense arithmetic with gradients: enough to write any common cell.
 
-None of this knows about sequences, so NumPy or CuPy does the work and a LoD simply rides along.
-Each backward rule stands beside its forward one.
+None of this knows about sequences, so NumPy or CuPy does the work and a LoD is passed through.
+Each backward rule is next to its forward one.
 """
 
 import copy
@@ -28,19 +28,19 @@ _NUMBERS = (int, float)
 
 
 def _traced(x: Array, out: Array, gradient: Callable[[Array], Array], *reads: Array) -> Array:
-    """Note an op of one input, where `gradient` maps grad_out to grad_x, with the help of `reads`."""
+    """Record an op of one input, where `gradient` maps grad_out to grad_x, with the help of `reads`."""
     out = module_of(value_of(x)).asarray(out)  # NumPy turns a result with no axes into a scalar
     return record([x], [out], lambda grad_out, grad_x: grad_x.add(gradient(grad_out)), reads)[0]
 
 
 def _host_floats(a: Any, b: Any) -> bool:
-    """Whether both are NumPy arrays of one float dtype, as a step's are. Such need no converting."""
+    """Whether both are NumPy arrays of one float dtype, which need no converting."""
     if type(a) is not np.ndarray or type(b) is not np.ndarray:
         return False
     return (dtype := a.dtype) is b.dtype and (dtype is FLOAT32 or dtype is FLOAT64) and a.ndim > 0
 
 
-def _as_it_is_now(operand: Any) -> Any:
+def _snapshot(operand: Any) -> Any:
     """An operand's value, for a rule to read later. A plain array is copied, since a loop may reuse it."""
     if type(operand) is Traced:
         return operand.value
@@ -67,9 +67,9 @@ def _elementwise(
         out = xp.asarray(
             np.frompyfunc(on_scalars, 1, 1)(value) if value.dtype.hasobject else forward(xp, value)
         )
-        return like(x, noted(data_of(x), value if reads_x else out, out))
+        return like(x, recorded(data_of(x), value if reads_x else out, out))
 
-    def noted(x: Array, read: Array, out: Array) -> Array:
+    def recorded(x: Array, read: Array, out: Array) -> Array:
         return record([x], [out], partial(backward, read), [read])[0]
 
     def op(x: Tensor) -> Tensor:
@@ -77,7 +77,7 @@ def _elementwise(
         if not _host_floats(value, value):
             return converted(x)
         out = forward(np, value)
-        return out if value is x else noted(x, value if reads_x else out, out)
+        return out if value is x else recorded(x, value if reads_x else out, out)
 
     op.__name__ = op.__qualname__ = name
     op.__doc__ = doc
@@ -93,7 +93,7 @@ sigmoid = _elementwise(
     "sigmoid", "1 / (1 + exp(-x)), cell by cell.", _sigmoid, lambda g, y: g * (y * (1 - y))
 )
 tanh = _elementwise("tanh", "tanh, cell by cell.", lambda xp, x: xp.tanh(x), lambda g, y: g * (1 - y * y))
-exp = _elementwise("exp", "e to the x, cell by cell.", lambda xp, x: xp.exp(x), lambda g, y: g * y)
+exp = _elementwise("exp", "The exponential, cell by cell.", lambda xp, x: xp.exp(x), lambda g, y: g * y)
 sqrt = _elementwise(
     "sqrt", "The square root, cell by cell.", lambda xp, x: xp.sqrt(x), lambda g, y: g * (0.5 / y)
 )
@@ -163,12 +163,12 @@ def _binary(
         if grad_b is not None:
             grad_b.add(_unbroadcast(for_b(grad_out, a, b), grad_b.slot))
 
-    blind = partial(backward, None, None)
+    linear_rule = partial(backward, None, None)
 
-    def noted(a: Any, b: Any, out: Array) -> Array:
+    def recorded(a: Any, b: Any, out: Array) -> Array:
         if linear:
-            return record([a, b], [out], blind, ())[0]
-        reads = _as_it_is_now(a), _as_it_is_now(b)
+            return record([a, b], [out], linear_rule, ())[0]
+        reads = _snapshot(a), _snapshot(b)
         return record([a, b], [out], partial(backward, *reads), reads)[0]
 
     @reports_gpu_errors
@@ -191,7 +191,7 @@ def _binary(
                     f"{name}: broadcasting {x.shape} to {out.shape} would change a LoDTensor's rows."
                 )
         if left is not data_of(a) or right is not data_of(b):
-            out = noted(data_of(a), data_of(b), out)
+            out = recorded(data_of(a), data_of(b), out)
         return wrap(out, lods[0] if lods else None)
 
     def op(a: Tensor, b: Tensor) -> Tensor:
@@ -202,7 +202,7 @@ def _binary(
         ):
             return converted(a, b)
         out = forward(left, right)
-        return out if left is a and right is b else noted(a, b, out)
+        return out if left is a and right is b else recorded(a, b, out)
 
     return op
 

@@ -36,7 +36,7 @@ def lod_reset(x: Any, y: Any = None, target_lod: Any = None) -> LoDTensor:
 
 
 def lod_append(x: Any, level: Any) -> LoDTensor:
-    """x with one more level, innermost. The result shares x's memory.
+    """x with a new innermost level of offsets. The result shares x's memory.
 
     The old last level stops counting rows and counts the new level's sequences instead, so the
     new level must have as many sequences as x has rows.

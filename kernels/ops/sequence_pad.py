@@ -13,7 +13,7 @@ from ..tensor.lod import LoD, LoDTensor, rows_of, wrap
 from ..tensor.offsets import brief, running_total, whole_numbers
 from ..tensor.operands import Tensor, data_of, require_lod
 from ..tensor.traced import value_of
-from .gather.op import RowMap, Spread, gather
+from .gather.op import PaddingMap, RowMap, gather
 
 
 def _places(lod: LoD, length: int, side: str) -> np.ndarray:
@@ -37,9 +37,9 @@ def _holds(dtype: np.dtype, value: float) -> bool:
 def sequence_pad(
     x: LoDTensor, pad_value: float = 0.0, side: str = "right", length: int | None = None
 ) -> tuple[Tensor, Array]:
-    """Fill each innermost sequence up to `length`, by default the longest's; return (padded, lengths).
+    """Pad each innermost sequence to `length`, or else to the longest. Returns (padded, lengths).
 
-    padded is (sequences, length, ...) and keeps x's outer levels. lengths is always on the host.
+    padded is (sequences, length, ...) and keeps x's outer levels. lengths is always a NumPy array.
     Integers stay integers unless they cannot hold pad_value. No sequence is ever cut short.
 
     >>> x = LoDTensor([1, 2, 3, 4, 5], [[0, 3, 5]])
@@ -63,10 +63,10 @@ def sequence_pad(
         raise InputError(f"{op}: length is {steps}, which no memory could hold.")
     if not _holds(data.dtype, pad_value):
         data = data.astype(np.float64)
-    spread = lod.cached(
-        ("pad", steps, side), lambda: Spread(_places(lod, steps, side), lod.sequences * steps)
+    row_map = lod.cached(
+        ("pad", steps, side), lambda: PaddingMap(_places(lod, steps, side), lod.sequences * steps)
     )
-    padded = gather(data, spread, pad_value)
+    padded = gather(data, row_map, pad_value)
     return wrap(padded.reshape(lod.sequences, steps, *data.shape[1:]), lod.outer), lod.lengths.copy()
 
 

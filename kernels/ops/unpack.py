@@ -50,7 +50,7 @@ def schedule(lod: LoD, reverse: bool) -> Schedule:
 
 @dataclass(frozen=True, eq=False)
 class Packed:
-    """A tensor's rows in time order, and what it takes to put them back."""
+    """What `unpack` returns: `data` holds step 0 of every sequence, then step 1, and so on."""
 
     data: Array
     lod: LoD  # of the tensor that the rows came from
@@ -63,10 +63,11 @@ class Packed:
 
     @property
     def order(self) -> np.ndarray:
-        """The sequences, longest first. Ties keep their order, and empty ones come last."""
+        """The indices of the sequences, longest first. Ties keep their order, and empty ones come last."""
         return self.lod.order
 
     def with_data(self, data: Array) -> "Packed":
+        """The same order with other rows, such as a layer's outputs."""
         return replace(self, data=data)
 
 
@@ -82,7 +83,7 @@ def unpack(x: LoDTensor, reverse: bool = False) -> Packed:
 
 
 def pack(packed: Packed) -> LoDTensor:
-    """Undo `unpack`.
+    """Undo `unpack`: put the rows back in sequence order.
 
     >>> pack(unpack(LoDTensor([1, 2, 3], [[0, 1, 3]]))).tolist()
     [[1], [2, 3]]

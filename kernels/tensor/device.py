@@ -75,7 +75,7 @@ diagnose: Callable[[], GpuStatus]
 
 
 def gpu_status() -> GpuStatus:
-    """Whether the GPU works. The message names the card, or gives the cause and the remedy."""
+    """Whether CUDA works, as (ok, message). The message names the card, or says what is wrong."""
     try:
         return diagnose()  # noqa: F821
     except GpuError as error:  # Out of memory. That can pass, so it is not remembered.
@@ -110,7 +110,7 @@ def reports_gpu_errors(function: Callable[P, R]) -> Callable[P, R]:
 
 @reports_gpu_errors
 def to_device(array: Array, device: str) -> Array:
-    """`array` on "cpu" or "gpu"; itself if it is there already."""
+    """Copy an array to "cpu" or "gpu". An array that is already there is returned as it is."""
     if device not in ("cpu", "gpu"):
         raise InputError(f'device must be "cpu" or "gpu", got {device!r}.')
     if device == device_of(array):

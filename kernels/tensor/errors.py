@@ -2,7 +2,9 @@
 
 
 class Refusal(Exception):
-    """`message` is for anyone. `advice` is for a programmer, so the app leaves it out.
+    """The base class of InputError and InputTypeError.
+
+    `message` is for any reader. `advice` is for a programmer, so the app leaves it out.
 
     >>> error = InputError("There are 3 rows, not 4.", advice="Use x[:3].")
     >>> str(error), error.message

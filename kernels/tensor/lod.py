@@ -25,7 +25,7 @@ T = TypeVar("T")
 
 
 class Immutable:
-    """An object that never changes, so whatever is derived from it is worked out once."""
+    """An object that never changes, so values derived from it can be cached."""
 
     __slots__ = ("_cache",)
     _cache: dict[Hashable, Any]
@@ -46,6 +46,14 @@ class LoD(Immutable):
     """Lists of offsets, outermost level first.
 
     The last level indexes rows, and every other level indexes the sequences of the next.
+
+    from_lengths: makes a LoD from lists of lengths.
+    rows, sequences: the number of rows, and of innermost sequences.
+    offsets, lengths: of the innermost sequences. `lod[level]` gives the offsets of any level.
+    row_ids, positions: each row's sequence, and its step in that sequence.
+    order: the indices of the sequences, longest first.
+    batch_sizes: how many sequences are still running at each step.
+    tolist: the offsets as lists.
 
     >>> lod = LoD.from_lengths([[2, 1], [2, 0, 3]])
     >>> lod
@@ -72,10 +80,11 @@ class LoD(Immutable):
 
     @classmethod
     def from_lengths(cls, lengths: Any) -> LoD:
+        """The LoD with these lengths: one list for each level, outermost first."""
         return cls._trusted(lengths_to_levels("LoD.from_lengths", lengths, None))
 
     def __getitem__(self, level: int) -> np.ndarray:
-        """One level's offsets: int64, and read-only for good."""
+        """One level's offsets: int64 and read-only."""
         return np.frombuffer(self._levels[level], INT64)
 
     def __len__(self) -> int:
@@ -101,6 +110,7 @@ class LoD(Immutable):
         return f"[{', '.join(map(brief, self))}]"
 
     def tolist(self) -> list[list[int]]:
+        """The offsets, as one list for each level."""
         return [level.tolist() for level in self]
 
     @property
@@ -110,6 +120,7 @@ class LoD(Immutable):
 
     @property
     def rows(self) -> int:
+        """The number of rows."""
         return self._sizes[0]
 
     @property
@@ -117,11 +128,11 @@ class LoD(Immutable):
         """The number of innermost sequences."""
         return self._sizes[1]
 
-    sizes = property(attrgetter("_sizes"), doc="The rows and the sequences.")
+    sizes = property(attrgetter("_sizes"), doc="The pair (rows, sequences).")
 
     @property
     def lengths(self) -> np.ndarray:
-        """The rows in each innermost sequence."""
+        """The length of each innermost sequence."""
         return self.cached("lengths", lambda: frozen(np.diff(self.offsets)))
 
     @property
@@ -136,7 +147,7 @@ class LoD(Immutable):
 
     @property
     def order(self) -> np.ndarray:
-        """The innermost sequences, longest first. Ties keep their order."""
+        """The indices of the innermost sequences, longest first. Ties keep their order."""
         return self.cached("order", lambda: frozen(np.argsort(-self.lengths, kind="stable")))
 
     @property
@@ -146,7 +157,7 @@ class LoD(Immutable):
 
     @property
     def outer(self) -> LoD | None:
-        """The LoD of a result with one row a sequence. None when no level is left."""
+        """This LoD without its innermost level, as after pooling. None if it has only one level."""
         if len(self._levels) == 1:
             return None
         return self.cached("outer", lambda: LoD._trusted(list(self)[:-1]))
@@ -201,6 +212,15 @@ def rows_of(where: str, data: Any) -> Array:
 class LoDTensor(Operators):
     """Sequences of different lengths, stored as one flat array and its offsets.
 
+    `len(x)` counts the outermost sequences, and `x[i]` is one of them. Arithmetic keeps the LoD.
+
+    from_lengths, from_sequences: make a tensor from rows and lengths, or from a list of arrays.
+    data, shape, dtype: the rows of all the sequences as one array, with its shape and dtype.
+    lod: the offsets, as a `LoD`.
+    with_data: a tensor with other rows and the same LoD.
+    device, to: where the rows are, "cpu" or "gpu", and a copy on the other device.
+    tolist: the sequences as nested lists.
+
     >>> x = LoDTensor([1, 2, 3, 4, 5], [[0, 3, 5]])
     >>> len(x), x[1].tolist(), (x * 2).tolist()
     (2, [4, 5], [[2.0, 4.0, 6.0], [8.0, 10.0]])
@@ -214,12 +234,13 @@ class LoDTensor(Operators):
 
     @classmethod
     def from_lengths(cls, data: Any, lengths: Any) -> LoDTensor:
+        """`data` cut into sequences of these lengths: one list for each level, outermost first."""
         data = rows_of("LoDTensor.from_lengths", data)
         return wrap(data, LoD._trusted(lengths_to_levels("LoDTensor.from_lengths", lengths, len(data))))
 
     @classmethod
     def from_sequences(cls, sequences: Any) -> LoDTensor:
-        """Join arrays, one a sequence. A list of LoDTensors gives one more level than they have."""
+        """Join a list of arrays, each one a sequence. Joining LoDTensors adds an outer level to theirs."""
         where, items = "LoDTensor.from_sequences", list(sequences)
         depths = {len(item.lod) if isinstance(item, LoDTensor) else 0 for item in items}
         if len(depths) > 1:
@@ -228,7 +249,7 @@ class LoDTensor(Operators):
         lengths: list[Any] = [[len(item) for item in items]]
         for level in range(max(depths, default=0)):
             lengths.append(np.concatenate([np.diff(item.lod[level]) for item in items]))
-        # An empty list says nothing about width or dtype, so it has no vote while others have rows.
+        # An empty list says nothing about width or dtype, so it is ignored if any other has rows.
         filled = [array for array in arrays if len(array)] or sorted(arrays, key=lambda a: a.ndim)[-1:]
         if not filled:
             return cls.from_lengths(np.empty(0), lengths)
@@ -238,20 +259,22 @@ class LoDTensor(Operators):
         return cls.from_lengths(arithmetic.concatenate(filled), lengths)
 
     # Read at every call of every op, and attrgetter is quicker than a method.
-    data = property(attrgetter("_data"), doc="The rows.")
-    shape = property(attrgetter("_data.shape"))
-    dtype = property(attrgetter("_data.dtype"))
+    data = property(attrgetter("_data"), doc="The rows of all the sequences, as one array.")
+    shape = property(attrgetter("_data.shape"), doc="The shape of `data`.")
+    dtype = property(attrgetter("_data.dtype"), doc="The dtype of `data`.")
 
     @property
     def lod(self) -> LoD:
+        """The offsets, which say where each sequence starts."""
         return self._lod
 
     @property
     def device(self) -> str:
+        """Where the rows are: "cpu" or "gpu"."""
         return device_of(value_of(self._data))
 
     def with_data(self, data: Any) -> LoDTensor:
-        """Other rows, cut into the same sequences."""
+        """A tensor with these rows and the same LoD."""
         return LoDTensor(data, self._lod)
 
     def to(self, device: str) -> LoDTensor:
@@ -298,7 +321,7 @@ class LoDTensor(Operators):
         return wrap(self._data[module_of(value_of(self._data)).asarray(rows)], lod)
 
     def tolist(self) -> list[Any]:
-        """Nested lists, one nesting for each level."""
+        """The sequences as nested lists, with one more depth of lists for each level."""
         items = value_of(self._data).tolist()
         for offsets in reversed(self._lod.tolist()):
             items = [items[start:end] for start, end in pairwise(offsets)]

@@ -85,8 +85,8 @@ def _lengths_hint(numbers: np.ndarray, count: int | None) -> str:
     )
 
 
-def check_offsets(where: str, what: str, offsets: np.ndarray, count: int | None, owner: str) -> None:
-    """Offsets start at 0, never decrease and end at `count`, which `owner` puts in words."""
+def check_offsets(where: str, what: str, offsets: np.ndarray, count: int | None, reason: str) -> None:
+    """Offsets start at 0, never decrease and end at `count`, and `reason` says why in the error."""
     if len(offsets) == 0:
         raise InputError(f"{where}: {what} must not be empty. A batch of no sequences has the offsets [0].")
     advice = ""
@@ -98,7 +98,7 @@ def check_offsets(where: str, what: str, offsets: np.ndarray, count: int | None,
         if (offsets[at + 1 :] == offsets[-1]).all() and offsets[-1] <= 0:
             problem += f" If the rest only fills them out to a fixed size, give {brief(offsets[: at + 1])}."
     elif count is not None and offsets[-1] != count:
-        problem = f"ends at {offsets[-1]}, but {owner}"
+        problem = f"ends at {offsets[-1]}, but {reason}"
         if offsets[-1] < count:
             problem += (
                 f" If these are only the starts, add the end: {brief(np.append(offsets, count))}."
@@ -116,12 +116,12 @@ def check_levels(where: str, what: str, levels: list[np.ndarray], rows: int | No
         numbers = levels[0].tolist()
         if numbers[0] == 0 and numbers == sorted(numbers) and rows in (None, numbers[-1]):
             return
-    count, owner = rows, f"x has {rows} rows. The last offset must equal the row count."
+    count, reason = rows, f"x has {rows} rows. The last offset must equal the row count."
     for depth in reversed(range(len(levels))):
         name = what if len(levels) == 1 else f"level {depth} of {what}"
-        check_offsets(where, name, levels[depth], count, owner)
+        check_offsets(where, name, levels[depth], count, reason)
         count = len(levels[depth]) - 1
-        owner = (
+        reason = (
             f"level {depth} has {count} sequences. Outer offsets count the next level's sequences, not rows."
         )
 

@@ -17,7 +17,7 @@ _WRAPPERS = LoDTensor, SparseMatrix
 
 
 def data_of(tensor: Tensor) -> Array:
-    """The array inside `tensor`."""
+    """The values of a LoDTensor or a checked sparse matrix. A plain array is returned as it is."""
     return tensor.data if isinstance(tensor, _WRAPPERS) else tensor
 
 

@@ -17,10 +17,10 @@ from .errors import InputError, InputTypeError
 
 
 class TooLargeToExplain(InputError):
-    """The computation has more operations than `explain` is willing to remember."""
+    """The computation has more operations than `explain` can record."""
 
 
-# Yields one ticket for each operation still allowed. None when nothing is being explained.
+# Yields one item for each operation still allowed. None when nothing is being explained.
 BUDGET: ContextVar[Iterator[int] | None] = ContextVar("budget", default=None)
 _TOO_LARGE = (
     "explain: this computation has too many operations to follow one by one. "

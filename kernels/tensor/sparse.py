@@ -75,7 +75,7 @@ def is_sparse(value: Any) -> bool:
 def as_sparse(where: str, name: str, matrix: Any, borrow: bool = False) -> SparseMatrix:
     """Check a SciPy or CuPy matrix. Neither checks its indices, and kernels follow them.
 
-    `borrow` spares the copy of the indices, for a result that is dropped before the caller can change them.
+    With `borrow` the indices are not copied. Use it only if the result is dropped before the call returns.
     """
     if type(matrix) is SparseMatrix:
         return matrix

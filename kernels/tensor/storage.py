@@ -40,7 +40,7 @@ def save(path: File, x: LoDTensor) -> None:
 
 
 def load(path: File, *, max_bytes: int | None = None) -> LoDTensor:
-    """Read what `save` wrote, onto the CPU. A damaged or foreign file raises ValueError.
+    """Read what `save` wrote, onto the CPU. A damaged file, or any other file, raises ValueError.
 
     A file that would unpack to more than `max_bytes` is refused before the memory is taken. The
     default is 512 MiB or the file's own size if that is more, so whatever `save` wrote loads.
@@ -99,7 +99,7 @@ def open_arrays(path: File, *, max_bytes: int | None = None) -> Iterator["Stored
         file = stack.enter_context(open(path, "rb")) if is_path else _binary("load", path, "seek")  # type: ignore[arg-type]
         if limit is None:
             limit = max(UNPACKED_BYTES, file.seek(0, os.SEEK_END))
-        with _blaming_the_file():
+        with _reporting_damage():
             archive = stack.enter_context(zipfile.ZipFile(file))
         # zipfile never yields more than a member's stated size, so the stated sizes are a true bound.
         if (size := sum(member.file_size for member in archive.infolist())) > limit:
@@ -116,7 +116,7 @@ class StoredArrays(Mapping[str, np.ndarray]):
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self._archive = archive
         self._members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
-        with _blaming_the_file():
+        with _reporting_damage():
             headers = {name: _header(archive, member) for name, member in self._members.items()}
         self.shapes = {name: shape for name, (shape, _) in headers.items()}
         self.dtypes = {name: dtype for name, (_, dtype) in headers.items()}
@@ -128,7 +128,7 @@ class StoredArrays(Mapping[str, np.ndarray]):
                 f"load: {name!r:.80} holds pickled objects, which are never loaded, as they can run code. "
                 "Save the sequences as plain arrays: numpy.savez(path, *sequences)."
             )
-        with _blaming_the_file(), self._archive.open(self._members[name]) as file:
+        with _reporting_damage(), self._archive.open(self._members[name]) as file:
             return np.lib.format.read_array(file, allow_pickle=False)
 
     def __contains__(self, name: object) -> bool:
@@ -142,7 +142,7 @@ class StoredArrays(Mapping[str, np.ndarray]):
 
 
 @contextmanager
-def _blaming_the_file() -> Iterator[None]:
+def _reporting_damage() -> Iterator[None]:
     try:
         yield
     except MemoryError:

@@ -39,7 +39,7 @@ class Tape:
 
 
 class Traced(Operators):
-    """An array inside `vjp`. It behaves like one, and what is done with it is noted."""
+    """An array inside `vjp`. It behaves like one, and what is done with it is recorded."""
 
     __slots__ = ("slot", "tape", "value")
 

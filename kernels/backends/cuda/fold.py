@@ -11,12 +11,12 @@ import numpy as np
 
 from ...tensor.device import Array, module_of
 from ...tensor.lod import LoD
-from .launch import PACKS, Instance, Kernel, lanes_for
+from .launch import PACKS, CudaKernel, Instance, lanes_for
 
 ROWS_A_THREAD = 64
 TEAM = 8  # Eight float32 values make a sector, the least that the card reads from memory.
 
-FOLD_ROWS = Kernel(
+FOLD_ROWS = CudaKernel(
     Path(__file__).with_name("fold.cu"),
     "fold_rows",
     [*((*pack, op) for pack in PACKS for op in ("Sum", "Max")), (np.dtype(np.int64), 1, "Earliest")],

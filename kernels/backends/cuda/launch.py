@@ -1,7 +1,7 @@
 """The one way a CUDA kernel is launched.
 
 CuPy hands a kernel whatever bytes it is given: it checks neither the number of arguments, nor their types,
-nor their strides. So `Kernel` reads the parameter list from the .cu file, and checks arguments against it.
+nor their strides. So `CudaKernel` reads the parameter list from the .cu file, and checks each argument.
 """
 
 from __future__ import annotations
@@ -23,7 +23,7 @@ FULL_CARD = 2**18
 OPTIONS = ("--std=c++17",)
 # (dtype, columns in a pack): the card's widest load is 16 bytes, and a pack of one fits any array.
 PACKS = tuple((dtype, lanes) for dtype in FLOATS for lanes in (1, 16 // dtype.itemsize))
-SHIPPED: list[Kernel] = []  # Every kernel of the modules imported so far.
+SHIPPED: list[CudaKernel] = []  # Every kernel of the modules imported so far.
 
 _DTYPES: dict[str, np.dtype] = {
     "float": np.dtype(np.float32),
@@ -61,7 +61,7 @@ def lanes_for(width: int, *arrays: Any, most_bytes: int = 16) -> int:
     return lanes if aligned and width % lanes == 0 else 1
 
 
-class Kernel:
+class CudaKernel:
     """A `__global__` template and the instantiations we ship. The tests compile them all; no other runs.
 
     `kernel[x.dtype, 4]` is `name<float, 4>`. Call that with a thread count and the arguments by name.
@@ -94,7 +94,7 @@ class Kernel:
 class Instance:
     """One instantiation of a kernel, compiled on first use."""
 
-    def __init__(self, kernel: Kernel, variant: tuple[object, ...]) -> None:
+    def __init__(self, kernel: CudaKernel, variant: tuple[object, ...]) -> None:
         self.kernel = kernel
         self.template_arguments = [_C_NAMES.get(value, str(value)) for value in variant]
         self.expression = f"{kernel.name}<{', '.join(self.template_arguments)}>".removesuffix("<>")

@@ -8,11 +8,11 @@ import numpy as np
 
 from ...tensor.device import Array, module_of
 from ...tensor.lod import Immutable, LoD
-from .launch import Kernel
+from .launch import CudaKernel
 
 T = TypeVar("T")
 
-LOCATE_ROWS = Kernel(Path(__file__).with_name("rows.cu"), "locate_rows", [()])[()]
+LOCATE_ROWS = CudaKernel(Path(__file__).with_name("rows.cu"), "locate_rows", [()])[()]
 
 
 class Places(NamedTuple):

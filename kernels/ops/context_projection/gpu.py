@@ -3,14 +3,14 @@
 from pathlib import Path
 
 from ...backends.cuda.blas import sum_rows
-from ...backends.cuda.launch import FULL_CARD, PACKS, Kernel, lanes_for
+from ...backends.cuda.launch import FULL_CARD, PACKS, CudaKernel, lanes_for
 from ...backends.cuda.rows import places_of
 from ...tensor.device import Array, module_of
 from ...tensor.lod import LoD
 from .op import padding_rows
 
 PROJECT, GRAD_X, GRAD_PADDING = (
-    Kernel(Path(__file__).with_name("kernel.cu"), name, PACKS)
+    CudaKernel(Path(__file__).with_name("kernel.cu"), name, PACKS)
     for name in ("project_context", "context_grad_x", "context_grad_padding")
 )
 

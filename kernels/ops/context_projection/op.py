@@ -5,7 +5,7 @@ from typing import Any
 
 from ...autodiff.apply import apply
 from ...dispatch.declaration import Cases, Declaration, Draw, Piece, Run, Sizes, Timed, declare
-from ...dispatch.registry import Arg, Setting, Signature, register, register_gradient
+from ...dispatch.registry import Arg, KernelSetting, Signature, register, register_gradient
 from ...tensor.arrays import as_integer
 from ...tensor.device import Array
 from ...tensor.errors import InputError
@@ -20,20 +20,19 @@ def padding_rows(context_length: int, context_start: int) -> tuple[int, int]:
     return max(0, -context_start), max(0, context_start + context_length - 1)
 
 
-def _between(lowest: int) -> Setting:
+def _between(lowest: int) -> KernelSetting:
     def check(where: str, name: str, value: Any) -> int:
         if not lowest <= as_integer(where, name, value) <= MAX_REACH:
             raise InputError(f"{where}: {name} must be from {lowest} to {MAX_REACH}, got {value}.")
         return int(value)
 
-    return Setting(check)
+    return KernelSetting(check)
 
 
 CONTEXT_PROJECTION = register(
     Signature(
         "context_projection",
         __package__,
-        "forward",
         inputs=(
             Arg("x", "rows width", "sequence"),
             Arg("padding", "padding_rows width", "rows", optional=True),

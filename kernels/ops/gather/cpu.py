@@ -13,9 +13,9 @@ from ...backends.cpu.jit import Input
 from ...backends.cpu.parallel import run_shares, split_rows
 from ...tensor.device import Array
 from ..sequence_pool.cpu import pool
-from .op import FILL, RowMap, Spread
+from .op import FILL, PaddingMap, RowMap
 
-# The rows of a gather lie anywhere, so each is asked for this many rows before it is needed.
+# The rows of a gather lie anywhere, so each is prefetched this many rows before it is needed.
 LEAD_ROWS = 8
 
 
@@ -28,24 +28,24 @@ def forward(x: Array, row_map: RowMap, fill: float, out: Array) -> None:
             filler = np.full((1, x.shape[1]), x.dtype.type(fill))
     if x.dtype.char not in "fd":
         x, filler, out = (rows.view(np.uint8 if x.itemsize % 4 else np.uint32) for rows in (x, filler, out))
-    if type(row_map) is Spread:
-        run_shares(spread_rows, split_rows(len(x) + 1, out.size), x, filler, row_map.places, out)
+    if type(row_map) is PaddingMap:
+        run_shares(pad_rows, split_rows(len(x) + 1, out.size), x, filler, row_map.places, out)
     else:
         run_shares(copy_rows, split_rows(len(out), out.size), x, filler, row_map.index, out)
 
 
 def backward(grad_out: Array, row_map: RowMap, grad_x: Array, add_grad_x: bool) -> None:
     def build() -> tuple[Array, Array, RowMap | None]:
-        if type(row_map) is Spread:
+        if type(row_map) is PaddingMap:
             copies, offsets = row_map.places, np.arange(len(grad_x) + 1)
         else:
             copies, offsets = invert(row_map.index, len(grad_x))
         once_each = len(copies) == len(grad_x) and not np.count_nonzero(offsets[1:] == offsets[:-1])
         return copies, offsets, RowMap(copies, len(grad_out)) if once_each else None
 
-    copies, copy_offsets, way_back = row_map.cached("inverse", build)
-    if way_back and not add_grad_x:  # as in packing, padding and reversing: there is nothing to add
-        forward(grad_out, way_back, 0, grad_x)
+    copies, copy_offsets, inverse = row_map.cached("inverse", build)
+    if inverse and not add_grad_x:  # as in packing, padding and reversing: there is nothing to add
+        forward(grad_out, inverse, 0, grad_x)
     else:
         pool(grad_out, copies, copy_offsets, "sum", grad_x, add_grad_x)
 
@@ -65,7 +65,7 @@ def copy_rows(x: Input, filler: Input, index: Array, out: Array, first: int, las
 
 
 @simd.kernel
-def spread_rows(x: Input, filler: Input, places: Array, out: Array, first: int, last: int) -> None:
+def pad_rows(x: Input, filler: Input, places: Array, out: Array, first: int, last: int) -> None:
     """Each row of x, after the gap before it. A row one past the last stands for the end of `out`."""
     width = x.shape[1]
     for source in range(first, last):

@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 
 from ...backends.cuda.fold import fold_rows
-from ...backends.cuda.launch import Kernel, lanes_for
+from ...backends.cuda.launch import CudaKernel, lanes_for
 from ...tensor.device import Array
 from .op import RowMap
 
-GATHER = Kernel(
+GATHER = CudaKernel(
     Path(__file__).with_name("kernel.cu"),
     "gather",
     [(np.dtype(f"i{size}"), lanes) for size in (1, 2, 4, 8) for lanes in (1, 16 // size)],

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...autodiff.apply import apply
-from ...dispatch.registry import Arg, Setting, Signature, register, register_gradient
+from ...dispatch.registry import Arg, KernelSetting, Signature, register, register_gradient
 from ...tensor.arrays import as_real
 from ...tensor.device import Array
 from ...tensor.errors import InputError, InputTypeError
@@ -71,7 +71,7 @@ class RowMap(Immutable):
         return f"RowMap({self.sources} rows to {self.targets})"
 
 
-class Spread(RowMap):
+class PaddingMap(RowMap):
     """Source row i goes to `places[i]`, which rise, and every other row is FILL.
 
     A padded batch may be nearly all FILL, so the index is made only for a kernel that asks for it.
@@ -83,7 +83,7 @@ class Spread(RowMap):
         self.places, self._sizes, self._fills = frozen(places), (len(places), size), size > len(places)
         self._cache = {}
         if np.count_nonzero(np.diff(self.places, prepend=-1, append=size) < 1):
-            raise InputError(f"Spread: the places must rise, and lie among the {size} rows.")
+            raise InputError(f"PaddingMap: the places must rise, and lie among the {size} rows.")
 
     @property
     def index(self) -> np.ndarray:
@@ -106,7 +106,6 @@ GATHER = register(
     Signature(
         "gather",
         __package__,
-        "forward",
         inputs=(Arg("x", "sources width", "rows"),),
         outputs=(Arg("out", "targets width"),),
         sources={
@@ -115,7 +114,7 @@ GATHER = register(
             "gpu": "kernel.cu gpu.py backends/cuda/fold.cu",
             "webgpu": "kernel.wgsl webgpu.py ops/sequence_pool/kernel.wgsl",
         },
-        settings={"row_map": Setting(_as_row_map), "fill": Setting(_as_fill, 0)},
+        settings={"row_map": KernelSetting(_as_row_map), "fill": KernelSetting(_as_fill, 0)},
         sizes=lambda row_map, fill: {"sources": row_map.sources, "targets": row_map.targets},
         any_dtype=True,
     )

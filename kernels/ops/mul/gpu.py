@@ -6,12 +6,12 @@ import numpy as np
 
 from ...backends.cuda.blas import product, sparse_product
 from ...backends.cuda.fold import TEAM
-from ...backends.cuda.launch import PACKS, Kernel, lanes_for
+from ...backends.cuda.launch import PACKS, CudaKernel, lanes_for
 from ...tensor.device import Array, module_of
 from ...tensor.operands import Tensor
 from ...tensor.sparse import SparseMatrix
 
-SAMPLED_PRODUCT = Kernel(Path(__file__).with_name("kernel.cu"), "sampled_product", PACKS)
+SAMPLED_PRODUCT = CudaKernel(Path(__file__).with_name("kernel.cu"), "sampled_product", PACKS)
 
 
 def forward(

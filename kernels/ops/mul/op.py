@@ -14,7 +14,7 @@ from ...dispatch.calls import LOGS
 from ...dispatch.declaration import Cases, Declaration, Draw, Piece, Run, Sizes, Timed, always, declare
 from ...dispatch.launch import allocate_and_run, run_into
 from ...dispatch.plan import BACKEND, plan_call
-from ...dispatch.registry import Arg, Setting, Signature, register
+from ...dispatch.registry import Arg, KernelSetting, Signature, register
 from ...tensor.arrays import FLOAT32, FLOAT64, as_flag, as_real
 from ...tensor.device import Array, reports_gpu_errors
 from ...tensor.errors import InputError
@@ -41,7 +41,6 @@ MUL = register(
     Signature(
         "mul",
         __package__,
-        "forward",
         inputs=(Arg("a", "a_rows a_cols", "dense or sparse"), Arg("b", "b_rows b_cols", "dense or sparse")),
         outputs=(Arg("out", "product_rows product_cols", "dense or sparse"),),
         sources={
@@ -50,10 +49,10 @@ MUL = register(
             "gpu": "kernel.cu gpu.py backends/cuda/blas.py",
         },
         settings={
-            "scale_ab": Setting(as_real, 1.0),
-            "scale_t": Setting(as_real, 1.0),  # only with ADD_TO; as in BLAS, 0 means out is not read
-            "trans_a": Setting(as_flag, False),
-            "trans_b": Setting(as_flag, False),
+            "scale_ab": KernelSetting(as_real, 1.0),
+            "scale_t": KernelSetting(as_real, 1.0),  # only with ADD_TO; as in BLAS, 0 means out is not read
+            "trans_a": KernelSetting(as_flag, False),
+            "trans_b": KernelSetting(as_flag, False),
         },
         sizes=lambda trans_a, trans_b, **scales: {"trans_a": trans_a, "trans_b": trans_b},
         derive=_product_size,
@@ -79,7 +78,7 @@ def mul(
 ) -> Any:
     """A new matrix, scale_t * c + scale_ab * (a @ b), after transposing a and b as asked.
 
-    The kernel's `out` starts as a copy of c. One of a, b and c may be CSR or CSC; if c is, only its
+    c is optional, and is not changed. One of a, b and c may be a CSR or CSC matrix. If c is, only its
     stored entries are computed. If a is a LoDTensor and is not transposed, the result keeps its LoD.
 
     >>> mul([[1.0, 2.0]], [[3.0], [4.0]], c=[[100.0]], scale_ab=2.0, scale_t=0.5).tolist()

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ...backends.cuda.blas import product, sum_rows
-from ...backends.cuda.launch import FLOATS, Kernel
+from ...backends.cuda.launch import FLOATS, CudaKernel
 from ...tensor.device import Array, module_of
 from ...tensor.lod import LoD
 from .op import GATES
@@ -20,10 +20,10 @@ UNITS = (32, 64)
 _HERE = Path(__file__).parent
 _CELLS = [(dtype, cell.title()) for dtype in FLOATS for cell in GATES]
 _SIZED_CELLS = [(*cell, units) for cell in _CELLS for units in UNITS]
-ALL_STEPS_FORWARD = Kernel(_HERE / "all_steps.cu", "all_steps_forward", _SIZED_CELLS)
-ALL_STEPS_BACKWARD = Kernel(_HERE / "all_steps.cu", "all_steps_backward", _SIZED_CELLS)
-ONE_STEP_FORWARD = Kernel(_HERE / "one_step.cu", "one_step_forward", _CELLS)
-ONE_STEP_BACKWARD = Kernel(_HERE / "one_step.cu", "one_step_backward", _CELLS)
+ALL_STEPS_FORWARD = CudaKernel(_HERE / "all_steps.cu", "all_steps_forward", _SIZED_CELLS)
+ALL_STEPS_BACKWARD = CudaKernel(_HERE / "all_steps.cu", "all_steps_backward", _SIZED_CELLS)
+ONE_STEP_FORWARD = CudaKernel(_HERE / "one_step.cu", "one_step_forward", _CELLS)
+ONE_STEP_BACKWARD = CudaKernel(_HERE / "one_step.cu", "one_step_backward", _CELLS)
 
 
 def forward(
@@ -103,7 +103,7 @@ def _walk(lod: LoD, hidden: int, reverse: bool) -> dict[str, Any]:
     }
 
 
-def _all_steps(kernel: Kernel, cell: str, lod: LoD, **arguments: Any) -> None:
+def _all_steps(kernel: CudaKernel, cell: str, lod: LoD, **arguments: Any) -> None:
     units = min(size for size in UNITS if size >= arguments["hidden"])
     launch = kernel[arguments["out"].dtype, cell.title(), units]
     launch(lod.sequences * units, block=GATES[cell] * units, sequences=lod.sequences, **arguments)

@@ -8,7 +8,7 @@ from typing import Any
 
 from ...autodiff.apply import apply
 from ...dispatch.declaration import Cases, Declaration, Draw, Run, Timed, always, declare
-from ...dispatch.registry import REGISTRY, Arg, Setting, Signature, register, register_gradient
+from ...dispatch.registry import REGISTRY, Arg, KernelSetting, Signature, register, register_gradient
 from ...tensor.arrays import as_flag
 from ...tensor.device import Array
 from ...tensor.lod import LoDTensor, wrap
@@ -29,7 +29,6 @@ def _register(cell: str) -> None:
     forward = Signature(
         cell,
         __package__,
-        "forward",
         inputs=(
             Arg("x", "rows width", "sequence"),
             Arg("w_ih", f"{height} width"),
@@ -49,8 +48,8 @@ def _register(cell: str) -> None:
             "gpu": "all_steps.cu one_step.cu gpu.py",
             "webgpu": "kernel.wgsl product.wgsl webgpu.py ops/sequence_pool/kernel.wgsl",
         },
-        settings={"reverse": Setting(as_flag, False)},
-        constants={"cell": cell},
+        settings={"reverse": KernelSetting(as_flag, False)},
+        constants=(cell,),
     )
     reads = ("x", "w_ih", "w_hh", *(arg.name for arg in boot), "out", *(arg.name for arg in saved))
     register_gradient(register(forward), reads)
@@ -65,11 +64,13 @@ def _unroll(cell: str, x: LoDTensor, *others: Any) -> Any:
 def rnn(
     x: LoDTensor, w_ih: Array, w_hh: Array, b_ih: Array, b_hh: Array, h0: Tensor = None, reverse: bool = False
 ) -> tuple[LoDTensor, Tensor]:
-    """A plain recurrent layer, h = tanh(a + b). Returns (out, h_n).
+    """A plain recurrent layer, with PyTorch's weight layout. Returns (out, h_n).
+
+        a = w_ih @ x[row] + b_ih;  b = w_hh @ h + b_hh;  h = out[row] = tanh(a + b)
 
     x is (rows, width), w_ih (hidden, width), w_hh (hidden, hidden) and each bias (hidden,).
-    h0 and h_n have one row a sequence; h0 defaults to zeros. With reverse, each sequence is
-    walked from its last row, and out[row] still belongs to x[row].
+    h0 and h_n have one row for each sequence; h0 defaults to zeros. With reverse, each sequence is
+    read from its last row, and out[row] still belongs to x[row].
 
     >>> x = LoDTensor([[0.5], [0.0], [0.0]], [[0, 2, 3]])
     >>> out, h_n = rnn(x, [[1.0]], [[1.0]], [0.0], [0.0])
@@ -82,7 +83,9 @@ def rnn(
 def gru(
     x: LoDTensor, w_ih: Array, w_hh: Array, b_ih: Array, b_hh: Array, h0: Tensor = None, reverse: bool = False
 ) -> tuple[LoDTensor, Tensor]:
-    """A gated recurrent unit. As `rnn`, with weights three blocks high: r, z, n.
+    """A GRU layer. Returns (out, h_n).
+
+    The arguments are those of `rnn`, but the weights and biases have 3 * hidden rows, for r, z and n.
 
         r, z = sigmoid(a + b);  n = tanh(a_n + r * b_n);  h = (1 - z) * n + z * h
 
@@ -105,7 +108,10 @@ def lstm(
     c0: Tensor = None,
     reverse: bool = False,
 ) -> tuple[LoDTensor, Tensor, Tensor]:
-    """Long short-term memory. As `rnn`, with weights four blocks high. Returns (out, h_n, c_n).
+    """An LSTM layer. Returns (out, h_n, c_n).
+
+    The arguments are those of `rnn`, but the weights and biases have 4 * hidden rows, for i, f, g and o.
+    The cell states c0 and c_n are shaped like h0.
 
         i, f, g, o = a + b;  c = sigmoid(f) * c + sigmoid(i) * tanh(g);  h = sigmoid(o) * tanh(c)
 

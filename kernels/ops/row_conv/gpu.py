@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ...backends.cuda.blas import sum_rows
-from ...backends.cuda.launch import FLOATS, FULL_CARD, Kernel, lanes_for
+from ...backends.cuda.launch import FLOATS, FULL_CARD, CudaKernel, lanes_for
 from ...backends.cuda.rows import places_of
 from ...tensor.device import Array, module_of
 from ...tensor.lod import LoD
@@ -20,8 +20,8 @@ VARIANTS = [
     for taps, size in WINDOWS.items()
     for lanes in {1, size // dtype.itemsize}
 ]
-ROW_CONV = Kernel(Path(__file__).with_name("kernel.cu"), "row_conv", VARIANTS)
-GRAD_FILTER = Kernel(ROW_CONV.path, "row_conv_grad_filter", VARIANTS)
+ROW_CONV = CudaKernel(Path(__file__).with_name("kernel.cu"), "row_conv", VARIANTS)
+GRAD_FILTER = CudaKernel(ROW_CONV.path, "row_conv_grad_filter", VARIANTS)
 
 
 def _passes(future_context: int, x: Array, *others: Array) -> Iterator[tuple[Any, int, dict[str, int]]]:

@@ -23,7 +23,6 @@ ROW_CONV = register(
     Signature(
         "row_conv",
         __package__,
-        "forward",
         inputs=(Arg("x", "rows width", "sequence"), Arg("filter", "future_context width", "rows")),
         outputs=(Arg("out", "rows width", "sequence"),),
         sources={

@@ -35,7 +35,7 @@ from .mask import Mask, Window, mask_for
 
 BLOCK = 256  # keys: with their values and gradients, they stay in the second-level cache
 PIECE = 1024  # queries in one task of the forward pass
-BAND, FETCHED_ROWS = 12, 4  # after every so many keys, so many rows of the next task are asked for
+BAND, FETCHED_ROWS = 12, 4  # after every so many keys, so many rows of the next task are prefetched
 ROW_WORK = 24  # moving a query in and out costs as much as meeting this many keys
 
 
@@ -45,9 +45,9 @@ def forward(
 ) -> None:  # fmt: skip
     mask, pieces = mask_for(lod, key_lod, causal, window), lod.split(PIECE)[0]
     largest, total = (np.empty(q.shape[:2], q.dtype) if x is None else x for x in (largest, total))
-    _run(attend, q, k, v, mask, scale, pieces.offsets, (out, largest, total))
-    blind = np.flatnonzero(mask.counts == 0)
-    out[blind] = largest[blind] = total[blind] = 0
+    _run(attend, q, k, v, mask, scale, pieces, (out, largest, total))
+    if len(keyless := mask.keyless):
+        out[keyless] = largest[keyless] = total[keyless] = 0
 
 
 def backward(
@@ -57,24 +57,22 @@ def backward(
     mask, unwanted = mask_for(lod, key_lod, causal, window), np.empty((0, 0, 0), q.dtype)
     saved = out, largest, total, grad_out
     grads = tuple(unwanted if grad is None else grad for grad in (grad_q, grad_k, grad_v))
-    _run(attend_backward, q, k, v, mask, scale, lod.offsets, key_lod.offsets, saved, grads)
+    _run(attend_backward, q, k, v, mask, scale, lod, key_lod.offsets, saved, grads)
     if grad_q is not None:
-        grad_q[np.flatnonzero(mask.counts == 0)] = 0
+        grad_q[mask.keyless] = 0
 
 
-def _run(
-    kernel: Any, q: Array, k: Array, v: Array, mask: Mask, scale: float, offsets: Array, *others: Any
-) -> None:
-    """Do a task for each sequence and key head, then do the flawed ones again."""
+def _run(kernel: Any, q: Array, k: Array, v: Array, mask: Mask, scale: float, lod: LoD, *others: Any) -> None:
+    """Do a task for each sequence and key head. Then repeat those whose result is not finite."""
     (_, heads, width), (_, key_heads, value_width) = q.shape, v.shape
-    args = (q, k, v, mask.first, mask.stop, scale), offsets, *others
-    pairs = np.diff(running_total(mask.counts + ROW_WORK)[offsets]) * (heads // key_heads)
-    work = np.repeat(pairs * (1 + (width + value_width) // 16), key_heads)
+    args = (q, k, v, mask.first, mask.stop, scale), lod.offsets, *others
+    pairs = mask.cached(lod, lambda: np.diff(running_total(mask.counts + ROW_WORK)[lod.offsets]))
+    work = (pairs * (heads // key_heads * (1 + (width + value_width) // 16))).repeat(key_heads)
     tasks = np.arange(len(work))
     for one_by_one in (False, True):
-        flawed = np.zeros(len(tasks), bool)
-        run_shares(kernel, _split(work[tasks]), *args, one_by_one, tasks, flawed)
-        if not len(tasks := tasks[flawed]):
+        not_finite = np.zeros(len(tasks), bool)
+        run_shares(kernel, _split(work[tasks]), *args, one_by_one, tasks, not_finite)
+        if not len(tasks := tasks[not_finite]):
             break
 
 
@@ -91,7 +89,7 @@ def _split(work: Array) -> list[int]:
 @simd.kernel
 def attend(
     inputs: Input, offsets: Array, outputs: tuple,
-    one_by_one: bool, tasks: Array, flawed: Array, first_task: int, last_task: int,
+    one_by_one: bool, tasks: Array, not_finite: Array, first_task: int, last_task: int,
 ) -> None:  # fmt: skip
     q, k, v, first, stop, scale = inputs
     out, largest, total = outputs
@@ -147,13 +145,13 @@ def attend(
                             # The division waits for the query's last block.
                             share = 1.0 / (small * stats[TOTAL, lane]) if stop[row] <= block_end else 1.0
                             finite &= tiles.copy_out(sums, lane, share, out, row, head)
-        flawed[task] = not finite
+        not_finite[task] = not finite
 
 
 @simd.kernel
 def attend_backward(
     inputs: Input, offsets: Array, key_offsets: Array, saved: Input, grads: tuple,
-    one_by_one: bool, tasks: Array, flawed: Array, first_task: int, last_task: int,
+    one_by_one: bool, tasks: Array, not_finite: Array, first_task: int, last_task: int,
 ) -> None:  # fmt: skip
     q, k, v, first, stop, scale = inputs
     out, largest, total, grad_out = saved
@@ -218,4 +216,4 @@ def attend_backward(
                     finite &= tiles.copy_out(grad_keys, at, 1.0, grad_k, key, key_head)
                 if len(grad_v):
                     finite &= tiles.copy_out(grad_values, at, 1.0, grad_v, key, key_head)
-        flawed[task] = not finite
+        not_finite[task] = not finite

@@ -125,7 +125,7 @@ def clear(rows: Array, count: int) -> None:
 
 @simd.inline
 def fetch(x: Array, head: int, start: int, end: int) -> None:
-    """Start loading x[start:end, head]. Its rows lie too far apart for the processor to foresee them."""
+    """Start loading x[start:end, head]. Its rows lie too far apart for the processor to predict them."""
     for row in range(start, end):
         for col in range(0, x.shape[2], simd.CACHE_LINE // x.itemsize):
             simd.never_unroll()

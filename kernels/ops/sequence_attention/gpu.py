@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from ...backends.cuda.launch import FLOATS, Instance, Kernel
+from ...backends.cuda.launch import FLOATS, CudaKernel, Instance
 from ...tensor.device import Array, module_of
 from ...tensor.lod import LoD
 from .mask import Window, mask_for
@@ -11,9 +11,9 @@ from .mask import Window, mask_for
 OWN, SLAB, TEAM, THREADS = 64, 64, 8, 128  # as in tile.cuh
 GRAD_Q, GRAD_K, GRAD_V = range(3)
 
-ATTEND = Kernel(Path(__file__).with_name("kernel.cu"), "attend", [(dtype,) for dtype in FLOATS])
-AVERAGE = Kernel(ATTEND.path, "average_of_grad_weights", [(dtype,) for dtype in FLOATS])
-ATTEND_BACKWARD = Kernel(
+ATTEND = CudaKernel(Path(__file__).with_name("kernel.cu"), "attend", [(dtype,) for dtype in FLOATS])
+AVERAGE = CudaKernel(ATTEND.path, "average_of_grad_weights", [(dtype,) for dtype in FLOATS])
+ATTEND_BACKWARD = CudaKernel(
     ATTEND.path, "attend_backward", [(dtype, each) for dtype in FLOATS for each in (GRAD_Q, GRAD_K, GRAD_V)]
 )
 

@@ -41,6 +41,11 @@ class Mask(Immutable):
         """How many keys each query sees."""
         return self.stop - self.first
 
+    @property
+    def keyless(self) -> np.ndarray:
+        """The queries that see no key."""
+        return self.cached("keyless", lambda: frozen(np.flatnonzero(self.counts == 0)))
+
     # The other way round: `key` is seen by the queries first_query[key] <= row < stop_query[key].
 
     @property

@@ -8,8 +8,7 @@ import numpy as np
 
 from ...autodiff.apply import apply
 from ...dispatch.declaration import Cases, Declaration, Draw, Timed, always, declare
-from ...dispatch.function import Function
-from ...dispatch.registry import Arg, Setting, Signature, register, register_gradient
+from ...dispatch.registry import Arg, KernelSetting, Signature, register, register_gradient
 from ...tensor.arrays import as_flag, as_integer, as_real
 from ...tensor.errors import InputError
 from ...tensor.lod import LoD, LoDTensor, as_lod, wrap
@@ -46,7 +45,7 @@ def _as_scale(where: str, name: str, value: Any) -> float:
     return float(value)
 
 
-def _pairs_up(
+def _check_pairing(
     sequences: int, key_sequences: int, heads: int, key_heads: int, **others: int
 ) -> dict[str, int]:
     if sequences != key_sequences:
@@ -66,7 +65,6 @@ SEQUENCE_ATTENTION = register(
     Signature(
         NAME,
         __package__,
-        "forward",
         inputs=(
             Arg("q", "rows heads width", "sequence"),
             Arg("k", "key_rows key_heads width"),
@@ -84,13 +82,13 @@ SEQUENCE_ATTENTION = register(
             "gpu": "kernel.cu gpu.py mask.py",
         },
         settings={
-            "key_lod": Setting(_as_key_lod),
-            "causal": Setting(as_flag, False),
-            "window": Setting(_as_window, None),
-            "scale": Setting(_as_scale),
+            "key_lod": KernelSetting(_as_key_lod),
+            "causal": KernelSetting(as_flag, False),
+            "window": KernelSetting(_as_window, None),
+            "scale": KernelSetting(_as_scale),
         },
         sizes=lambda key_lod, **others: {"key_rows": key_lod.rows, "key_sequences": key_lod.sequences},
-        derive=_pairs_up,
+        derive=_check_pairing,
     )
 )
 register_gradient(SEQUENCE_ATTENTION, reads=("q", "k", "v", "out", "largest", "total"))
@@ -124,16 +122,15 @@ def sequence_attention(
     >>> sequence_attention(same, same, v, window=(0, 1)).data.ravel().tolist()
     [6.0, 7.5, 6.0, 100.0]
     """
-    function, inputs = prepare(q, k, v, causal, window, scale)
-    out = apply(SEQUENCE_ATTENTION, *inputs, *function.settings.values())[0]
+    out = apply(SEQUENCE_ATTENTION, *checked_arguments(q, k, v, causal, window, scale))[0]
     shape = out_shape(q, v)
     return wrap(out if out.shape == shape else out.reshape(shape), q.lod)
 
 
-def prepare(
+def checked_arguments(
     q: LoDTensor, k: LoDTensor, v: LoDTensor, causal: bool, window: Window, scale: float | None
-) -> tuple[Function, list[LoDTensor]]:
-    """The Function for these arguments, and its inputs: in one dtype, each with an axis of heads."""
+) -> list[Any]:
+    """q, k and v in one dtype, each with an axis of heads, followed by the Function's settings."""
     given = {name: require_lod(NAME, name, x) for name, x in {"q": q, "k": k, "v": v}.items()}
     if k.lod != v.lod:
         raise InputError(f"{NAME}: v has the LoD {v.lod}, but must share k's, {k.lod}: a value for each key.")
@@ -143,9 +140,9 @@ def prepare(
         raise InputError(f"{NAME}: q has width {width}, but k has {key_width}. A score is their dot product.")
     if v.shape[1] != key_heads:
         raise InputError(f"{NAME}: v has {v.shape[1]} heads, but k has {key_heads}. They must have as many.")
-    _pairs_up(q.lod.sequences, k.lod.sequences, heads, key_heads)
+    _check_pairing(q.lod.sequences, k.lod.sequences, heads, key_heads)
     scale = max(width, 1) ** -0.5 if scale is None else scale
-    return Function(NAME, key_lod=k.lod, causal=causal, window=window, scale=scale), [q, k, v]
+    return [q, k, v, *SEQUENCE_ATTENTION.checked_settings((k.lod, causal, window, scale))]
 
 
 def out_shape(q: LoDTensor, v: LoDTensor) -> tuple[int, ...]:

@@ -11,7 +11,7 @@ from ..gather.op import FILL, RowMap, gather
 from ..sequence_pool.op import sequence_pool
 from ..sequence_softmax.op import sequence_softmax
 from .mask import Window, mask_for
-from .op import out_shape, prepare
+from .op import checked_arguments, out_shape
 
 
 def attention_steps(
@@ -34,9 +34,9 @@ def attention_steps(
     >>> K.trace(attention_steps, x, x, x, causal=True).explain("out", (1, 0)).reads
     {'v': [(0, 0), (1, 0)], 'weights': [(1, 0), (1, 1)]}
     """
-    function, (queries, keys, values) = prepare(q, k, v, causal, window, scale)
+    queries, keys, values, _, causal, window, factor = checked_arguments(q, k, v, causal, window, scale)
     (rows, heads, width), (key_rows, key_heads, value_width) = queries.shape, values.shape
-    mask = mask_for(q.lod, k.lod, function.settings["causal"], function.settings["window"])
+    mask = mask_for(q.lod, k.lod, causal, window)
 
     # The pairs that meet are themselves ragged: one sequence of keys for each head of each query.
     pairs = LoD.from_lengths([np.repeat(mask.counts, heads)])
@@ -48,7 +48,7 @@ def attention_steps(
     pair_q = gather(queries.data.reshape(rows * heads, width), query_of)
     pair_k = gather(keys.data.reshape(key_rows * key_heads, width), key_of)
     pair_v = gather(values.data.reshape(key_rows * key_heads, value_width), key_of)
-    scores = function.settings["scale"] * (pair_q * pair_k).sum(axis=1, keepdims=True)
+    scores = factor * (pair_q * pair_k).sum(axis=1, keepdims=True)
     weights = sequence_softmax(wrap(scores, pairs)).data
     out = sequence_pool(wrap(weights * pair_v, pairs), "sum")
 

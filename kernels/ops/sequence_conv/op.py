@@ -13,7 +13,6 @@ SEQUENCE_CONV = register(
     Signature(
         "sequence_conv",
         __package__,
-        "forward",
         inputs=(
             Arg("x", "rows width", "sequence"),
             Arg("filter", "context_length*width outputs"),
@@ -37,7 +36,8 @@ def sequence_conv(
 ) -> LoDTensor:
     """A convolution along each sequence: context_projection(x, ...) @ filter.
 
-    filter is (context_length * width, outputs). Unlike row_conv, it mixes columns too.
+    filter is (context_length * width, outputs). The other arguments are those of `context_projection`.
+    Unlike `row_conv`, it mixes columns too. The result keeps x's LoD.
 
     >>> x = LoDTensor([[1.0], [2.0], [3.0]], [[0, 2, 3]])
     >>> sequence_conv(x, [[100.0], [10.0], [1.0]], 3, -1).data.ravel().tolist()

@@ -5,13 +5,15 @@ from pathlib import Path
 import numpy as np
 
 from ...backends.cuda.fold import fold_rows, fold_with
-from ...backends.cuda.launch import FLOATS, PACKS, Kernel, lanes_for
+from ...backends.cuda.launch import FLOATS, PACKS, CudaKernel, lanes_for
 from ...backends.cuda.rows import once_per_gpu, places_of
 from ...tensor.device import Array, module_of
 from ...tensor.lod import LoD
 
-FIND_WINNERS = Kernel(Path(__file__).with_name("kernel.cu"), "find_winners", [(dtype,) for dtype in FLOATS])
-SPREAD_GRADIENT = Kernel(FIND_WINNERS.path, "spread_gradient", PACKS)
+FIND_WINNERS = CudaKernel(
+    Path(__file__).with_name("kernel.cu"), "find_winners", [(dtype,) for dtype in FLOATS]
+)
+SPREAD_GRADIENT = CudaKernel(FIND_WINNERS.path, "spread_gradient", PACKS)
 
 
 def _ends(lod: LoD, mode: str, x: Array) -> tuple[tuple[LoD, Array], tuple[LoD, Array]]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from ...autodiff.apply import apply
 from ...dispatch.declaration import Cases, Declaration, Draw, Timed, always, declare
-from ...dispatch.registry import Arg, Setting, Signature, register, register_gradient
+from ...dispatch.registry import Arg, KernelSetting, Signature, register, register_gradient
 from ...tensor.errors import InputError
 from ...tensor.lod import LoDTensor, wrap
 from ...tensor.operands import Tensor, shaped_like
@@ -23,7 +23,6 @@ SEQUENCE_POOL = register(
     Signature(
         "sequence_pool",
         __package__,
-        "forward",
         inputs=(Arg("x", "rows width", "sequence"),),
         outputs=(Arg("out", "sequences width"),),
         sources={
@@ -32,7 +31,7 @@ SEQUENCE_POOL = register(
             "gpu": "kernel.cu gpu.py backends/cuda/fold.cu backends/cuda/rows.cu",
             "webgpu": "kernel.wgsl webgpu.py",
         },
-        settings={"mode": Setting(_as_mode)},
+        settings={"mode": KernelSetting(_as_mode)},
     )
 )
 register_gradient(SEQUENCE_POOL, reads=("x", "out"), uses_values=lambda mode: mode == "max")

@@ -12,7 +12,6 @@ SEQUENCE_SOFTMAX = register(
     Signature(
         "sequence_softmax",
         __package__,
-        "forward",
         inputs=(Arg("x", "rows width", "sequence"),),
         outputs=(Arg("out", "rows width", "sequence"),),
         sources={

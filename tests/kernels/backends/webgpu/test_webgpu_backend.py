@@ -209,5 +209,5 @@ def test_launches_are_counted_without_running():
 
 
 def test_source_shows_the_wgsl_of_the_ops_that_have_it():
-    assert "@compute" in dict(K.Function("row_conv").sources()["webgpu"])["kernel.wgsl"]
-    assert "webgpu" not in K.Function("mul").sources()
+    assert "@compute" in dict(K.Function.sources_of("row_conv")["webgpu"])["kernel.wgsl"]
+    assert "webgpu" not in K.Function.sources_of("mul")

@@ -86,7 +86,7 @@ def cases(lod, width, hidden=3, seed=0):
 def runs_on_webgpu(case):
     with K.call_log() as calls:
         case.run("reference")
-    return all("webgpu" in REGISTRY[call.name].backends for call in calls)
+    return all("webgpu" in REGISTRY[call.name].sources for call in calls)
 
 
 DECLARED_BY = {name: op for op in DECLARED.values() for name in op.cases(Draw(K.LoD([[0, 1]]), 1, 1, 0))}

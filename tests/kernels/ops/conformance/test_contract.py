@@ -63,10 +63,10 @@ def test_a_declaration_names_only_the_ops_own_arguments_and_results(name):
 @pytest.mark.parametrize("name", K.functions())
 def test_a_functions_sources_are_its_whole_folder_and_every_kernel_that_it_launches(name):
     signature = REGISTRY[name]
-    files = {path for backend in signature.backends for path in signature.files(backend)}
+    files = {path for backend in signature.sources for path in signature.files(backend)}
     folder = Path(import_module(signature.package).__file__).resolve().parent
     declared = [each for each in REGISTRY.values() if each.package == signature.package]
-    shown = {path for each in declared for backend in each.backends for path in each.files(backend)}
+    shown = {path for each in declared for backend in each.sources for path in each.files(backend)}
     public = {Path(inspect.getfile(inspect.unwrap(op))).resolve() for op in OPS}
     assert {path.name for path in set(folder.glob("*.*")) - shown - public} <= {"__init__.py", "op.py"}
     used = vars(import_module(f"{signature.package}.gpu"))
@@ -82,9 +82,10 @@ def test_the_source_shown_includes_headers_and_shared_kernels():
 
 def test_every_function_has_kernels_that_take_all_its_outputs():
     for signature in REGISTRY.values():
-        assert {"reference", "cpu", "gpu"} <= set(signature.backends)
-        for name in signature.backends:
-            assert {arg.name for arg in signature.outputs} <= set(kernel_for(signature, name).parameters)
+        assert {"reference", "cpu", "gpu"} <= set(signature.sources)
+        for name in signature.sources:
+            parameters = inspect.signature(kernel_for(signature, name)).parameters
+            assert {arg.name for arg in signature.outputs} <= set(parameters)
 
 
 # Central differences need float64. webgpu's gradients are held to the reference's, which are checked here.

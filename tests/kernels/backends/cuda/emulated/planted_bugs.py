@@ -2,7 +2,7 @@
 
 import pytest
 
-from kernels.backends.cuda.launch import Kernel, read_source
+from kernels.backends.cuda.launch import CudaKernel, read_source
 from kernels.ops.recurrent import gpu as recurrent_gpu
 from kernels.ops.row_conv import gpu as row_conv_gpu
 from tests.kernels.backends.cuda.compare import assert_matches_reference, recurrent
@@ -34,6 +34,6 @@ def test_a_planted_bug_is_caught(bug, tmp_path, monkeypatch):
     assert right in source
     (tmp_path / "planted.cu").write_text(source.replace(right, wrong))
     variants = [variant for variant in kernel.instances if variant == ("float32", *template)]
-    monkeypatch.setattr(module, name, Kernel(tmp_path / "planted.cu", kernel.name, variants))
+    monkeypatch.setattr(module, name, CudaKernel(tmp_path / "planted.cu", kernel.name, variants))
     with pytest.raises(error, match=message):
         assert_matches_reference(case, dtypes=["float32"])
