@@ -16,13 +16,14 @@ from .tape import Gradient, record
 
 
 def custom_op(forward: Callable[..., Any], backward: Callable[..., Any]) -> Callable[..., Any]:
-    """An op with your own gradient, for use in `vjp`, `gradcheck`, `torch_op` and a `dynamic_rnn` step.
+    """Make an operator with your own gradient, for `vjp`, `gradcheck`, `torch_op` or `dynamic_rnn`.
 
     `forward(*args)` gives an array or a tuple of them. `backward(grad_out, *args)` gives a tuple with one
     gradient for each argument, or None where there is none. grad_out is shaped like the result.
 
-    Both functions get plain, read-only arrays: of a LoDTensor, its rows. A result with as many rows as the
-    first LoDTensor gets that LoD. Keyword arguments are settings, which both functions get too.
+    Both functions get plain, read-only arrays, so a LoDTensor arrives as its rows.
+    A result with as many rows as the first LoDTensor gets that LoD. Keyword arguments go to both
+    functions, and have no gradient.
 
     >>> import kernels as K
     >>> softplus = custom_op(lambda x: np.logaddexp(0, x), lambda grad, x: (grad / (1 + np.exp(-x)),))
@@ -39,7 +40,10 @@ def _call(forward: Callable[..., Any], backward: Callable[..., Any], /, *args: A
     for name, setting in settings.items():
         if is_traced(data_of(setting)):
             raise InputTypeError(f"custom_op: {name} needs a gradient, so pass it by position, not by name.")
-    inputs = [data_of(arg) for arg in args]
+    inputs = [
+        as_array("custom_op", f"argument {position}", arg) if isinstance(arg, list) else data_of(arg)
+        for position, arg in enumerate(args)
+    ]
     values = [_read_only(value_of(array)) for array in inputs]
     result = forward(*values, **settings)
     several = isinstance(result, tuple)

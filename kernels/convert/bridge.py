@@ -1,5 +1,6 @@
 """Our ops inside PyTorch's autograd: the forward pass is `vjp`, and the backward pass is its pullback."""
 
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -12,16 +13,23 @@ from ..tensor.errors import InputTypeError
 from .graph_ops import NOT_IN_A_GRAPH, building_a_graph
 from .pytorch import as_numbers, as_tensor
 
+_SECOND_ORDER = (
+    "torch_op: gradients are first-order only, and this is a gradient of a gradient. "
+    "Write that part in PyTorch, or detach the first gradient."
+)
+
 
 def through_autograd(f: Callable[..., Any], tensors: list[Any], fresh_results: bool) -> tuple[Any, ...]:
     """Run f, a function from arrays to a tuple of arrays, as one step of PyTorch's graph of gradients."""
-    job = _Job(f, torch.is_grad_enabled(), [tensor.requires_grad for tensor in tensors], fresh_results)
-    return _Forward.apply(job, *tensors)
+    call = _ForwardCall(
+        f, torch.is_grad_enabled(), [tensor.requires_grad for tensor in tensors], fresh_results
+    )
+    return _Forward.apply(call, *tensors)
 
 
 @dataclass
-class _Job:
-    """One call of f. torch.func gives a forward pass no context, so the pullback is left here."""
+class _ForwardCall:
+    """One call of f. It holds the pullback, because `_Forward.forward` has no `ctx` to store it in."""
 
     f: Callable[..., Any]
     recording: bool
@@ -58,8 +66,8 @@ class _Job:
 
 class _Forward(torch.autograd.Function):
     @staticmethod
-    def forward(job: _Job, *tensors: Any) -> Any:
-        return job.run(tensors)
+    def forward(call: _ForwardCall, *tensors: Any) -> Any:
+        return call.run(tensors)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: Any, outputs: Any) -> None:
@@ -74,18 +82,29 @@ class _Forward(torch.autograd.Function):
         if building_a_graph():
             raise InputTypeError(NOT_IN_A_GRAPH)
         # The tape reads the inputs' memory. Asking for them makes PyTorch check that none has changed.
-        return None, *_Backward.apply(ctx.pullback, ctx.needs_input_grad[1:], *ctx.saved_tensors, *grads)
+        inputs, pullback = ctx.saved_tensors, ctx.pullback
+        if not torch._C._autograd._get_current_graph_task_keep_graph():
+            ctx.pullback = (
+                None  # free the tape when PyTorch frees its own, so that a kept loss holds no memory
+            )
+        recording = torch.is_grad_enabled() or torch._C._are_functorch_transforms_active()
+        run = _Backward.apply if recording else _Backward.forward
+        return None, *run(pullback, ctx.needs_input_grad[1:], *inputs, *grads)
+
+
+# PyTorch inspects this at every call, which takes as long as a small kernel unless the answer is stored.
+_Forward.forward.__signature__ = inspect.signature(_Forward.forward)  # type: ignore[attr-defined]
 
 
 class _Backward(torch.autograd.Function):
-    """The pullback as a step of the graph. It takes f's inputs, so that a second gradient has to meet it."""
+    """The pullback as a step of the graph, which depends on f's inputs so that a second gradient raises."""
 
     @staticmethod
     def forward(pullback: Any, needed: tuple[bool, ...], *inputs_and_grads: Any) -> Any:
         grads = inputs_and_grads[len(needed) :]
         found = pullback(tuple(None if grad is None else as_numbers(grad) for grad in grads))
         if any(need and i not in found for i, need in enumerate(needed)):
-            _Backward.backward(None)  # an outer transform of torch.func wants it
+            raise RuntimeError(_SECOND_ORDER)  # an outer transform of torch.func wants this gradient
         return tuple(as_tensor(found[i]) if need else None for i, need in enumerate(needed))
 
     @staticmethod
@@ -94,7 +113,4 @@ class _Backward(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *grads: Any) -> Any:
-        raise RuntimeError(
-            "torch_op: gradients are first-order only, and this is a gradient of a gradient. "
-            "Write that part in PyTorch, or detach the first gradient."
-        )
+        raise RuntimeError(_SECOND_ORDER)

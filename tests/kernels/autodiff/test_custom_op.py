@@ -103,3 +103,7 @@ def test_the_gradients_at_a_tie_and_at_zero_and_how_they_are_explained():
     assert np.isnan(K.minimum([np.nan], 1.0)) and K.maximum(a, 0).dtype == np.float32
     explained = K.explain(lambda a, b: K.minimum(abs(a), K.cos(b)), [-3.0], [0.0], cell=(0,))
     assert str(explained) == "min(abs(-3), cos(0)) = 1"
+
+
+def test_a_list_reaches_forward_as_an_array():
+    assert K.custom_op(lambda x: 2 * x, lambda grad, x: (2 * grad,))([1.0, 2.0]).tolist() == [2, 4]

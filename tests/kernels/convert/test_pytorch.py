@@ -1,6 +1,7 @@
 import copy
 import io
 import pickle
+import weakref
 from functools import partial
 
 import numpy as np
@@ -256,3 +257,19 @@ def test_ops_pickled_by_the_release_9af0083_still_run():
     assert stored["row_conv"](*rows_and_filter(), lod=OFFSETS).ravel().tolist() == [21, 32, 3, 54, 5]
     assert stored["attention"](*torch.ones(3, 5, 1), lod=OFFSETS).ravel().tolist() == [1] * 5
     assert all(op.f is getattr(K, op.__name__) for op in stored["all"])
+
+
+def test_a_loss_that_is_kept_after_backward_holds_no_tape():
+    seen = []
+
+    def f(x):
+        seen.append(weakref.ref(K.value_of(hidden := K.tanh(x))))
+        return hidden * hidden
+
+    loss = K.torch_op(f)(leaf(3)).sum()
+    loss.backward(retain_graph=True)
+    assert seen[0]() is not None
+    loss.backward()
+    assert seen[0]() is None
+    with pytest.raises(RuntimeError, match="a second time"):
+        loss.backward()
