@@ -53,9 +53,7 @@ class Model(torch.nn.Module):
             offsets = torch.cat([lengths.new_zeros(1), lengths.cumsum(0)])
             _, state = self.recurrent(self.conv(torch.cat(sequences), lod=offsets), lod=offsets)
         else:
-            x = rnn.pad_sequence(
-                sequences
-            )  # (steps, sequences, width). Zeros need no mask in this convolution.
+            x = rnn.pad_sequence(sequences)  # (steps, sequences, width). These zeros need no mask.
             ahead = torch.nn.functional.pad(x, (0, 0, 0, 0, 0, TAPS - 1))
             x = sum(ahead[tap : tap + len(x)] * self.conv.weight[tap] for tap in range(TAPS))
             if self.version == "padded":

@@ -11,12 +11,12 @@ from ..tensor.sparse import as_sparse, is_sparse
 from .pullback import differentiable_arguments, export, flatten, is_setting, map_leaves, vjp
 
 
-def _inner(tensor: Tensor) -> Tensor:
+def _with_our_sparse_type(tensor: Tensor) -> Tensor:
     return as_sparse("gradcheck", "a result", tensor) if is_sparse(tensor) else tensor
 
 
 def _host(tensor: Tensor) -> np.ndarray:
-    return np.asarray(to_device(data_of(_inner(tensor)), "cpu"), np.float64)
+    return np.asarray(to_device(data_of(_with_our_sparse_type(tensor)), "cpu"), np.float64)
 
 
 def gradcheck(
@@ -25,7 +25,7 @@ def gradcheck(
     """Return True if `vjp` agrees with central differences; raise AssertionError naming the cell if not.
 
     It works in float64 and runs `f` twice for each cell of each argument, so keep them small.
-    The loss weighs the results at random: under a plain sum, some wrong gradients look right.
+    The loss is a sum with random weights, because a plain sum hides some wrong gradients.
 
     >>> import kernels as K
     >>> gradcheck(K.row_conv, K.LoDTensor([[1.0], [2.0], [3.0]], [[0, 2, 3]]), [[1.0], [10.0]])
@@ -40,7 +40,7 @@ def gradcheck(
     def random_like(leaf: Tensor) -> Tensor:
         if leaf is None:
             return None
-        leaf = _inner(leaf)
+        leaf = _with_our_sparse_type(leaf)
         return like(leaf, to_device(rng.standard_normal(_host(leaf).shape), device_of(data_of(leaf))))
 
     cotangent = map_leaves(random_like, out)
@@ -56,7 +56,7 @@ def gradcheck(
         for cell, analytic in np.ndenumerate(_host(gradient)) if gradient is not None else ():
             above, below = results_with(position, cell, eps), results_with(position, cell, -eps)
             numeric = sum(((a - b) * w).sum() for a, b, w in zip(above, below, weights)) / (2 * eps)
-            # A difference of two large results is only as exact as they are.
+            # Allow for the rounding error of subtracting two large results.
             rounding = sum(abs(a * w)[a != b].sum() for a, b, w in zip(above, below, weights)) * 2e-16 / eps
             if not abs(analytic - numeric) <= atol + rtol * abs(numeric) + rounding:
                 raise AssertionError(

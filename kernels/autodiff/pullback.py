@@ -17,7 +17,7 @@ from .watch import Watched
 
 
 def export(tensor: Tensor) -> Tensor:
-    """`tensor` in the type that callers know."""
+    """Our SparseMatrix as SciPy's or CuPy's own type. Any other tensor stays as it is."""
     return tensor.export() if type(tensor) is SparseMatrix else tensor
 
 
@@ -45,10 +45,11 @@ def differentiable_arguments(args: tuple[Any, ...]) -> list[Any]:
 def vjp(f: Callable[..., Any], *args: Any) -> tuple[Any, Callable[[Any], tuple[Any, ...]]]:
     """Run `f(*args)`, and return its result with a pullback.
 
-    The pullback takes the gradient of the result, and gives one gradient an argument, each of
-    its argument's kind. Settings (None, text, Python integers) get None. A result may be edited
-    freely. If an argument, or an array that f closes over, is changed in place while the pullback
-    still needs its values, the pullback raises. On a GPU it keeps copies of the arguments instead.
+    The pullback takes the gradient of the result, and returns a gradient for each argument, of the same
+    type and shape. An argument that is None, text, a function or a Python integer gets None.
+
+    You may edit the result. If you change an array that the gradient needs, whether an argument or one
+    that f closes over, the pullback raises. On a GPU it keeps copies of the arguments instead.
 
     >>> import kernels as K
     >>> x = LoDTensor([[1.0], [2.0], [3.0], [4.0], [5.0]], [[0, 3, 5]])
@@ -84,7 +85,7 @@ def vjp(f: Callable[..., Any], *args: Any) -> tuple[Any, Callable[[Any], tuple[A
             data = data_of(leaf)
             if type(data) is Traced and grad is not None:
                 gradients.setdefault(data.slot, Gradient(data.slot)).add(_cotangent_for(untraced(leaf), grad))
-        with np.errstate(all="ignore"):  # as quiet about NaN and infinity as the kernels are
+        with np.errstate(all="ignore"):  # like the kernels, do not warn of NaN or infinity
             walk_back(entries, gradients)
 
         def gradient_of(arg: Tensor) -> Tensor:
@@ -98,13 +99,13 @@ def vjp(f: Callable[..., Any], *args: Any) -> tuple[Any, Callable[[Any], tuple[A
         if type(value := value_of(data_of(arg))) is np.ndarray and memory_of(value) in needed:
             watched.add(value, f"argument {position}")
 
-    def hand_out(leaf: Tensor) -> Tensor:
+    def safe_to_edit(leaf: Tensor) -> Tensor:
         """The caller may edit a result, so one whose memory the pullback reads is copied."""
         data = data_of(leaf := untraced(leaf))
         shared = hasattr(data, "base") and memory_of(data) in needed
         return export(like(leaf, data.copy()) if shared else leaf)
 
-    return map_leaves(hand_out, result), pullback
+    return map_leaves(safe_to_edit, result), pullback
 
 
 def flatten(result: Any) -> list[Tensor]:
@@ -132,7 +133,7 @@ def _pair_up(result: Any, cotangent: Any) -> list[tuple[Tensor, Any]]:
 
 
 def _cotangent_for(out: Tensor, cotangent: Any) -> Array:
-    """The cotangent's array, once it is known to fit `out`."""
+    """Check that the cotangent, which is the gradient of `out`, fits it. Returns its array."""
     if isinstance(cotangent, LoDTensor) and isinstance(out, LoDTensor) and cotangent.lod != out.lod:
         raise InputError(
             f"pullback: the cotangent has the LoD {cotangent.lod}, but the result has {out.lod}."

@@ -1,7 +1,7 @@
 """The tape, on which operations note how to send a gradient back.
 
-The tape lives on the values, so threads never share one. Entries are noted in the order they
-ran; walking them backwards reaches every gradient without recursion.
+Each traced array points to its tape, so threads never share one. Entries are stored in the order they
+ran, so a plain loop from last to first computes every gradient without recursion.
 """
 
 from __future__ import annotations
@@ -61,8 +61,8 @@ def record(
 ) -> Sequence[Any]:
     """Note that `outputs` came from `inputs`; they come back traced if any input is.
 
-    `reads` are the arrays whose values the rule needs, by default all of both. `vjp` hands none of them out,
-    and the pullback refuses to run if the caller has changed one.
+    `reads` are the arrays whose values the rule needs, by default all of both. `vjp` returns only copies of
+    them, and the pullback refuses to run if the caller has changed one.
     """
     tape = None
     sources: list[Slot | None] = []
@@ -73,7 +73,9 @@ def record(
             tape = array.tape
             sources.append(array.slot)
         else:
-            raise InputError("vjp: values from two different vjp calls met. Gradients are first-order only.")
+            raise InputError(
+                "vjp: an operation got values from two different vjp calls. Gradients are first-order only."
+            )
     if tape is None or tape.entries is None:
         return outputs
     if reads is None:

@@ -29,7 +29,7 @@ class Watched:
         if key not in self.arrays:
             self.arrays[key] = array, name, _snapshot(array)
         elif type(array) is np.ndarray and array.nbytes <= SMALL_BYTES:
-            _check(*self.arrays[key])  # a buffer that a loop fills again may end as it began
+            _check(*self.arrays[key])  # check now: a reused buffer may hold its first values again later
 
     def check(self) -> None:
         for entry in self.arrays.values():

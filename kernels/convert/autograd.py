@@ -12,7 +12,7 @@ from .optional import library
 
 
 def torch_op(f: Callable[..., Any]) -> Callable[..., Any]:
-    """f, which is any function of our ops, as a differentiable function of torch tensors.
+    """Make an operator, or your function of operators, a differentiable function of torch tensors.
 
     Nested tensors and PackedSequences reach f as LoDTensors, and a ragged result comes back in
     the type of the first of them. Or pass plain rows, with their offsets as `lod=`: then results are
@@ -25,10 +25,7 @@ def torch_op(f: Callable[..., Any]) -> Callable[..., Any]:
 
     f returns a tensor or a tuple of them. Every tensor that needs a gradient must be an argument,
     and gradients are first-order only: breaking either rule raises. Half precision is computed in
-    float32 and rounded once.
-
-    If f is one of our sequence ops, the call can be part of a graph of `torch.compile(fullgraph=True)`,
-    `torch.export` or `torch.jit.trace`. For any other f those raise, and plain `torch.compile` works.
+    float32 and returned in PyTorch's promoted type, which under autocast is the first argument's.
     """
     if not callable(f):
         raise InputTypeError(f"torch_op: f must be a function, got {type(f).__name__}.")
@@ -53,7 +50,7 @@ class TorchOp:
         return self if instance is None else types.MethodType(self, instance)
 
     def __reduce__(self) -> Any:
-        # As a decorator it has taken f's name, under which pickle would look for f.
+        # Used as a decorator, this object has f's name, so pickle cannot find f and must store that name.
         name = getattr(self, "__qualname__", "")
         try:
             if operator.attrgetter(name)(sys.modules.get(self.__module__)) is self:

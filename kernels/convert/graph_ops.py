@@ -115,8 +115,8 @@ class GraphOp:
     def _empty_results(self, *args: Any) -> Any:
         """Tensors with the results' shapes and dtypes, for inputs that have no values yet.
 
-        The op itself shows them, on a batch of one sequence with no rows. That takes no time, and on the
-        reference backend it needs no Numba, which cannot start while torch.export replaces `max`.
+        They are found by running the op on one empty sequence. That uses the reference backend, because
+        Numba cannot be imported while torch.export has replaced the built-in `max`.
         """
         given, first = dict(zip(self.names, args)), self.sequences[0]
         sample = given | {f"{name}_offsets": [0, 0] for name in self.sequences}

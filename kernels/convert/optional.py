@@ -1,4 +1,4 @@
-"""What the conversions share."""
+"""Importing an optional library, and preparing rows for one."""
 
 from importlib import import_module
 from typing import Any

@@ -14,9 +14,10 @@ from .optional import library
 
 
 def to_torch(x: LoDTensor, layout: str = "jagged") -> Any:
-    """x as a "jagged" nested tensor, which shares its memory, or as a "packed" PackedSequence.
+    """Convert x to a jagged nested tensor, or with layout="packed" to a PackedSequence.
 
-    Both have one level. Read-only rows are copied, because PyTorch has no read-only tensors.
+    Both have one level. A jagged tensor shares x's memory, unless that is read-only. A PackedSequence is
+    a copy, and cannot hold an empty sequence.
     """
     library("to_torch", "torch")
     if layout not in ("jagged", "packed"):
@@ -26,7 +27,7 @@ def to_torch(x: LoDTensor, layout: str = "jagged") -> Any:
 
 
 def from_torch(batch: Any) -> LoDTensor:
-    """A nested tensor or a PackedSequence as a LoDTensor, in the caller's order and without its graph.
+    """Convert a nested tensor or a PackedSequence to a LoDTensor, in the caller's order and detached.
 
     A jagged tensor with no gaps between its sequences shares its memory.
     """

@@ -24,6 +24,7 @@ _HOW_TO_GIVE_OFFSETS = (
 
 
 def call(f: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], lod: Any) -> Any:
+    """Run f as a registered PyTorch op while a graph is being recorded, and otherwise on NumPy or CuPy."""
     if building_a_graph():
         if _is_graph_op(f) and (result := _as_graph_op(GRAPH_OPS[f], args, kwargs, lod)) is not None:
             return result
@@ -44,14 +45,14 @@ def _as_graph_op(op: GraphOp, args: tuple[Any, ...], kwargs: dict[str, Any], lod
         return None
     if torch._C._are_functorch_transforms_active():  # torch.func cannot use a registered op's gradient
         return None
-    offsets = {name: _one_level(each) for name, each in _share_out(lod, given, op.sequences).items()}
+    offsets = {
+        name: _one_level(each) for name, each in _offsets_by_argument(lod, given, op.sequences).items()
+    }
     jagged = None
     for name in op.tensors:
         value = values[name]
         if isinstance(value, torch.Tensor) and value.is_nested:
-            if name not in op.sequences or value.layout != torch.jagged or value.lengths() is not None:
-                return None
-            if value._ragged_idx != 1:
+            if name not in op.sequences or not _is_gapless_jagged(value) or value._ragged_idx != 1:
                 return None
             values[name], offsets[name] = value.values(), value.offsets()
             jagged = value if name == op.sequences[0] and lod is None else jagged
@@ -64,7 +65,9 @@ def _as_graph_op(op: GraphOp, args: tuple[Any, ...], kwargs: dict[str, Any], lod
     results = op.run(*[_for_schema(values[name]) for name in op.names])
     results = [_narrowed(out, half) for out in (results if isinstance(results, tuple) else [results])]
     if jagged is not None:
-        results = [_jagged_like(jagged, out) if cut else out for out, cut in zip(results, op.ragged_results)]
+        results = [
+            _jagged_like(jagged, out) if ragged else out for out, ragged in zip(results, op.ragged_results)
+        ]
     return results[0] if len(results) == 1 else tuple(results)
 
 
@@ -83,7 +86,7 @@ def _for_schema(value: Any) -> Any:
     return _widened(value) if isinstance(value, torch.Tensor) else value
 
 
-def _share_out(lod: Any, given: dict[Any, Any], sequences: list[str]) -> dict[Any, Any]:
+def _offsets_by_argument(lod: Any, given: dict[Any, Any], sequences: list[str]) -> dict[Any, Any]:
     """The offsets that `lod=` gives to each argument."""
     if lod is None:
         return {}
@@ -102,7 +105,7 @@ def _parameters(f: Callable[..., Any]) -> tuple[list[str], list[str]]:
         return GRAPH_OPS[f].parameters, GRAPH_OPS[f].sequences
     try:
         parameters = inspect.signature(f).parameters.values()
-    except ValueError:  # a built-in that does not say
+    except ValueError:  # a built-in function with no signature
         return [], []
     return (
         [each.name for each in parameters if each.kind < each.VAR_POSITIONAL],
@@ -116,19 +119,20 @@ def _eagerly(f: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any
     names, sequences = ([], []) if lod is None else _parameters(f)
     keys = [names[place] if place < len(names) else place for place in range(len(args))]
     given: dict[Any, Any] = dict(zip(keys, args)) | kwargs
-    tensors, lods, model = {}, {}, None
+    tensors, lods = {}, {}
     for key, value in given.items():
         if ragged := rows_and_lod("torch_op", value):
             tensors[key], lods[key] = ragged
-            model = model or (value, lods[key])
         elif isinstance(value, torch.Tensor):
             tensors[key] = value
-    for key, offsets in _share_out(lod, given, sequences).items():
+    first_ragged = next(((given[key], lods[key]) for key in lods), (None, None))
+    for key, offsets in _offsets_by_argument(lod, given, sequences).items():
         offsets = as_integers(offsets) if isinstance(offsets, torch.Tensor) else offsets
         lods[key] = as_lod("torch_op", f"the lod of {key}", offsets, len(tensors[key]))
-    layout: list[Any] = [None]  # f's result, once it has run, with each tensor replaced by its LoD
+    result_lods = None  # f's result, once it has run, with each tensor replaced by its LoD
 
     def on_arrays(*arrays: Any) -> tuple[Any, ...]:
+        nonlocal result_lods
         values = given | {k: LoDTensor(a, lods[k]) if k in lods else a for k, a in zip(tensors, arrays)}
         try:
             result = f(*(values[key] for key in keys), **{name: values[name] for name in kwargs})
@@ -138,13 +142,15 @@ def _eagerly(f: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any
             raise InputTypeError(
                 f"{error.message.partition('. ')[0]}.", advice=_HOW_TO_GIVE_OFFSETS
             ) from None
-        layout[0] = map_leaves(lambda leaf: leaf.lod if isinstance(leaf, LoDTensor) else None, result)
+        result_lods = map_leaves(lambda leaf: leaf.lod if isinstance(leaf, LoDTensor) else None, result)
         return tuple(data_of(leaf) for leaf in flatten(result))
 
     results = through_autograd(on_arrays, [*map(_widened, tensors.values())], _is_graph_op(f))
     half = _half_type(list(tensors.values()))
     outputs = (_narrowed(out, half) for out in results)
-    return map_leaves(lambda cut: _like(model, next(outputs), cut if lod is None else None), layout[0])
+    return map_leaves(
+        lambda each: _like(*first_ragged, next(outputs), each if lod is None else None), result_lods
+    )
 
 
 def _widened(tensor: Any) -> Any:
@@ -158,28 +164,29 @@ def _narrowed(tensor: Any, half: Any) -> Any:
 def _half_type(tensors: list[Any]) -> Any:
     """The half-precision type that the results should have, if any."""
     floats = [tensor for tensor in tensors if tensor.is_floating_point()]
-    floats = [tensor for tensor in floats if tensor.ndim] or floats  # a scalar widens nothing in PyTorch
+    floats = [tensor for tensor in floats if tensor.ndim] or floats  # as in PyTorch, scalars do not count
     if floats and torch.is_autocast_enabled(floats[0].device.type):
-        floats = floats[:1]  # weights stay in float32 there, and the rows decide
+        floats = floats[:1]  # autocast keeps weights in float32, so the rows decide
     widest = functools.reduce(torch.promote_types, [tensor.dtype for tensor in floats], torch.bool)
     return widest if widest in _HALVES else None
 
 
-def _like(model: tuple[Any, LoD] | None, rows: Any, lod: LoD | None) -> Any:
-    """A result's rows in the ragged type of `model`, the first ragged argument."""
+def _like(argument: Any, argument_lod: LoD | None, rows: Any, lod: LoD | None) -> Any:
+    """A result's rows and LoD in the ragged type of `argument`, or as a jagged tensor if that is None."""
     if lod is None:
         return rows
-    if model is not None and isinstance(model[0], torch.nn.utils.rnn.PackedSequence):
-        if lod != model[1]:
+    if isinstance(argument, torch.nn.utils.rnn.PackedSequence):
+        if lod != argument_lod:
             return as_packed("torch_op", rows, lod)
-        # The argument's own order of ties, so that the two .data line up row for row.
-        return model[0]._replace(data=rows[packed_places(model[0])[0].argsort()])
-    jagged = as_jagged("torch_op", rows, lod)
-    if model is None or model[0].layout != torch.jagged or model[0].lengths() is not None:
-        return jagged
-    if not torch.equal(model[0].offsets().long(), jagged.offsets()):
-        return jagged
-    return _jagged_like(model[0], rows, int(lod.lengths.max(initial=0)))
+        # Sequences of equal length keep the argument's order, so that the two .data match row for row.
+        return argument._replace(data=rows[packed_places(argument)[0].argsort()])
+    if _is_gapless_jagged(argument) and [argument.offsets().tolist()] == lod.tolist():
+        return _jagged_like(argument, rows, int(lod.lengths.max(initial=0)))
+    return as_jagged("torch_op", rows, lod)
+
+
+def _is_gapless_jagged(value: Any) -> bool:
+    return value is not None and value.layout == torch.jagged and value.lengths() is None
 
 
 def _jagged_like(jagged: Any, rows: Any, longest: int | None = None) -> Any:

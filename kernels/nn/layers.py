@@ -40,7 +40,7 @@ class RowConv(torch.nn.Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
-        """Draw the weights as PyTorch does for a convolution with one group a column."""
+        """Draw the weights as PyTorch does for a convolution with groups=width."""
         torch.nn.init.uniform_(self.weight, -(self.taps**-0.5), self.taps**-0.5)
 
     def forward(self, x: Any, lod: Any = None) -> Any:
@@ -80,7 +80,7 @@ class _Recurrent(torch.nn.Module):
             torch.nn.init.uniform_(parameter, -(self.hidden_size**-0.5), self.hidden_size**-0.5)
 
     def forward(self, x: Any, hx: Any = None, lod: Any = None) -> tuple[Any, Any]:
-        """From x, (rows, input_size), and the first state to the output, (rows, hidden_size), and the last.
+        """Take x, (rows, input_size), and a first state. Return out, (rows, hidden_size), and the last.
 
         A state is (1, sequences, hidden_size), in the caller's order. An LSTM's is a pair of them, (h, c).
         """
@@ -108,10 +108,8 @@ class _Recurrent(torch.nn.Module):
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *others: Any) -> None:
         # A module made with bias=False computes what this one does with biases of zero.
-        weight, biases = (
-            state_dict.get(f"{prefix}weight_hh_l0"),
-            (f"{prefix}bias_ih_l0", f"{prefix}bias_hh_l0"),
-        )
+        weight = state_dict.get(f"{prefix}weight_hh_l0")
+        biases = f"{prefix}bias_ih_l0", f"{prefix}bias_hh_l0"
         if self.bias and weight is not None and state_dict.keys().isdisjoint(biases):
             state_dict.update({name: weight.new_zeros(len(weight)) for name in biases})
         super()._load_from_state_dict(state_dict, prefix, *others)

@@ -34,7 +34,7 @@ Cell = tuple[int, ...]
 
 @dataclass(frozen=True, eq=False)
 class Operand:
-    """A number in an explanation: a cell of a named tensor, or a result on the way."""
+    """A number in an explanation: a cell of a named tensor, or an intermediate result."""
 
     name: str
     cell: Cell
@@ -49,7 +49,7 @@ class Operand:
 
     @property
     def operation(self) -> str:
-        """The last thing done to make it, such as "+" or "tanh"."""
+        """The operation that produced it, such as "+" or "tanh"."""
         return self._scalar.op
 
     @property
@@ -128,7 +128,7 @@ class Trace:
         return Explanation(name, cell, float(scalar), self, scalar)
 
     def __getstate__(self) -> tuple[Any, ...]:
-        """Every scalar goes before those made from it, so that pickling a long sum needs no recursion."""
+        """Store each scalar after its operands, so that pickling a long sum needs no deep recursion."""
         ordered: dict[int, Scalar] = {}
         pending = [scalar for named in self._scalars.values() for scalar in named.values()]
         while pending:
@@ -180,7 +180,7 @@ class Trace:
     def _search(
         self, pending: list[Scalar], stop: Callable[[Scalar], bool]
     ) -> tuple[dict[str, list[Cell]], list[Scalar]]:
-        """The named cells at which a walk back stops, and the operands of the blocked terms it met."""
+        """Follow operands back until `stop`. Returns the named cells reached, and what boundaries blocked."""
         found: dict[str, list[Cell]] = {}
         kept_out: list[Scalar] = []
         seen = set()
@@ -306,7 +306,10 @@ def _is_numbers(f: Callable[..., Any], name: str, value: Any) -> bool:
 def explain(
     f: Callable[..., Any], /, *args: Any, cell: Any, output: str | int = 0, **kwargs: Any
 ) -> Explanation:
-    """How one cell of `f(*args, **kwargs)` was computed. `output` picks among several results.
+    """Show how one cell of `f(*args, **kwargs)` was computed. `output` picks among several results.
+
+    `str` of the result is the arithmetic, `.reads` lists the cells that it read, and `.blocked` those that
+    a sequence boundary kept out. Past a million operations it raises TooLargeToExplain.
 
     >>> import kernels as K
     >>> x = K.LoDTensor([[1], [2], [3], [4], [5]], [[0, 3, 5]])

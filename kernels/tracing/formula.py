@@ -9,7 +9,7 @@ MAX_TERMS = 48  # the start of a longer sum becomes one operand
 MAX_FACTORS = 6  # and so does the start of a longer product
 MAX_INLINE = 24  # a part with more numbers and operations than this becomes one operand
 _PRECEDENCE = {"+": 1, "−": 1, "×": 2, "/": 2, "^": 3}
-_GATES = ("sigmoid", "tanh")  # worth a step of their own, however short
+_GATES = ("sigmoid", "tanh")  # always shown as one operand, however short
 
 
 def format_number(value: float) -> str:
@@ -47,8 +47,8 @@ def spell_out(top: Scalar, is_named: Callable[[Scalar], bool], operand: Callable
     def part(scalar: Scalar, needs: int, opened: bool = False) -> list[Any]:
         """`scalar` inside a larger expression, in brackets unless it binds as tightly as `needs`.
 
-        If `opened`, a product shows its factors however long they are: a line made only of parts
-        would say nothing.
+        If `opened`, a product shows its factors however long they are. Otherwise a sum of long
+        products would show no arithmetic.
         """
         scalar = original(scalar)
         if is_named(scalar) or scalar.op in _GATES or (not (opened and scalar.op == "×") and is_long(scalar)):
@@ -88,7 +88,7 @@ def spell_out(top: Scalar, is_named: Callable[[Scalar], bool], operand: Callable
                 return [f"{choice}(", *listed, f" and {more:,} more)" if more > 0 else ")"]
             case function:
                 inner = original(scalar.operands[0])
-                # Under the top function, even a long sum is written out: it is all there is to see.
+                # Under the top function, even a long sum is written out, since the line has nothing else.
                 alone = scalar is shown and not is_named(inner) and inner.op == "+"
                 return [f"{function}(", *(whole(inner) if alone else part(inner, 0)), ")"]
 

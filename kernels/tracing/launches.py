@@ -1,4 +1,4 @@
-"""What a call would ask of a GPU, found without one."""
+"""Listing the GPU launches of a call, without a GPU."""
 
 from collections.abc import Callable
 from itertools import chain

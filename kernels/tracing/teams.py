@@ -1,4 +1,4 @@
-"""Which thread of a launch does what. Tests hold this to the shaders, by planting NaN in their input."""
+"""Which thread of a launch does what. Tests check this against the shaders by putting NaN in their input."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -17,7 +17,7 @@ class Patch(NamedTuple):
     cols: Sequence[int]
 
 
-class Work(NamedTuple):
+class ThreadAccess(NamedTuple):
     """What one thread touches besides offsets and weights, by the names in the kernel's source."""
 
     team: int
@@ -28,7 +28,7 @@ class Work(NamedTuple):
 class Teams:
     """The threads of one forward launch of row_conv, of pooling, or of a recurrent layer's steps.
 
-    A team is `size` threads, one a column, that see to the same rows of the array named `source`.
+    A team is `size` threads, one for each column, that work on the same rows of the array named `source`.
     Team i has rows `starts[i]:ends[i]`, and begins at thread `i * stride`. Any other thread is idle.
 
     >>> import numpy as np, kernels as K
@@ -62,7 +62,7 @@ class Teams:
             )
         self.source, self.size, self.stride = "x", n["width"], n["width"]
 
-    def work(self, thread: int) -> Work | None:
+    def work(self, thread: int) -> ThreadAccess | None:
         """What a thread, counted from the launch's first, reads and writes. None if it is idle."""
         if not 0 <= thread < self.launch.threads:
             raise InputError(f"Teams: thread is {thread}, but the launch has {self.launch.threads:,}.")
@@ -78,8 +78,8 @@ class Teams:
             reads = {"a": Patch(rows, gates), "h": Patch(own.rows, range(hidden))}
             writes = {"out": Patch(rows, units), "h": own}
             cell_state = {"c": own} if self.launch.arrays["c"].size else {}
-            return Work(team, reads | cell_state, writes | cell_state)
+            return ThreadAccess(team, reads | cell_state, writes | cell_state)
         if self.launch.name == "row_conv.forward":
             end = int(self._arrays["offsets"][self._arrays["row_ids"][team] + 1])
             rows = range(team, min(team + n["future_context"], end))
-        return Work(team, {"x": Patch(rows, [col])}, {"out": Patch(range(team, team + 1), [col])})
+        return ThreadAccess(team, {"x": Patch(rows, [col])}, {"out": Patch(range(team, team + 1), [col])})
