@@ -125,7 +125,7 @@ def _eagerly(f: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any
             tensors[key], lods[key] = ragged
         elif isinstance(value, torch.Tensor):
             tensors[key] = value
-    first_ragged = next(((given[key], lods[key]) for key in lods), (None, None))
+    first_ragged, its_lod = next(((given[key], lods[key]) for key in lods), (None, None))
     for key, offsets in _offsets_by_argument(lod, given, sequences).items():
         offsets = as_integers(offsets) if isinstance(offsets, torch.Tensor) else offsets
         lods[key] = as_lod("torch_op", f"the lod of {key}", offsets, len(tensors[key]))
@@ -149,7 +149,7 @@ def _eagerly(f: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any
     half = _half_type(list(tensors.values()))
     outputs = (_narrowed(out, half) for out in results)
     return map_leaves(
-        lambda each: _like(*first_ragged, next(outputs), each if lod is None else None), result_lods
+        lambda each: _like(first_ragged, its_lod, next(outputs), each if lod is None else None), result_lods
     )
 
 
