@@ -12,6 +12,10 @@ from lodviz.inputs.settings import quoted
 VERSION = "1"
 _LINK = re.compile(r"<((?:https?://|/).*)>|(https?://\S+)")
 _KEYWORD = re.compile(r"(format|ask|given|numbers|why|hint(?: .+?)?):(?:\s+(.*))?", re.IGNORECASE)
+# After the link, these are meant as keywords: "Aks: out", "**Why:** text", "Ask out[2]".
+_MISSPELT = re.compile(
+    r"\w+(?: \w+)*:|\W*(?:ask|given|numbers|hint|why)\b[^.?:：]*[:：]|ask \w+\[", re.IGNORECASE
+)
 _FENCE = re.compile(r"```|~~~")
 # The browser would fetch a picture, and a Mermaid diagram may hold one. `{{name}}` may become "[...]".
 _PICTURE = re.compile(r"!\[|!\{\{|(```|~~~)(?![`~]|\s*(python|wgsl|cuda|cpp|c|text)?$)")
@@ -79,7 +83,7 @@ class _Section:
             if self._last in self.keywords or not keyword[2]:
                 raise line.error(f"Write {quoted(keyword[1])} once in a step, with something after it.")
             self.keywords[self._last] = line._replace(text=keyword[2])
-        elif self.links and (typo := re.match(r"\w+(?: \w+)*:", text)):
+        elif self.links and (typo := _MISSPELT.match(text)):
             raise line.error(
                 f"{quoted(typo[0])} is no keyword. After the link come Ask, Given, Numbers, Hint and Why, "
                 "each with a colon and a space. Other text goes before the link."
@@ -110,7 +114,7 @@ def _sections(file: str, text: str) -> list[_Section]:
     sections: list[_Section] = []
     code: Line | None = None  # the start of the block of code that we are in
     for number, words in enumerate(re.split(r"\r\n?|\n", text), start=1):
-        line = Line(f"{file}, line {number}", words.rstrip())
+        line = Line(f"{file}, line {number}", words.replace("\N{NO-BREAK SPACE}", " ").rstrip())
         if _PICTURE.search(line.text):
             raise line.error(
                 "A lesson cannot hold a picture or a diagram, since the browser would have to fetch it. "
