@@ -1,6 +1,7 @@
 """A lecturer follows docs/teaching.md: writes a lesson, two students take it, and one command marks it."""
 
 import csv
+import json
 import os
 import re
 import shlex
@@ -10,7 +11,7 @@ import sys
 import pytest
 
 from lodviz.lessons import library
-from tests import ROOT
+from tests import FIXTURES, ROOT
 from tests.browser.people import InChromium
 
 pytestmark = pytest.mark.browser
@@ -113,3 +114,14 @@ def test_a_step_copied_from_share_shows_on_reload_and_asks_every_class_afresh(ap
     lecturer.open(f"{app_url}/Lessons?lesson=mine.1&present=1&v=1")
     lecturer.sees("Predict the marked number.")
     assert lecturer.page.locator('[data-cell="out[0,0]"]').text_content() == "?"
+
+
+def test_progress_from_the_release_that_kept_it_in_a_cookie_opens_whole(app_url, newcomer):
+    student, cookie = newcomer(), (FIXTURES / "progress_v1.txt").read_text().strip()
+    student.page.context.add_cookies([{"name": "lodviz_progress", "value": cookie, "url": app_url}])
+    student.open(f"{app_url}/Lessons")
+    student.sees("6 of", "Continue lesson 10").enter("Your name", "Ann")
+    with student.page.expect_download() as file:
+        student.click("Download hand-in")
+    done = ["attention.10", "gpu-threads.9", "offsets.1", "offsets.2", "offsets.3", "row-conv.4"]
+    assert json.loads(file.value.path().read_text())["done"] == done
