@@ -17,7 +17,7 @@ from .autodiff.pullback import vjp
 from .autodiff.tape import record
 from .backends.cuda import diagnosis as _diagnosis
 from .backends.webgpu.adapter import webgpu_status
-from .backends.webgpu.launch import BLOCK, Launch, Launches
+from .backends.webgpu.launch import BLOCK, Kernel, Launch, Launches
 from .batching.check import check_batching
 from .convert.arrow import from_arrow, to_arrow
 from .convert.autograd import torch_op

@@ -23,6 +23,7 @@ LESSONS = (
     "mistakes",
     "attention",
     "gpu-threads",
+    "write-kernels",
 )
 ID = r"[A-Za-z0-9_-]{1,60}"
 FOLDER = "LODVIZ_LESSONS"  # the environment variable that `--lessons` sets

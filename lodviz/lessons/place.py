@@ -12,6 +12,7 @@ from lodviz.lessons import exercise, library
 from lodviz.lessons.markdown import Lesson, Step
 from lodviz.lessons.questions import Question
 from lodviz.state.links import Link
+from lodviz.views.gpu_threads.writing.exercises import EXERCISES
 
 SEEDS = 1_000_000
 _PLACE = re.compile(rf"({library.ID})(?:\.([0-9]{{1,3}})(?:\.([0-9]{{1,6}}))?)?")
@@ -65,6 +66,17 @@ class Place:
     @property
     def page(self) -> str:
         return exercise.scene_of(self.step).written.page
+
+    @property
+    def kernel(self) -> str | None:
+        """The kernel that this step asks the student to write, if any. Only a browser can run it."""
+        op = re.search(r"[?&]s\.op=(\w+)", self.step.link.text)  # a link with a mistake must still be listed
+        return op[1] if op and op[1] in EXERCISES else None
+
+    @property
+    def is_task(self) -> bool:
+        """Whether the student must get something right to finish this step, and not just read it."""
+        return self.step.is_exercise or bool(self.kernel)
 
     @property
     def text(self) -> str:

@@ -42,6 +42,8 @@ def banner(step: str, page: Page) -> None:
         _heading(place, here)
         if not here:
             return
+        if place.kernel and place.kernel == fields.entries(page.name, page.settings).get("op"):
+            st.html("<style>.st-key-controls { display: none; }</style>")  # the editor needs the room
         strayed = _has_strayed(place, page)
         if place.question and progress.is_asking(place):
             _ask(place, place.question)

@@ -88,7 +88,7 @@ def _cards(lessons: Mapping[str, list[Place]]) -> None:
 def _card(label: str, steps: list[Place]) -> None:
     name, lesson = steps[0].name, steps[0].lesson
     to_do = [place for place in steps if not progress.current().is_done(place)]
-    done, exercises = len(steps) - len(to_do), sum(step.is_exercise for step in lesson.steps)
+    done, exercises = len(steps) - len(to_do), sum(place.is_task for place in steps)
     number = f"{label}. " * (name in LESSONS)
     st.markdown(f"**{number}{lesson.title}**{' ✓' * (not to_do)}  \n{lesson.summary}")
     st.space("stretch")

@@ -5,6 +5,7 @@ from contextlib import contextmanager, suppress
 
 import streamlit as st
 
+from lodviz import kernels as K
 from lodviz.lessons import Place
 from lodviz.lessons.progress import Progress
 from lodviz.lessons.questions import Verdict
@@ -76,7 +77,7 @@ def attend(place: Place, here: bool) -> None:
     if isinstance(before, list) and before[:1] == [str(place)] and before[1:] != written:
         open_step(place)  # the file was edited, so the address is out of date
         st.rerun()
-    if here and not step.is_exercise:
+    if here and not place.is_task:
         current().finish(place)
     if not here and now.source != st.session_state.get(_LENT, now.source):
         now.set_aside = visitor.work()  # a tensor built meanwhile is the visitor's own too
@@ -123,6 +124,14 @@ def check(place: Place, key: str) -> None:
             current().note(place, typed)
         if verdict.right:
             show(place)
+
+
+def kernel_is_right(exercise: str) -> None:
+    """The visitor's WGSL passed an exercise. That finishes the lesson step that sets it."""
+    if lesson := visitor.current().lesson:
+        with suppress(K.Refusal):  # the banner says what is wrong with it
+            if (place := Place.read(lesson)).kernel == exercise:
+                current().finish(place)
 
 
 def give_up(place: Place) -> None:

@@ -16,9 +16,11 @@ from lodviz.views import Choice, Page, Prose, Scenario, View, Whole
 from lodviz.views.common.reshaping import MAX_TAPS
 from lodviz.views.gpu_threads.counts import GATES, OPS, Call, counts_view
 from lodviz.views.gpu_threads.launch import MAX_COLS, Side, rows_drawn
+from lodviz.views.gpu_threads.writing.exercises import EXERCISES
 
 HINT = "Each circle is a thread. Point at one to outline what it reads (solid) and writes (dashed)."
 LABELS = ("Row convolution", "Pooling (sum)", "Recurrent: RNN", "Recurrent: GRU", "Recurrent: LSTM")
+CHOICES = dict(zip(OPS, LABELS, strict=True)) | {name: each.title for name, each in EXERCISES.items()}
 STORIES = {
     "row_conv": "**Row convolution has a thread for each number of `out`.** It reads its own row of `x`, the "
     "next few, and the filter. Padding adds rows, and so it adds threads, whose results are thrown away.",
@@ -107,6 +109,8 @@ class Launches(Figure):
 
 def view(scenario: Scenario) -> View:
     x, op, taps, hidden = scenario.tensor, scenario["op"], scenario["taps"], scenario["hidden"]
+    if op in EXERCISES:  # lodviz/ui/kernel_editor.py draws the rest
+        return View(Prose(EXERCISES[op].task))
     call, seq = Call(op, x.shape[1], taps, hidden), min(scenario.seq or 0, max(x.lod.sequences - 1, 0))
     # A row convolution opens on the end of the sequence, since that is where its threads differ.
     step = int(x.lod.lengths[seq]) - rows_drawn(call.width) // 2 if op == "row_conv" and len(x.data) else 0
@@ -120,12 +124,17 @@ def view(scenario: Scenario) -> View:
     )
 
 
+def _timed(scenario: Scenario) -> dict[str, object]:
+    op = EXERCISES[scenario["op"]].op if scenario["op"] in EXERCISES else scenario["op"]
+    return {"op": op, "taps": scenario["taps"], "hidden": scenario["hidden"]}
+
+
 PAGE = Page(
     "GPU_threads",
     lede=f"A GPU runs one small function in many **threads** at once. It starts them in **blocks**, "
-    f"here of {K.BLOCK}, and never part of a block. This page needs no GPU.",
+    f"here of {K.BLOCK}, and never part of a block.",
     settings=[
-        Choice("op", "Operator", "row_conv", dict(zip(OPS, LABELS, strict=True))),
+        Choice("op", "Operator", "row_conv", CHOICES),
         Whole("taps", "Taps in the filter", 2, 1, MAX_TAPS, when=("op", "row_conv")),
         Whole("hidden", "Hidden units", 3, 1, 128, when=("op", *GATES)),
     ],
@@ -133,5 +142,5 @@ PAGE = Page(
     functions=list(OPS),
     wide=True,
     by_sequence=True,
-    timed=lambda scenario: {name: scenario[name] for name in ("op", "taps", "hidden")},
+    timed=_timed,
 )
