@@ -15,7 +15,7 @@ from lodviz.figure.panels.panel import Index
 from lodviz.inputs.settings import quoted
 from lodviz.inputs.sources import Source
 from lodviz.lessons import hiding
-from lodviz.lessons.markdown import Line, Step
+from lodviz.lessons.markdown import LessonLine, LessonStep
 from lodviz.lessons.questions import TOLERANCE, Question, read_numbers, same
 from lodviz.lessons.recipes import RECIPES, Numbers, RandomNumbers
 from lodviz.lessons.scene import Scene
@@ -26,18 +26,18 @@ _TRIES = 200
 
 
 @lru_cache(maxsize=256)
-def scene_of(step: Step) -> Scene:
+def scene_of(step: LessonStep) -> Scene:
     with step.link.in_errors():
         return Scene.read(step.link.text)
 
 
-def is_random(step: Step) -> bool:
+def is_random(step: LessonStep) -> bool:
     return bool(step.numbers) and step.numbers.text.lower() == RANDOM  # type: ignore[union-attr]
 
 
 @lru_cache(maxsize=256)
-def question(step: Step, seed: int) -> Question:
-    """Draw numbers until every mistake gives a wrong answer of its own, so that a hint is never a guess."""
+def question(step: LessonStep, seed: int) -> Question:
+    """Draw numbers until the answer and all the wrong answers differ, so that each gets the right hint."""
     recipe = step.numbers.text if step.numbers and not is_random(step) else None
     random = RandomNumbers([seed, zlib.crc32(recipe.encode()) if recipe else step.number])
     for _ in range(_TRIES if recipe or (seed and is_random(step)) else 1):
@@ -54,7 +54,7 @@ def question(step: Step, seed: int) -> Question:
     raise next(alike, step.link).error("This wrong answer equals the right one, or that of another hint.")
 
 
-def _numbers(step: Step, seed: int, random: RandomNumbers) -> Numbers:
+def _numbers(step: LessonStep, seed: int, random: RandomNumbers) -> Numbers:
     scene = scene_of(step)
     if not step.numbers or (is_random(step) and not seed):
         return Numbers(scene)
@@ -76,7 +76,7 @@ def _tensor(rows: np.ndarray, lod: list[list[int]]) -> Source:
     return Source.of("offsets", offsets=str(lod), values=str(rows.tolist()))
 
 
-def _answer(step: Step, numbers: Numbers) -> tuple[str, list[Index], np.ndarray]:
+def _answer(step: LessonStep, numbers: Numbers) -> tuple[str, list[Index], np.ndarray]:
     """The result and the cells that are asked for, and their values. A recipe may ask for something else."""
     if numbers.answer is not None:
         if step.ask:
@@ -94,7 +94,9 @@ def _answer(step: Step, numbers: Numbers) -> tuple[str, list[Index], np.ndarray]
     return name, cells, answer
 
 
-def _wrong_answers(step: Step, numbers: Numbers, name: str, cells: list[Index]) -> dict[str, np.ndarray]:
+def _wrong_answers(
+    step: LessonStep, numbers: Numbers, name: str, cells: list[Index]
+) -> dict[str, np.ndarray]:
     """Those of the recipe, and those that the hints describe."""
     with (step.ask or step.link).in_errors():
         wrong = {
@@ -128,7 +130,7 @@ def _changed(scene: Scene, mistake: str) -> Scene | None:
 
 
 def _question(
-    step: Step,
+    step: LessonStep,
     numbers: Numbers,
     name: str,
     cells: list[Index],
@@ -150,5 +152,5 @@ def _question(
         link = replace(link, point=drawn[np.argmax(first != answer)])
     hints = {key: filled(line.text) for key, line in step.hints}
     mistakes = {hints[key]: each for key, each in wrong.items() if key in hints}
-    why = filled((step.why or Line("", "")).text)
+    why = filled((step.why or LessonLine("", "")).text)
     return Question(filled(step.text), picture, link, answer, mistakes, hints.get("", ""), why)

@@ -41,10 +41,10 @@ class Student:
         if attempt.shown:
             self.mistakes.add((place.id, "Pressed Show me."))
         for text in attempt.typed:
-            verdict = question.mark(text)
-            if verdict.message in question.mistakes:
-                self.mistakes.add((place.id, verdict.message))
-            elif not (verdict.right or verdict.unreadable):
+            reply = question.mark(text)
+            if reply.message in question.mistakes:
+                self.mistakes.add((place.id, reply.message))
+            elif not (reply.right or reply.unreadable):
                 # Students who had other numbers cannot have typed the same wrong answer.
                 what = (
                     "A wrong answer with no hint." if place.seed else f"Typed {written(read_numbers(text))}."

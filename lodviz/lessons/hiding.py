@@ -11,7 +11,7 @@ import numpy as np
 
 from lodviz import kernels as K
 from lodviz.export.downloads import dense
-from lodviz.figure import Figure, Sign
+from lodviz.figure import Figure, Panel, Sign
 from lodviz.figure.panels.cells import cell_key
 from lodviz.figure.panels.panel import Index
 from lodviz.inputs.settings import quoted
@@ -30,7 +30,8 @@ def asked_cells(scene: Scene, ask: str, rows: Sequence[int] | None = None) -> tu
     name, parts = match[1], re.findall(r"\[(.*?)\]", match[2].replace(" ", ""))
     outputs = {state[1]: row for row, state in _states(scene, name).items()}
     shape = dense(scene.tensor("out" if outputs else name)).shape
-    cells = [cell for part in parts or map(str, rows or [":"]) for cell in _cells(name, shape, part)]
+    parts = parts or [str(row) for row in rows or ()] or [":"]
+    cells = [cell for part in parts for cell in _cells(name, shape, part)]
     if not 1 <= len(cells) <= MOST_CELLS:
         raise K.InputError(f"An exercise asks for 1 to {MOST_CELLS} cells. Name them, like {name}[0:2].")
     # A state's number changes with the lengths and the direction. Its row of `out` does not.
@@ -96,7 +97,7 @@ def _hide_in_lanes(lanes: LanesFigure, name: str, drawn: Sequence[tuple[str, Ind
 
 def _hide_in_panels(figure: Figure, name: str, cells: Sequence[Index], given: Sequence[str]) -> Figure:
     panels = {panel.name: panel for panel in figure.panels}
-    # The gradient that comes from above may be the forward result itself, so only a gradient is given it.
+    # grad_out may equal the forward result, so it is shown only when a gradient is asked for.
     backward = name in panels and panels[name].role == "gradient"
     inputs = [each for each in panels if figure.run and each in figure.run.arguments]
     given = given or [each for each in inputs if backward or panels[each].role != "gradient"]
@@ -106,6 +107,6 @@ def _hide_in_panels(figure: Figure, name: str, cells: Sequence[Index], given: Se
     zeros = np.zeros(dense(result).shape)  # or the colours would give the numbers away
     blank = result.with_data(zeros) if isinstance(result, K.LoDTensor) else zeros
     hidden = replace(panels[name], tensor=blank, unknown=..., marked=cells, about=None, note=None)
-    row = [*(panels[each] for each in given), Sign("→"), hidden]
+    row: list[Panel | Sign] = [*(panels[each] for each in given), Sign("→"), hidden]
     seq = figure.seq if (other := figure.sequence_at(name, cells[0])) is None else other
     return Figure([row], seq=seq, columns=figure.columns).facing(name, cells[0]).replace(point=None)

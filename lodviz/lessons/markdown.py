@@ -21,7 +21,7 @@ _FENCE = re.compile(r"```|~~~")
 _PICTURE = re.compile(r"!\[|!\{\{|(```|~~~)(?![`~]|\s*(python|wgsl|cuda|cpp|c|text)?$)")
 
 
-class Line(NamedTuple):
+class LessonLine(NamedTuple):
     where: str  # "mine.md, line 12"
     text: str
 
@@ -38,18 +38,18 @@ class Line(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Step:
+class LessonStep:
     """`hints` pairs a wrong answer, as it is written after "Hint", with what to say about it."""
 
     number: int
     title: str
     text: str
-    link: Line
-    ask: Line | None = None
-    given: Line | None = None
-    numbers: Line | None = None
-    why: Line | None = None
-    hints: tuple[tuple[str, Line], ...] = ()
+    link: LessonLine
+    ask: LessonLine | None = None
+    given: LessonLine | None = None
+    numbers: LessonLine | None = None
+    why: LessonLine | None = None
+    hints: tuple[tuple[str, LessonLine], ...] = ()
 
     @property
     def is_exercise(self) -> bool:
@@ -60,20 +60,20 @@ class Step:
 class Lesson:
     title: str
     summary: str
-    steps: tuple[Step, ...]
+    steps: tuple[LessonStep, ...]
 
 
 class _Section:
     """A heading and the lines under it: text, links, and lines that start with a keyword."""
 
-    def __init__(self, heading: Line) -> None:
+    def __init__(self, heading: LessonLine) -> None:
         self.heading = heading
         self.text: list[str] = []
-        self.links: list[Line] = []
-        self.keywords: dict[str, Line] = {}
+        self.links: list[LessonLine] = []
+        self.keywords: dict[str, LessonLine] = {}
         self._last = ""  # the keyword of the line above, which this line may continue
 
-    def add(self, line: Line) -> None:
+    def add(self, line: LessonLine) -> None:
         text, last, self._last = line.text.strip(), self._last, ""
         if link := _LINK.fullmatch(text):
             self.links.append(line._replace(text=link[1] or link[2]))
@@ -94,7 +94,7 @@ class _Section:
         else:
             self.text.append(line.text)
 
-    def step(self, number: int) -> Step:
+    def step(self, number: int) -> LessonStep:
         if not self.links:
             raise self.heading.error("This step has no link. Paste one from Share, on a line of its own.")
         if len(self.links) > 1:
@@ -107,14 +107,14 @@ class _Section:
         hints = tuple((key[5:], line) for key, line in self.keywords.items() if key.startswith("hint"))
         others = (self.keywords.get(key) for key in ("ask", "given", "numbers", "why"))
         text = "\n".join(self.text).strip()
-        return Step(number, self.heading.text, text, self.links[0], *others, hints=hints)  # type: ignore[misc,arg-type]
+        return LessonStep(number, self.heading.text, text, self.links[0], *others, hints=hints)  # type: ignore[misc,arg-type]
 
 
 def _sections(file: str, text: str) -> list[_Section]:
     sections: list[_Section] = []
-    code: Line | None = None  # the start of the block of code that we are in
+    code: LessonLine | None = None  # the start of the block of code that we are in
     for number, words in enumerate(re.split(r"\r\n?|\n", text), start=1):
-        line = Line(f"{file}, line {number}", words.replace("\N{NO-BREAK SPACE}", " ").rstrip())
+        line = LessonLine(f"{file}, line {number}", words.replace("\N{NO-BREAK SPACE}", " ").rstrip())
         if _PICTURE.search(line.text):
             raise line.error(
                 "A lesson cannot hold a picture or a diagram, since the browser would have to fetch it. "
@@ -139,7 +139,9 @@ def read(file: str, text: str) -> Lesson:
     """Read the text of a file. An error names the line. The links are not opened yet."""
     sections = _sections(file, text)
     if len(sections) < 2:
-        raise Line(f"{file}, line 1", "").error("A lesson needs '# Its title', and at least one '## Step'.")
+        raise LessonLine(f"{file}, line 1", "").error(
+            "A lesson needs '# Its title', and at least one '## Step'."
+        )
     top, *steps = sections
     if (version := top.keywords.pop("format", None)) and version.text != VERSION:
         raise version.error(

@@ -9,7 +9,7 @@ from lodviz import kernels as K
 from lodviz.inputs.refusals import wording
 from lodviz.inputs.settings import quoted
 from lodviz.lessons import exercise, library
-from lodviz.lessons.markdown import Lesson, Step
+from lodviz.lessons.markdown import Lesson, LessonStep
 from lodviz.lessons.questions import Question
 from lodviz.state.links import Link
 from lodviz.views.gpu_threads.writing.exercises import EXERCISES
@@ -56,7 +56,7 @@ class Place:
         return library.load(self.name)
 
     @property
-    def step(self) -> Step:
+    def step(self) -> LessonStep:
         return self.lesson.steps[self.number - 1]
 
     @property
@@ -94,13 +94,13 @@ class Place:
         return Place(self.name, number) if 1 <= number <= len(self.lesson.steps) else None
 
     def next_lesson(self) -> "Place | None":
-        """After one of ours, the next. A lecturer's lesson stands alone."""
+        """After one of ours, the next. A lecturer's lesson has no next one."""
         later = (
             library.LESSONS[library.LESSONS.index(self.name) + 1 :] if self.name in library.LESSONS else ()
         )
         return Place(later[0]) if later else None
 
-    def afresh(self, used: Collection[int] = ()) -> "Place":
+    def with_new_numbers(self, used: Collection[int] = ()) -> "Place":
         """The same exercise with a seed that is not `used`, and if possible with another answer."""
         seeds = ((self.seed + ahead) % SEEDS for ahead in range(1, len(used) + 21))
         others = [replace(self, seed=seed) for seed in seeds if seed not in used]
@@ -135,7 +135,7 @@ def mistakes_in(file: Path) -> list[str]:
 
 def _check(place: Place) -> None:
     step, scene = place.step, exercise.scene_of(place.step)
-    if step.numbers and place.afresh().solution == place.solution:
+    if step.numbers and place.with_new_numbers().solution == place.solution:
         raise step.numbers.error("Other values of x give the same answer, so this line does nothing.")
     point = place.link().point
     with step.link.in_errors():

@@ -50,7 +50,7 @@ class Attempt:
 
 
 @dataclass(frozen=True)
-class Progress:
+class StudentProgress:
     """`saved` has "row-conv.4" for a step that is done, "answers row-conv.4.17", and "seed"."""
 
     saved: MutableMapping[str, Any]
@@ -76,7 +76,7 @@ class Progress:
         return attempt.shown or attempt.is_right(place)
 
     def note(self, place: Place, typed: str | None) -> None:
-        """Keep an answer, or with None that Show me was pressed. Nothing counts once the answer is out."""
+        """Keep an answer, or with None that Show me was pressed. Nothing counts once the answer is shown."""
         if self.is_over(place):
             return
         before = self.attempt(place)
@@ -104,10 +104,10 @@ class Progress:
         if solved or begun:
             return (solved or begun)[0]
         first = self.own_numbers(place)
-        return self.afresh(first) if first in tried else first
+        return self.with_new_numbers(first) if first in tried else first
 
-    def afresh(self, place: Place) -> Place:
-        return place.afresh({each.seed for each in self._tried(place)})
+    def with_new_numbers(self, place: Place) -> Place:
+        return place.with_new_numbers({each.seed for each in self._tried(place)})
 
     def _tried(self, place: Place) -> list[Place]:
         return [replace(place, seed=each.seed) for each in self.attempts if each.step == place.id]

@@ -18,7 +18,7 @@ RULE = "Two decimals are enough, or a fraction like 2/3."
 _FRACTION = re.compile(r"(?<![\w./])([0-9]+\.?[0-9]*) ?/ ?([0-9]+\.?[0-9]*)(?![\w./])")
 
 
-class Verdict(NamedTuple):
+class Feedback(NamedTuple):
     """`message` is the lesson's Markdown. If the answer was `unreadable`, it may quote the student."""
 
     right: bool
@@ -28,7 +28,7 @@ class Verdict(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Question:
-    """text: what to predict. picture: what is shown until the answer is out. link: what is shown then.
+    """text: what to predict. picture: what is shown until it is answered. link: what is shown then.
     mistakes: a hint, and the wrong answer that gets it. hint: for any other wrong answer.
     """
 
@@ -44,24 +44,24 @@ class Question:
     def solution(self) -> str:
         return written(self.answer)
 
-    def mark(self, prediction: str) -> Verdict:
+    def mark(self, prediction: str) -> Feedback:
         try:
             given = read_numbers(prediction)
         except K.Refusal as error:
-            return Verdict(False, error.message, unreadable=True)
+            return Feedback(False, error.message, unreadable=True)
         if same(given, self.answer):
-            return Verdict(True, self.why)
+            return Feedback(True, self.why)
         for hint, wrong in self.mistakes.items():
             if same(given, wrong):
-                return Verdict(False, hint)
+                return Feedback(False, hint)
         if given.size != self.answer.size:
             wanted = f"The question asks for {count(self.answer.size, 'number')}, and you typed {given.size}."
-            return Verdict(False, wanted + " Write 2.5, not 2,5." * bool(re.search(r"\d,\d", prediction)))
+            return Feedback(False, wanted + " Write 2.5, not 2,5." * bool(re.search(r"\d,\d", prediction)))
         close = np.abs(given - self.answer) <= TOLERANCE
         if close.any():
             off = " and ".join(str(place + 1) for place in np.flatnonzero(~close))
-            return Verdict(False, f"Partly right. Check number {off}, counting from 1. {self.hint}".strip())
-        return Verdict(False, self.hint or "Check your arithmetic, and try again.")
+            return Feedback(False, f"Partly right. Check number {off}, counting from 1. {self.hint}".strip())
+        return Feedback(False, self.hint or "Check your arithmetic, and try again.")
 
 
 def read_numbers(text: str) -> np.ndarray:

@@ -38,21 +38,21 @@ def banner(step: str, page: Page) -> None:
             )
             return
         here = place.page == page.name
-        progress.attend(place, here)
+        progress.note_visit(place, here)
         _heading(place, here)
         if not here:
             return
         if place.kernel and place.kernel == fields.entries(page.name, page.settings).get("op"):
             st.html("<style>.st-key-controls { display: none; }</style>")  # the editor needs the room
-        strayed = _has_strayed(place, page)
+        other_numbers = _shows_other_numbers(place, page)
         if place.question and progress.is_asking(place):
             _ask(place, place.question)
-            if strayed:
+            if other_numbers:
                 problem(
                     "This exercise has its own numbers, so it ignores the others that the link or you set."
                 )
-        elif strayed:
-            _way_back(place)
+        elif other_numbers:
+            _offer_its_numbers(place)
         elif place.question:
             _answer(place, place.question)
         else:
@@ -61,8 +61,8 @@ def banner(step: str, page: Page) -> None:
             problem("This step always has the same numbers, so it ignores the seed in the link.")
 
 
-def _has_strayed(place: Place, page: Page) -> bool:
-    """Whether the picture is no longer of the step's numbers. Only an answer depends on the settings too."""
+def _shows_other_numbers(place: Place, page: Page) -> bool:
+    """Whether the visitor changed the step's tensor or, in an exercise, one of its settings."""
     link = place.link()
     if link.source and link.source != visitor.current().source:
         return True
@@ -74,7 +74,7 @@ def _has_strayed(place: Place, page: Page) -> bool:
     )
 
 
-def _way_back(place: Place) -> None:
+def _offer_its_numbers(place: Place) -> None:
     if not place.question:
         st.markdown(place.text)
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="lesson-answer"):
@@ -84,7 +84,7 @@ def _way_back(place: Place) -> None:
 
 
 def _heading(place: Place, here: bool) -> None:
-    before, after, onward = place.moved(-1), place.moved(1), place.next_lesson()
+    before, after, next_lesson = place.moved(-1), place.moved(1), place.next_lesson()
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="lesson-heading"):
         st.html(_progress(place), width="content")
         st.markdown(f"**{place.step.title}**", width="stretch")
@@ -97,9 +97,13 @@ def _heading(place: Place, here: bool) -> None:
                 "type": "secondary" if progress.is_asking(place) else "primary",
                 "shortcut": "Alt+N",
             }
-            if after or onward:
+            if after or next_lesson:
                 _button(
-                    "Next" if after else "Next lesson", "next", progress.open_step, after or onward, **look
+                    "Next" if after else "Next lesson",
+                    "next",
+                    progress.open_step,
+                    after or next_lesson,
+                    **look,
                 )
             else:
                 _button("Finish", "next", progress.leave, "Lessons", **look)
@@ -133,7 +137,7 @@ def _answer(place: Place, question: Question) -> None:
 
 
 def _ask(place: Place, question: Question) -> None:
-    verdict = progress.verdicts().get(place)
+    reply = progress.feedback().get(place)
     st.markdown(question.text)
     key = f"lesson.prediction.{place}"
     with (
@@ -152,13 +156,13 @@ def _ask(place: Place, question: Question) -> None:
         # Enter presses a form's first button.
         submit = partial(st.form_submit_button, size="small")
         submit("Check", key="lesson.check", on_click=progress.check, args=[place, key], type="primary")
-        submit("Show me", key="lesson.show", on_click=progress.give_up, args=[place])
+        submit("Show me", key="lesson.show", on_click=progress.show_answer, args=[place])
         if place.step.numbers:
             submit("New numbers", key="lesson.other", on_click=progress.try_again, args=[place])
         with st.container(key="lesson-hint"):
-            if verdict and verdict.unreadable:
-                problem(verdict.message)
-            elif verdict and not verdict.right:
-                st.warning(f"**Not yet.** {verdict.message}")
+            if reply and reply.unreadable:
+                problem(reply.message)
+            elif reply and not reply.right:
+                st.warning(f"**Not yet.** {reply.message}")
             else:
                 st.caption(RULE + " After *Show me*, you cannot try again." * (not place.step.numbers))

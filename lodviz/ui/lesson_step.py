@@ -24,11 +24,11 @@ def lesson_step(link: Link, base: str) -> None:
     link, cell = replace(link, lesson=None, presenter=False), ""
     if not link.point:
         st.caption("To make an exercise, first click the number that students should predict.")
-    elif st.checkbox(f"Make an exercise of `{cell_key(*link.point)}`", key="share.exercise"):
+    elif st.checkbox(f"Make an exercise of `{(pointed := cell_key(*link.point))}`", key="share.exercise"):
         try:
             scene = Scene(link)
-            hiding.hide(scene, *hiding.asked_cells(scene, cell_key(*link.point)), given=())
-            link, cell = replace(link, point=None), cell_key(*link.point)
+            hiding.hide(scene, *hiding.asked_cells(scene, pointed), given=())
+            link, cell = replace(link, point=None), pointed
         except K.Refusal as error:
             problem(error.message)
     st.code(markdown.write_step(catalog.PAGES[link.page].label, link.url(base), cell), None, height=130)

@@ -7,43 +7,43 @@ import streamlit as st
 
 from lodviz import kernels as K
 from lodviz.lessons import Place
-from lodviz.lessons.progress import Progress
-from lodviz.lessons.questions import Verdict
+from lodviz.lessons.progress import StudentProgress
+from lodviz.lessons.questions import Feedback
 from lodviz.state import links
 from lodviz.state.links import Link
 from lodviz.ui import browser, visitor
 from lodviz.views.blocks import View
 
-_LENT = "lesson.tensor"  # in `st.session_state`: the tensor last seen during the lesson
+_LAST_TENSOR = "lesson.tensor"  # in `st.session_state`: the tensor last seen during the lesson
 
 
-def current() -> Progress:
-    return Progress(browser.storage("progress"))
+def current() -> StudentProgress:
+    return StudentProgress(browser.storage("progress"))
 
 
-def verdicts() -> dict[Place, Verdict | None]:
-    """The latest verdict on each exercise since this page was loaded. None stands for Show me."""
-    return st.session_state.setdefault("lesson.verdicts", {})
+def feedback() -> dict[Place, Feedback | None]:
+    """The reply to the latest answer to each exercise since this page was loaded. None stands for Show me."""
+    return st.session_state.setdefault("lesson.feedback", {})
 
 
 def is_asking(place: Place) -> bool:
-    """A student comes back to their answer. A presenter's link asks again, for the next class."""
+    """Whether the answer is hidden. A presenter's link hides it again, for the next class."""
     if not place.step.is_exercise:
         return False
     if visitor.current().presenter:
-        shown = place in verdicts() and verdicts()[place] is None
+        shown = place in feedback() and feedback()[place] is None
         return not (shown or is_solved(place))
     return not current().is_over(place)
 
 
 def is_solved(place: Place) -> bool:
     if visitor.current().presenter:
-        return bool((verdict := verdicts().get(place)) and verdict.right)
+        return bool((reply := feedback().get(place)) and reply.right)
     return current().attempt(place).is_right(place)
 
 
 def step_link(page: str, query: Mapping[str, str]) -> Link | None:
-    """The whole link, for an address that leaves the page or the numbers to its step."""
+    """The step's full link, if the address names a lesson step but not its page or its numbers."""
     if "lesson" in query and (page == "Lessons" or query.keys() <= {"lesson", "present", "v"}):
         with suppress(Exception):  # the banner says what is wrong with the step
             name, presenting = query["lesson"], query.get("present") == "1"
@@ -58,7 +58,7 @@ def step_link(page: str, query: Mapping[str, str]) -> Link | None:
 
 @contextmanager
 def moving_to(step: str | None) -> Iterator[None]:
-    """Around the following of a link: set the visitor's work aside as a lesson starts, until it ends."""
+    """Follow a link inside this block. The visitor's work is set aside from a lesson's start to its end."""
     now = visitor.current()
     if step and not now.lesson:
         now.set_aside, now.undo = visitor.work(), None
@@ -66,10 +66,10 @@ def moving_to(step: str | None) -> Iterator[None]:
         leave()
     now.lesson = step
     yield
-    st.session_state[_LENT] = now.source
+    st.session_state[_LAST_TENSOR] = now.source
 
 
-def attend(place: Place, here: bool) -> None:
+def note_visit(place: Place, here: bool) -> None:
     """Note a visit to a step's page, or to another one in the middle of a lesson."""
     now, tab, step = visitor.current(), browser.storage("tab"), place.step
     written = [step.link.text, step.numbers and step.numbers.text]
@@ -79,9 +79,9 @@ def attend(place: Place, here: bool) -> None:
         st.rerun()
     if here and not place.is_task:
         current().finish(place)
-    if not here and now.source != st.session_state.get(_LENT, now.source):
+    if not here and now.source != st.session_state.get(_LAST_TENSOR, now.source):
         now.set_aside = visitor.work()  # a tensor built meanwhile is the visitor's own too
-    st.session_state[_LENT] = now.source
+    st.session_state[_LAST_TENSOR] = now.source
 
 
 def question(page: str) -> View | None:
@@ -96,7 +96,7 @@ def question(page: str) -> View | None:
 
 @contextmanager
 def _in_callback(place: Place) -> Iterator[None]:
-    """The file may have changed since the button was drawn. A callback cannot say so, but the banner can."""
+    """If the lesson's file broke after the button was drawn, go to the step, whose banner shows the error."""
     try:
         yield
     except Exception:
@@ -104,7 +104,7 @@ def _in_callback(place: Place) -> Iterator[None]:
 
 
 def show(place: Place) -> None:
-    """Go to a step with this very seed. This and the functions after it are callbacks."""
+    """Go to a step, with exactly this seed. This and the functions after it are callbacks."""
     with _in_callback(place):
         visitor.go(place.link(answered=not is_asking(place)))
 
@@ -119,10 +119,10 @@ def check(place: Place, key: str) -> None:
     """Mark what is typed in the widget with this key."""
     with _in_callback(place):
         assert place.question
-        verdict = verdicts()[place] = place.question.mark(typed := st.session_state[key])
-        if not verdict.unreadable:
+        reply = feedback()[place] = place.question.mark(typed := st.session_state[key])
+        if not reply.unreadable:
             current().note(place, typed)
-        if verdict.right:
+        if reply.right:
             show(place)
 
 
@@ -134,16 +134,16 @@ def kernel_is_right(exercise: str) -> None:
                 current().finish(place)
 
 
-def give_up(place: Place) -> None:
+def show_answer(place: Place) -> None:
     with _in_callback(place):
-        verdicts()[place] = None
+        feedback()[place] = None
         current().note(place, None)
         show(place)
 
 
 def try_again(place: Place) -> None:
     with _in_callback(place):
-        show(current().afresh(place))
+        show(current().with_new_numbers(place))
 
 
 def leave(to: str | None = None) -> None:
@@ -159,4 +159,4 @@ def leave(to: str | None = None) -> None:
 
 def clear() -> None:
     current().saved.clear()
-    verdicts().clear()
+    feedback().clear()

@@ -5,7 +5,7 @@ from itertools import accumulate
 
 import pytest
 
-from lodviz.lessons import LESSONS, places
+from lodviz.lessons import LESSONS, Place, places
 from tests import ROOT
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -14,6 +14,8 @@ SLOW = 60_000  # milliseconds; the machine may be busy
 PLAN = (ROOT / "docs/teaching.md").read_text("utf-8")
 ASKED = re.findall(r"\*\*Ask:\*\* \[.*?\]\(.*?lesson=([a-z.0-9-]+)&", PLAN)
 EXERCISES = [str(place) for name in LESSONS for place in places(name) if place.question]
+# As Forward does. Loading the app again for each step would take seconds.
+FOLLOW = "(url) => { history.pushState({}, '', url); dispatchEvent(new PopStateEvent('popstate')); }"
 OUT_OF_SIGHT = """(elements) => elements.filter((element) => {
     const box = element.getBoundingClientRect();
     return !box.width || box.top < 0 || box.left < 0 || box.bottom > innerHeight || box.right > innerWidth;
@@ -24,8 +26,13 @@ class Screen:
     """The banner's words and the picture's cells, once it is sure that none needs scrolling to."""
 
     def __init__(self, page, app_url, step):
-        page.goto(f"{app_url}/Lessons?lesson={step}&present=1&v=1")
+        url, place = f"{app_url}/Lessons?lesson={step}&present=1&v=1", Place.read(step)
+        if page.url.startswith(app_url):
+            page.evaluate(FOLLOW, url)
+        else:
+            page.goto(url)
         self.banner, cells = page.locator(".st-key-lesson"), page.locator("[data-cell]")
+        expect(self.banner).to_contain_text(f"{place.lesson.title}, {place.number} of", timeout=SLOW)
         self.field = page.get_by_role("textbox", name="Your prediction")
         expect(self.field).to_be_visible(timeout=SLOW)
         expect(cells.first).to_be_visible(timeout=SLOW)

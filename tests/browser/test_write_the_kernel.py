@@ -1,11 +1,9 @@
 """A student writes kernels on GPU threads: on Chromium's software adapter, and with no adapter."""
 
-import re
-
 import pytest
 
 from lodviz.views.gpu_threads.writing.exercises import EXERCISES
-from tests.browser.people import InChromium
+from tests.browser.people import InChromium, newcomer
 
 pytestmark = pytest.mark.browser
 CONV = EXERCISES["write_row_conv"]
@@ -39,9 +37,16 @@ class Student(InChromium):
         return self.page.locator(".faulty").all_text_contents()
 
 
+@pytest.fixture(scope="module")
+def context(gpu_browser):
+    with gpu_browser.new_context(viewport={"width": 1280, "height": 720}) as shared:
+        yield shared
+
+
 @pytest.fixture
-def student(gpu_page):
-    return Student(gpu_page)
+def student(context):
+    with newcomer(context) as person:
+        yield Student(person.page)
 
 
 def test_the_lesson_counts_a_step_once_its_kernel_is_right_and_then_times_it(student, app_url):
@@ -88,7 +93,9 @@ def test_a_kernel_that_fits_only_some_batches_is_neither_passed_nor_timed(studen
 def test_errors_point_at_their_line_and_the_next_run_works(student, app_url):
     student.page.add_init_script(
         """const request = GPUAdapter.prototype.requestDevice;
-        GPUAdapter.prototype.requestDevice = async function () { return (window.device = await request.call(this)); };"""
+        GPUAdapter.prototype.requestDevice = async function () {
+          return (window.device = await request.call(this));
+        };"""
     )
     student.start(app_url, "write_row_conv").run(CONV.solution).sees(RIGHT)
     student.run(CONV.solution.replace("var total", "var totl")).sees("Line 10:", "total", "Press Run")
@@ -112,18 +119,23 @@ def test_the_code_outlives_a_reload_but_never_leaves_the_browser_or_runs_unasked
     student.page.add_init_script(
         """window.compiled = [];
         const create = GPUDevice.prototype.createShaderModule;
-        GPUDevice.prototype.createShaderModule = function (it) { compiled.push(it.code); return create.call(this, it); };"""
+        GPUDevice.prototype.createShaderModule = function (module) {
+          compiled.push(module.code);
+          return create.call(this, module);
+        };"""
     )
     student.start(app_url, "write_row_conv").run(code).sees(RIGHT).reload()
     assert student.sees("Press Run").editor.input_value() == code
-    assert not re.search("fn kernel", student.value("compiled.join()"))
+    assert "fn kernel" not in student.value("compiled.join()")
     assert sent and not any(b"own words" in frame for frame in sent) and "words" not in student.url
 
     assert student.press("Start again").editor.input_value() == CONV.starter
     student.page.keyboard.press("Control+z")
     assert student.editor.input_value() == code
+    student.editor.fill(CONV.starter)
     student.page.keyboard.press("Control+Enter")
-    student.sees(RIGHT)
+    student.sees("It should be").page.keyboard.type("loop {\nr")  # the marks must not take the focus
+    assert student.editor.input_value().endswith("loop {\n  r")
 
 
 def test_a_page_with_no_webgpu_says_why_and_what_to_do(page, app_url):

@@ -31,7 +31,7 @@ TOP = 72
 HEIGHT = 240  # of the rows, unless that would make one lower than 16
 
 
-class Line(NamedTuple):
+class DrawnRow(NamedTuple):
     """A row of an array or, with no `row`, some `words` in the place of rows.
 
     `opens` and `closes` say whether a sequence really begins above it, and ends below it.
@@ -47,12 +47,12 @@ class Line(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Rows:
+class DrawnArray:
     """The part of an array that is drawn. `name` is unique in the figure, and `title` is what is shown."""
 
     name: str
     title: str
-    lines: Sequence[Line]
+    lines: Sequence[DrawnRow]
     cols: range
 
     def keys(self, rows: range, cols: Sequence[int]) -> list[str]:
@@ -105,7 +105,7 @@ class _Launch:
         where = f"translate({x:g} {y:g})"
         return element("g", face, data_cell=key, transform=where, role="button", aria_label=says)
 
-    def _tile(self, line: Line, col: int, first: int, width: float, numbered: bool) -> str:
+    def _tile(self, line: DrawnRow, col: int, first: int, width: float, numbered: bool) -> str:
         colour, opacity = (NEUTRAL, 0.1) if line.padding else (sequence_colour(line.seq), 0.4)
         size = {"width": width - 1.5, "height": self.height - 2}
         face = element("rect", x=0.75, y=1, **size, rx=2, fill=colour, fill_opacity=opacity)
@@ -113,7 +113,7 @@ class _Launch:
             face += text(width / 2, self.height / 2, number(line.values[col - first]), 14)
         return face
 
-    def rows(self, rows: Rows, x: float) -> float:
+    def rows(self, rows: DrawnArray, x: float) -> float:
         """Draw an array from `x` rightwards, and return its right edge."""
         canvas, height, lines, first = self.canvas, self.height, rows.lines, rows.cols.start
         chip = max((canvas.chip_width(line.seq) for line in lines), default=0)
@@ -182,10 +182,10 @@ def draw_launch(
     name: str,
     title: str,
     summary: str,
-    source: Rows,
+    source: DrawnArray,
     blocks: Mapping[int, Sequence[Thread]],
     total: int,
-    target: Rows,
+    target: DrawnArray,
     labels: Labels,
 ) -> list[Drawing]:
     """Some `blocks`, by number, of the `total` in a launch. A thread's key is `name[block,thread]`.

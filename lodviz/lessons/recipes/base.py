@@ -61,7 +61,7 @@ RECIPES: dict[str, Recipe] = {}
 
 
 def recipe(name: str) -> Callable[[Recipe], Recipe]:
-    """The name is part of the seed. Links keep their numbers only while it, and the order of draws, stay."""
+    """The name is part of the seed. So a new name, or a new order of draws, changes the numbers in links."""
     return lambda function: RECIPES.setdefault(name, function)
 
 

@@ -10,7 +10,7 @@ from lodviz.views import Prose, Table, View
 
 OPS = ("row_conv", "sequence_pool", "rnn", "gru", "lstm")
 GATES = {"rnn": 1, "gru": 3, "lstm": 4}
-# Peak memory bandwidth in GB/s. docs/gpu-threads.md says whose figures they are.
+# Peak memory bandwidth in GB/s. docs/gpu-threads.md gives the sources.
 CARDS = {
     "Apple M2 (laptop, integrated)": 100,
     "NVIDIA T4 (small server card)": 320,
@@ -31,7 +31,7 @@ BOUND = (
 
 
 @dataclass(frozen=True)
-class Call:
+class OpSizes:
     """One of OPS, and the sizes of its arguments."""
 
     op: str
@@ -40,7 +40,7 @@ class Call:
     hidden: int
 
     def plan(self, lengths: np.ndarray) -> K.Launches:
-        """Its launches on sequences of these lengths. Untouched arrays take no memory."""
+        """Its launches on sequences of these lengths. The arrays are never filled, so they take no memory."""
 
         def blank(*shape: int) -> np.ndarray:
             return np.empty(shape, np.float32)
@@ -66,18 +66,16 @@ class Counts(NamedTuple):
         return cls(len(launches), launches.threads, launches.idle, launches.bytes)
 
 
-class Size(NamedTuple):
-    """Of one launch."""
-
+class LaunchSize(NamedTuple):
     name: str
     blocks: int
     busy: int
 
 
-def padded_sizes(call: Call, sequences: int, longest: int) -> tuple[list[Size], int]:
+def padded_sizes(call: OpSizes, sequences: int, longest: int) -> tuple[list[LaunchSize], int]:
     """The launches of a padded batch, and its bytes.
 
-    It may be far too large to lay out. But its sequences are all alike, so each adds what the one before did.
+    It may be too large to plan. Its sequences are all alike, so we plan a few and scale the counts up.
     """
     # A product with fewer rows than gates is cut up differently, so the sample has at least that many.
     few = min(sequences, -(-GATES.get(call.op, 0) * call.hidden // max(longest, 1)) or 1)
@@ -87,11 +85,11 @@ def padded_sizes(call: Call, sequences: int, longest: int) -> tuple[list[Size], 
     for launch, grown in zip(sample, larger, strict=True):
         busy = launch.busy + rest * (grown.busy - launch.busy)
         blocks = sequences if launch.name == "recurrent.forward" else -(-busy // K.BLOCK)
-        sizes.append(Size(launch.name, blocks, busy))
+        sizes.append(LaunchSize(launch.name, blocks, busy))
     return sizes, sample.bytes + rest * (larger.bytes - sample.bytes)
 
 
-def count_layouts(call: Call, lengths: np.ndarray) -> dict[str, Counts]:
+def count_layouts(call: OpSizes, lengths: np.ndarray) -> dict[str, Counts]:
     sizes, padded_bytes = padded_sizes(call, len(lengths), int(lengths.max(initial=0)))
     threads = K.BLOCK * sum(size.blocks for size in sizes)
     looped = Counts()
@@ -106,7 +104,7 @@ def count_layouts(call: Call, lengths: np.ndarray) -> dict[str, Counts]:
 
 
 def scaled(amount: float, *units: str) -> str:
-    """Three digits, in the largest that fits of some units, each a thousand of the one before.
+    """Three digits, in the largest unit that fits. Each unit is a thousand of the one before.
 
     >>> scaled(0.0123, "ns", "µs"), scaled(999.9, "ns", "µs"), scaled(5e6, "ns", "µs")
     ('0.0123 ns', '1 µs', '5,000 µs')
@@ -121,7 +119,7 @@ def counts_view(op: str, lengths: np.ndarray, width: int, taps: int, hidden: int
     if op not in OPS:
         raise K.InputError(f"op is {op!r}, but launches are counted only for {', '.join(OPS)}.")
     lengths = np.asarray(lengths, np.int64)
-    layouts = count_layouts(Call(op, width, taps, hidden), lengths)
+    layouts = count_layouts(OpSizes(op, width, taps, hidden), lengths)
     counts, padded = layouts.values(), len(lengths) * int(lengths.max(initial=0))
     padding = padded - int(lengths.sum())
     table = {

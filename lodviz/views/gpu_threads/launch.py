@@ -8,10 +8,10 @@ import numpy as np
 
 from lodviz import kernels as K
 from lodviz.figure import Labels
-from lodviz.figure.layouts.threads import Line, Rows, State, Thread, draw_launch
+from lodviz.figure.layouts.threads import DrawnArray, DrawnRow, State, Thread, draw_launch
 from lodviz.figure.style.canvas import Drawing
 from lodviz.figure.style.text import count
-from lodviz.views.gpu_threads.counts import GATES, Call, padded_sizes
+from lodviz.views.gpu_threads.counts import GATES, OpSizes, padded_sizes
 
 MAX_ROWS, MAX_COLS, MAX_BLOCKS = 16, 12, 4
 FOLDED_SEQUENCES, FOLDED_ROWS = 3, 6  # when the whole batch does not fit: how many, and the rows of each
@@ -32,14 +32,14 @@ def rows_drawn(width: int) -> int:
     return min(MAX_ROWS, max(3, 2 * K.BLOCK // width))
 
 
-class Side:
+class LaunchWindow:
     """One half of the picture. Its `lod` holds the sequences from `first` on, as they are stored.
 
     The window is at sequence `seq`, from its `step` and from column `col`.
     """
 
     def __init__(
-        self, x: K.LoDTensor, call: Call, seq: int, padded: bool, step: int = 0, col: int = 0
+        self, x: K.LoDTensor, call: OpSizes, seq: int, padded: bool, step: int = 0, col: int = 0
     ) -> None:
         self.step, self.col = step, col
         self.x, self.call, self.padded, self.name = x, call, padded, "padded" if padded else "ragged"
@@ -68,12 +68,12 @@ class Side:
     def _real_end(self, seq: int) -> int:
         return int(self.lod.offsets[seq] + self.lengths[self.first + seq])
 
-    def _line(self, row: int, values: bool) -> Line:
+    def _line(self, row: int, values: bool) -> DrawnRow:
         seq = self._seq_of(row)
         start, end = self.lod.offsets[seq : seq + 2].tolist()
         padding, own = row >= self._real_end(seq), self.x.lod.offsets[self.first + seq] + row - start
         numbers = self.x.data[own, self._cols(self.call.width)].tolist() if values and not padding else ()
-        return Line(self.first + seq, row, padding, numbers, opens=row == start, closes=row == end - 1)
+        return DrawnRow(self.first + seq, row, padding, numbers, opens=row == start, closes=row == end - 1)
 
     def _cols(self, width: int) -> range:
         return range(width)[max(min(self.col, width - MAX_COLS), 0) :][:MAX_COLS]
@@ -84,9 +84,9 @@ class Side:
         first = max(0, min(self.seq, total - FOLDED_SEQUENCES))
         return range(first, min(first + FOLDED_SEQUENCES, total)) if self.folded else range(total)
 
-    def _lines(self, values: bool) -> Iterator[Line]:
+    def _lines(self, values: bool) -> Iterator[DrawnRow]:
         if self.call.op == "row_conv" and (self.folded or self.lod.rows * self.call.width > 3 * K.BLOCK):
-            # A thread reads only the next few rows, so a stretch across a boundary shows all there is.
+            # A thread reads only the next few rows, so it is enough to draw the rows around a boundary.
             size = rows_drawn(self.call.width)
             first = max(0, min(int(self.lod.offsets[self.seq]) + self.step, self.lod.rows - size))
             yield from (self._line(row, values) for row in range(first, min(first + size, self.lod.rows)))
@@ -94,7 +94,7 @@ class Side:
         for seq in self._sequences():
             start, end = self.lod.offsets[seq : seq + 2].tolist()
             if start == end:
-                yield Line(self.first + seq, words="empty")
+                yield DrawnRow(self.first + seq, words="empty")
                 continue
             rows = list(range(start, min(end, start + MAX_ROWS)))
             if self.folded and end - start > FOLDED_ROWS:
@@ -109,7 +109,7 @@ class Side:
                 if after == row + 2:
                     yield self._line(row + 1, values)
                 elif after > row + 2:
-                    yield Line(self.first + seq, words=f"⋮ {after - row - 1:,} rows")
+                    yield DrawnRow(self.first + seq, words=f"⋮ {after - row - 1:,} rows")
 
     def _owner(self, teams: K.Teams, team: int) -> int:
         """The sequence that a team works for."""
@@ -126,7 +126,9 @@ class Side:
             else "wasted"
         )
 
-    def _thread(self, teams: K.Teams, block: int, lane: int, source: Rows, target: Rows) -> Thread:
+    def _thread(
+        self, teams: K.Teams, block: int, lane: int, source: DrawnArray, target: DrawnArray
+    ) -> Thread:
         who = f"Thread {lane} of block {block:,}"
         if (work := teams.work(block * K.BLOCK + lane)) is None:
             return Thread("idle", f"{who} is idle: a block always has {K.BLOCK}, and no work is left for it.")
@@ -151,7 +153,7 @@ class Side:
         )
         return Thread(state, says, self.first + seq, source.keys(*work.reads[teams.source]), writes)
 
-    def census(self) -> tuple[int, Counter[State]]:
+    def count_threads(self) -> tuple[int, Counter[State]]:
         """The blocks of the whole batch's launch, and its threads of each kind."""
         if (teams := self.teams) is None:
             return 0, Counter()
@@ -191,13 +193,13 @@ class Side:
                 shown = sorted(set(shown)) if self.in_pieces else list(self._sequences())
                 owners = [self._owner(teams, team) for team in shown]
                 results = [
-                    Line(self.first + seq, team, self.in_pieces and self.state(teams, team) == "wasted")
+                    DrawnRow(self.first + seq, team, self.in_pieces and self.state(teams, team) == "wasted")
                     for team, seq in zip(shown, owners)
                 ]
         read, written = ("a" if recurrent else "x"), ("pieces" if self.in_pieces else "out")
-        source = Rows(f"{self.name}_{read}", read, lines, cols[0])
-        target = Rows(f"{self.name}_{written}", written, results, cols[1])
-        total, kinds = self.census()
+        source = DrawnArray(f"{self.name}_{read}", read, lines, cols[0])
+        target = DrawnArray(f"{self.name}_{written}", written, results, cols[1])
+        total, kinds = self.count_threads()
         blocks = {}
         if teams:
             wanted = sorted({(team * teams.stride + col) // K.BLOCK for team in shown for col in target.cols})

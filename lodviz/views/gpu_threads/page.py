@@ -14,8 +14,8 @@ from lodviz.figure.style.canvas import Drawing
 from lodviz.figure.style.text import count
 from lodviz.views import Choice, Page, Prose, Scenario, View, Whole
 from lodviz.views.common.reshaping import MAX_TAPS
-from lodviz.views.gpu_threads.counts import GATES, OPS, Call, counts_view
-from lodviz.views.gpu_threads.launch import MAX_COLS, Side, rows_drawn
+from lodviz.views.gpu_threads.counts import GATES, OPS, OpSizes, counts_view
+from lodviz.views.gpu_threads.launch import MAX_COLS, LaunchWindow, rows_drawn
 from lodviz.views.gpu_threads.writing.exercises import EXERCISES
 
 HINT = "Each circle is a thread. Point at one to outline what it reads (solid) and writes (dashed)."
@@ -25,15 +25,15 @@ STORIES = {
     "row_conv": "**Row convolution has a thread for each number of `out`.** It reads its own row of `x`, the "
     "next few, and the filter. Padding adds rows, and so it adds threads, whose results are thrown away.",
     "sequence_pool": "**Pooling has a thread for each column of each sequence,** which walks down that "
-    "column and adds it up. Padding lengthens every walk to that of the longest sequence.",
+    "column and adds it up. With padding, every thread adds as many rows as the longest sequence has.",
     "recurrent": "**A recurrent layer has a block for each sequence, longest first, and a thread for each "
     "hidden unit.** An earlier launch has multiplied every row of `x` by the input weights, which gave `a`. "
-    "The threads drawn here walk through the steps together, since each needs all of the last state, `h`. "
+    "The threads drawn here take each step together, since each needs the whole previous state, `h`. "
     "Padding makes every block take as many steps as the longest sequence.",
 }
 
 
-def _notes(ragged: Side, padded: Side, cut: bool) -> str:
+def _notes(ragged: LaunchWindow, padded: LaunchWindow, cut: bool) -> str:
     notes = []
     if ragged.place is not None and len(ragged.launches) > 1:
         notes.append(f"The picture is of launch {ragged.place + 1} of {len(ragged.launches):,}.")
@@ -57,17 +57,17 @@ def _notes(ragged: Side, padded: Side, cut: bool) -> str:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Launches(Figure):
+class ThreadsFigure(Figure):
     """The ragged launch beside the padded one. Pointing at the heatmap of `x` moves the window of both."""
 
     _: KW_ONLY
     x: K.LoDTensor
-    call: Call
+    call: OpSizes
 
     @cached_property
-    def sides(self) -> list[Side]:
+    def sides(self) -> list[LaunchWindow]:
         window = self.first_step, self.first_col
-        return [Side(self.x, self.call, self.seq or 0, padded, *window) for padded in (False, True)]
+        return [LaunchWindow(self.x, self.call, self.seq or 0, padded, *window) for padded in (False, True)]
 
     @cached_property
     def halves(self) -> list[tuple[list[Drawing], bool]]:
@@ -111,10 +111,10 @@ def view(scenario: Scenario) -> View:
     x, op, taps, hidden = scenario.tensor, scenario["op"], scenario["taps"], scenario["hidden"]
     if op in EXERCISES:  # lodviz/ui/kernel_editor.py draws the rest
         return View(Prose(EXERCISES[op].task))
-    call, seq = Call(op, x.shape[1], taps, hidden), min(scenario.seq or 0, max(x.lod.sequences - 1, 0))
+    call, seq = OpSizes(op, x.shape[1], taps, hidden), min(scenario.seq or 0, max(x.lod.sequences - 1, 0))
     # A row convolution opens on the end of the sequence, since that is where its threads differ.
     step = int(x.lod.lengths[seq]) - rows_drawn(call.width) // 2 if op == "row_conv" and len(x.data) else 0
-    figure = Launches([], x=x, call=call, seq=seq, first_step=max(step, 0), hint=HINT)
+    figure = ThreadsFigure([], x=x, call=call, seq=seq, first_step=max(step, 0), hint=HINT)
     ragged, padded = figure.sides
     return View(
         figure,
@@ -131,8 +131,8 @@ def _timed(scenario: Scenario) -> dict[str, object]:
 
 PAGE = Page(
     "GPU_threads",
-    lede=f"A GPU runs one small function in many **threads** at once. It starts them in **blocks**, "
-    f"here of {K.BLOCK}, and never part of a block.",
+    lede=f"A GPU runs one small function in many **threads** at once. It starts them in whole "
+    f"**blocks**, here of {K.BLOCK} threads each.",
     settings=[
         Choice("op", "Operator", "row_conv", CHOICES),
         Whole("taps", "Taps in the filter", 2, 1, MAX_TAPS, when=("op", "row_conv")),

@@ -90,7 +90,7 @@ def test_the_answer_is_hidden_first_and_then_is_what_the_page_shows(place):
 
 @pytest.mark.parametrize("place", EXERCISES, ids=str)
 def test_new_numbers_have_a_new_answer(place):
-    assert place.afresh().question.solution != place.question.solution
+    assert place.with_new_numbers().question.solution != place.question.solution
 
 
 def test_an_exercise_worked_by_hand():

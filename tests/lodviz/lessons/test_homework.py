@@ -7,7 +7,7 @@ import pytest
 
 from lodviz import cli
 from lodviz.lessons import Place, library
-from lodviz.lessons.progress import Progress
+from lodviz.lessons.progress import StudentProgress
 from tests import FIXTURES
 
 TAPS = Place("row-conv", 4)  # its answer is 56, 15
@@ -15,7 +15,7 @@ TAPS = Place("row-conv", 4)  # its answer is 56, 15
 
 def progress(*answers):
     """After these (place, typed) pairs. None is Show me."""
-    made = Progress({})
+    made = StudentProgress({})
     for place, typed in answers:
         made.note(place, typed)
     return made
@@ -49,14 +49,14 @@ def test_an_answer_that_was_shown_never_counts_and_other_numbers_come_next():
 
 
 def test_random_numbers_are_each_students_own_and_stay_the_same(course):
-    students = [Progress({}) for _ in range(4)]
+    students = [StudentProgress({}) for _ in range(4)]
     first = [student.resume(Place("mine", 2)) for student in students]
     assert len(set(first)) > 1 and first == [student.resume(Place("mine", 2)) for student in students]
     assert students[0].own_numbers(Place("mine", 2, 17)).seed == 17 and students[0].resume(TAPS) == TAPS
 
 
 def test_damaged_storage_is_passed_over():
-    student = Progress({"answers row-conv.4": {"step": 4}, "answers x": [], "seed": "a"})
+    student = StudentProgress({"answers row-conv.4": {"step": 4}, "answers x": [], "seed": "a"})
     assert student.attempts == [] and student.resume(TAPS) == TAPS and not student.is_over(TAPS)
 
 

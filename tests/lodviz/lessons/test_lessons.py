@@ -60,20 +60,20 @@ def test_the_result_stays_hidden_until_the_prediction_is_right(visit):
     assert "Right" in said(predict(tab, question.solution))
     assert drawn(tab)["traced"] and drawn(tab)["point"] == "out[1,0]" and tab.app.text_area
     assert not drawn(tab.click("lesson.fresh"))["traced"]
-    assert tab.query["lesson"] == str(EXERCISE.afresh())
+    assert tab.query["lesson"] == str(EXERCISE.with_new_numbers())
 
 
 def test_after_show_me_other_numbers_come_back_and_the_old_link_asks_nothing(visit):
     tab = visit(EXERCISE.link()).click("lesson.show")
     assert drawn(tab)["traced"] and f"The answer: {EXERCISE.solution}" in said(tab)
     tab.click("lesson.next").click("lesson.back")
-    assert tab.query["lesson"] == str(EXERCISE.afresh()) and not drawn(tab)["traced"]
+    assert tab.query["lesson"] == str(EXERCISE.with_new_numbers()) and not drawn(tab)["traced"]
     assert "The answer:" in said(tab.open(EXERCISE.page, EXERCISE.link().parameters()))
     assert "1 of 7 steps done" not in captions(tab.open("Lessons"))
 
 
 def test_back_to_a_solved_exercise_shows_it_solved_with_its_numbers(visit):
-    fresh = EXERCISE.afresh()
+    fresh = EXERCISE.with_new_numbers()
     tab = predict(visit(EXERCISE.link()).click("lesson.other"), fresh.solution)
     tab.click("lesson.next").click("lesson.back")
     assert f"Right: {fresh.solution}" in said(tab) and drawn(tab)["traced"]
@@ -81,7 +81,7 @@ def test_back_to_a_solved_exercise_shows_it_solved_with_its_numbers(visit):
 
 def test_presenting_asks_again_but_an_answer_that_was_shown_still_does_not_count(visit):
     tab = visit(EXERCISE.link()).click("lesson.show")
-    del tab.app.session_state["lesson.verdicts"]  # as a reload does
+    del tab.app.session_state["lesson.feedback"]  # as a reload does
     tab.open(EXERCISE.page, {"lesson": str(EXERCISE), "present": "1", "v": "1"})
     assert "Two decimals" in captions(tab)[0] and "Right" in said(predict(tab, EXERCISE.solution))
     assert "1 of 7 steps done" not in captions(tab.open("Lessons"))
@@ -118,7 +118,8 @@ def test_a_presenter_has_the_links_own_numbers_and_a_student_others(visit, cours
 
 def test_an_unreadable_prediction_is_kept_and_quoted_as_text(visit):
     tab = predict(visit(EXERCISE.link()), "*x*")
-    assert tab.problems() == ["'*x*' is not a number. Write numbers like 3, -0.5 or 1e-3."]
+    [problem] = tab.problems()
+    assert problem.startswith("'*x*' is not a number. Write numbers like 3, -0.5 or 1e-3.")
     assert tab.app.text_input[0].value == "*x*" and "*x*" not in said(tab)
 
 

@@ -5,7 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from lodviz.views.gpu_threads.counts import OPS, Call, Counts, count_layouts, counts_view
+from lodviz.views.gpu_threads.counts import OPS, Counts, OpSizes, count_layouts, counts_view
 
 BATCHES = {  # lengths, width, hidden
     "small": ([2, 3, 1], 1, 3),
@@ -21,7 +21,7 @@ BATCHES = {  # lengths, width, hidden
 @pytest.mark.parametrize("batch", BATCHES)
 def test_padded_and_looped_counts_are_those_of_really_padding_and_looping(op, batch):
     lengths, width, hidden = BATCHES[batch]
-    lengths, call = np.array(lengths, np.int64), Call(op, width, 2, hidden)
+    lengths, call = np.array(lengths, np.int64), OpSizes(op, width, 2, hidden)
     counts = count_layouts(call, lengths)
     assert counts["Padded"] == Counts.of(call.plan(np.full_like(lengths, lengths.max(initial=0))))
     alone = [Counts.of(call.plan(np.array([length]))) for length in lengths]
@@ -42,7 +42,7 @@ def test_the_worked_example_by_hand():
 def test_ten_billion_padded_rows_are_counted_without_being_laid_out(op):
     tracemalloc.start()
     try:
-        counts = count_layouts(Call(op, 1, 2, 3), np.array([100_000] + [1] * 99_999))
+        counts = count_layouts(OpSizes(op, 1, 2, 3), np.array([100_000] + [1] * 99_999))
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

@@ -13,8 +13,8 @@ import kernels as K
 from kernels.backends.webgpu.launcher import execute
 from lodviz.inputs.sources import Batch, Source
 from lodviz.state.links import Link
-from lodviz.views.gpu_threads.counts import GATES, OPS, Call
-from lodviz.views.gpu_threads.launch import Side
+from lodviz.views.gpu_threads.counts import GATES, OPS, OpSizes
+from lodviz.views.gpu_threads.launch import LaunchWindow
 from lodviz.views.gpu_threads.page import PAGE
 
 both_layouts = pytest.mark.parametrize("padded", [False, True], ids=["ragged", "padded"])
@@ -59,7 +59,7 @@ def cells(mask):
 )
 @pytest.mark.slow
 def test_a_planted_nan_reaches_just_what_the_threads_said_to_read_it_write(op, lengths, padded):
-    side = Side(tensor(lengths, 5), Call(op, 5, 3, 2), 0, padded)
+    side = LaunchWindow(tensor(lengths, 5), OpSizes(op, 5, 3, 2), 0, padded)
     steps, (run, arrays), source = side.draw()[0][0].steps, runner(side.teams.launch), side.teams.source
     threads = {key: step["reads"] for key, step in steps.items() if key.startswith(f"{side.name}[")}
     inputs = [key for key in steps if key.startswith(f"{side.name}_{source}[")]
@@ -97,8 +97,8 @@ def test_a_thread_reads_what_the_reference_loops_read_for_its_cell(f, arguments)
 @pytest.mark.parametrize("op", OPS)
 @pytest.mark.parametrize("lengths", [[2, 0, 3], [600, 256, 0, 7]], ids=str)
 def test_the_heading_counts_every_thread_as_the_picture_would_draw_it(op, lengths, padded):
-    side = Side(tensor(lengths, 2), Call(op, 2, 2, 70), 0, padded)
-    blocks, kinds = side.census()
+    side = LaunchWindow(tensor(lengths, 2), OpSizes(op, 2, 2, 70), 0, padded)
+    blocks, kinds = side.count_threads()
     assert blocks == side.teams.launch.blocks
     works = map(side.teams.work, range(blocks * K.BLOCK))
     assert kinds == Counter(side.state(side.teams, work.team) if work else "idle" for work in works)

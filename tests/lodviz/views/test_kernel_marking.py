@@ -15,7 +15,7 @@ X = K.LoDTensor.from_lengths([[1], [2], [3], [4]], [[3, 0, 1]])
 def own(name, x=X):
     with K.backend("reference"):
         test = next(iter(exercises.batches_for(name, x).values()))
-        test.plan(), test.allowed_error  # noqa: B018
+        test.plan(), test.allowed_error
     return test
 
 

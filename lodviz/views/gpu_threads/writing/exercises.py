@@ -97,7 +97,7 @@ class KernelTest:
         lod, x, cells = self.x.lod, self.x.data, np.asarray(self.expected).size
         arrays = {"offsets": lod.offsets, "row_ids": lod.row_ids, "x": x, "grad_out": x}
         given = {name: array for name, array in arrays.items() if name in self.exercise.given}
-        results = {
+        results: dict[str, Any] = {
             "stored_cells": np.empty(cells, np.float32),
             "cell_writers": np.empty(2 * cells, np.int32),
             "thread_faults": np.empty(6, np.int32),
@@ -117,7 +117,7 @@ def batches_for(name: str, x: K.LoDTensor) -> dict[str, KernelTest]:
     with np.errstate(over="ignore"):
         start = K.LoDTensor(np.array(x.data[: offsets[-1]], np.float32), [offsets])
     label = "Your tensor" if np.array_equal(offsets, x.lod.offsets) else "The start of your tensor"
-    filter = np.repeat(np.float32([[1], [10]]), width, axis=1)
+    filter = np.repeat(np.array([[1], [10]], np.float32), width, axis=1)
     return {label: KernelTest(EXERCISES[name], start, filter), **_fixed_tests(name)}
 
 
