@@ -18,9 +18,9 @@ import { describeAdapter, mismatch, timeProgram } from "../../kernels/timing/sto
 
 const MARKUP = `<div class="code"><pre aria-hidden="true"></pre>
   <textarea aria-label="Your kernel, in WGSL" wrap="off" spellcheck="false" autocapitalize="off"></textarea></div>
-  <div class="buttons"><button class="primary" title="Ctrl+Enter">Run</button>
-  <button title="First run a kernel that is right">Time it against ours</button>
-  <button title="Ctrl+Z brings your code back">Start again</button></div><div role="status"></div>`;
+  <div class="buttons"><button class="run" title="Ctrl+Enter">Run</button>
+  <button class="time" title="First run a kernel that is right">Time it against ours</button>
+  <button class="reset" title="Ctrl+Z brings your code back">Start again</button></div><div role="status"></div>`;
 const WITHOUT_GPU = "You can still write your kernel here, but not run it.";
 const WITHOUT_HTTPS = "Ask your teacher for an https address, or run lodviz on your own computer.";
 // A comment, or else the start of a function or a loop, up to its brace.
@@ -48,7 +48,8 @@ async function runChecked(plan, code, harness) {
   const results = await runPlan(planWith(plan, code, harness, true));
   const [loops, thread, line] = new Int32Array(results.thread_faults).slice(3);
   if (!loops) return results;
-  throw new CompileError([{ line, column: 1, message: `This loop did not end in thread ${thread}, so it was stopped.` }]);
+  const message = `This loop did not end, or one around it did not. Thread ${thread} was stopped here.`;
+  throw new CompileError([{ line, column: 1, message }]);
 }
 
 /** @param {ArrayBuffer} bytes */
@@ -63,10 +64,12 @@ class KernelEditor {
     this.busy = false;
     this.lastRun = ""; // the code
     this.root = Object.assign(document.createElement("div"), { className: "editor", innerHTML: MARKUP });
-    [this.numbers, this.status, this.runButton, this.timeButton, this.resetButton] = /** @type {HTMLElement[]} */ (
-      ["pre", "[role=status]", "button"].flatMap((each) => [...this.root.querySelectorAll(each)])
-    );
-    this.text = /** @type {HTMLTextAreaElement} */ (this.root.querySelector("textarea"));
+    const find = (/** @type {string} */ selector) => /** @type {HTMLElement} */ (this.root.querySelector(selector));
+    this.numbers = find("pre");
+    this.status = find("[role=status]");
+    this.runButton = find(".run");
+    this.timeButton = find(".time");
+    this.text = /** @type {HTMLTextAreaElement} */ (find("textarea"));
     this.storageKey = `lodviz-kernel/${exercise.name}`; // browser.js sends the server only "lodviz/..."
     this.text.value = exercise.starter;
     this.withStorage((storage) => (this.text.value = storage.getItem(this.storageKey) ?? exercise.starter));
@@ -77,7 +80,7 @@ class KernelEditor {
     this.text.onkeydown = (event) => this.onKey(event);
     this.runButton.onclick = () => this.perform("Running…", (code) => this.run(code));
     this.timeButton.onclick = () => this.perform("Timing…", (code) => this.time(code));
-    this.resetButton.onclick = () => {
+    find(".reset").onclick = () => {
       this.text.select();
       this.insert(exercise.starter);
     };
