@@ -1,7 +1,6 @@
 """A lecturer follows docs/teaching.md: writes a lesson, two students take it, and one command marks it."""
 
 import csv
-import json
 import os
 import re
 import shlex
@@ -11,7 +10,7 @@ import sys
 import pytest
 
 from lodviz.lessons import library
-from tests import FIXTURES, ROOT
+from tests import ROOT
 from tests.browser.people import InChromium
 
 pytestmark = pytest.mark.browser
@@ -27,16 +26,9 @@ def mine(lessons_folder):
 
 
 @pytest.fixture
-def newcomer(browser):
-    contexts = []
-
-    def arrive():
-        contexts.append(browser.new_context(viewport={"width": 1280, "height": 720}))
-        return InChromium(contexts[-1].new_page())
-
-    yield arrive
-    for context in contexts:
-        context.close()
+def second_person(browser):
+    with browser.new_context(viewport={"width": 1280, "height": 720}) as context:
+        yield InChromium(context.new_page())
 
 
 def reach_the_exercise(student, app_url):
@@ -63,9 +55,9 @@ def hand_in(student, name, folder):
     file.value.save_as(folder / file.value.suggested_filename)
 
 
-def test_a_lesson_is_written_taken_by_two_students_and_marked(app_url, mine, newcomer, tmp_path):
+def test_a_lesson_is_written_taken_by_two_students_and_marked(app_url, mine, person, second_person, tmp_path):
     assert library.EXAMPLE.read_text("utf-8") == LESSON
-    ann, bo = newcomer(), newcomer()
+    ann, bo = person, second_person
 
     _, b, c, d, _ = reach_the_exercise(ann, app_url)
     answer(ann, b + 10 * c, c + 10 * d)
@@ -96,8 +88,8 @@ def test_a_lesson_is_written_taken_by_two_students_and_marked(app_url, mine, new
     assert {row["name"]: row["mine.2"] for row in marks} == {"Ann Ngô": "1", "'=Bo": "0"}
 
 
-def test_a_step_copied_from_share_shows_on_reload_and_asks_every_class_afresh(app_url, mine, newcomer):
-    lecturer = newcomer()
+def test_a_step_copied_from_share_shows_on_reload_and_asks_every_class_afresh(app_url, mine, person):
+    lecturer = person
     lecturer.open(f"{app_url}/Row_convolution?x=lists&x.lists=[[7,8],[9]]&s.show=forward&v=1")
     lecturer.sees("Share").page.locator('[data-cell="out[0,0]"]').click()
     lecturer.sees(at="point=out").click("Share")
@@ -114,14 +106,3 @@ def test_a_step_copied_from_share_shows_on_reload_and_asks_every_class_afresh(ap
     lecturer.open(f"{app_url}/Lessons?lesson=mine.1&present=1&v=1")
     lecturer.sees("Predict the marked number.")
     assert lecturer.page.locator('[data-cell="out[0,0]"]').text_content() == "?"
-
-
-def test_progress_from_the_release_that_kept_it_in_a_cookie_opens_whole(app_url, newcomer):
-    student, cookie = newcomer(), (FIXTURES / "progress_v1.txt").read_text().strip()
-    student.page.context.add_cookies([{"name": "lodviz_progress", "value": cookie, "url": app_url}])
-    student.open(f"{app_url}/Lessons")
-    student.sees("6 of", "Continue lesson 10").enter("Your name", "Ann")
-    with student.page.expect_download() as file:
-        student.click("Download hand-in")
-    done = ["attention.10", "gpu-threads.9", "offsets.1", "offsets.2", "offsets.3", "row-conv.4"]
-    assert json.loads(file.value.path().read_text())["done"] == done

@@ -3,7 +3,7 @@
 import pytest
 
 from lodviz.views.gpu_threads.writing.exercises import EXERCISES
-from tests.browser.people import InChromium, newcomer
+from tests.browser.people import InChromium
 
 pytestmark = pytest.mark.browser
 CONV = EXERCISES["write_row_conv"]
@@ -37,16 +37,9 @@ class Student(InChromium):
         return self.page.locator(".faulty").all_text_contents()
 
 
-@pytest.fixture(scope="module")
-def context(gpu_browser):
-    with gpu_browser.new_context(viewport={"width": 1280, "height": 720}) as shared:
-        yield shared
-
-
 @pytest.fixture
-def student(context):
-    with newcomer(context) as person:
-        yield Student(person.page)
+def student(gpu_page):
+    return Student(gpu_page)
 
 
 def test_the_lesson_counts_a_step_once_its_kernel_is_right_and_then_times_it(student, app_url):
