@@ -11,10 +11,10 @@ import numpy as np
 from lodviz import kernels as K
 from lodviz.inputs import limits
 from lodviz.inputs.readers import numbers
-from lodviz.inputs.readers.build import Reading, build
-from lodviz.inputs.readers.cells import Cells
+from lodviz.inputs.readers.build import FileTensor, build
+from lodviz.inputs.readers.cells import FileCells
 from lodviz.inputs.readers.files import decode
-from lodviz.inputs.readers.request import ROLES, ChoiceNeeded, Choices, Name, Request
+from lodviz.inputs.readers.request import ROLES, ChoiceNeeded, Name, ReadChoices, Request
 from lodviz.inputs.readers.roles import Roles
 from lodviz.inputs.sources import Batch
 
@@ -36,14 +36,14 @@ class Outcome:
     batch: Batch | None = None
     rows: np.ndarray | None = None  # in a table of steps, the file's row behind each row of the tensor
     refusal: str = ""
-    answers: Mapping[str, Choices] = field(default_factory=dict)  # each would settle the refusal
+    answers: Mapping[str, ReadChoices] = field(default_factory=dict)  # each would settle the refusal
     marked: int | None = None  # the column that the refusal is about
     columns: Sequence[Column] = ()  # none if the file has no roles to choose
     header: bool | None = None
     one_value: bool = False
     sheets: Sequence[str] = ()
 
-    def with_role(self, choices: Choices, i: int, role: str) -> Choices:
+    def with_role(self, choices: ReadChoices, i: int, role: str) -> ReadChoices:
         """The choices after a column is given another role. What was not touched stays open."""
         column, changed = self.columns[i], dict(choices)
         old, new = ({"padding": "mask"}.get(each, each) for each in (column.role, role))
@@ -59,13 +59,13 @@ class Outcome:
         return {name: each for name, each in changed.items() if each != [] or name not in ("by", "columns")}
 
 
-def attempt(files: Sequence[tuple[str, bytes]], choices: Choices) -> Outcome:
+def attempt(files: Sequence[tuple[str, bytes]], choices: ReadChoices) -> Outcome:
     outcome, cells, roles = Outcome(), None, None
     try:
         megabytes = math.ceil(sum(len(content) for _, content in files) / 2**20)
         limits.check("megabytes in one upload", megabytes, limits.UPLOAD_MEGABYTES, "Choose fewer files.")
         request = Request.of(choices)
-        cells = Cells(decode([_Named(*file) for file in files], request), request)
+        cells = FileCells(decode([_Named(*file) for file in files], request), request)
         reading = build(roles := Roles.given(cells))
         outcome.batch = _as_batch(reading, roles)
         if reading.rows is not None:
@@ -89,7 +89,7 @@ class _Named(io.BytesIO):
         self.name = name
 
 
-def _columns(cells: Cells, roles: Roles | None) -> list[Column]:
+def _columns(cells: FileCells, roles: Roles | None) -> list[Column]:
     table, found = cells.table, dict.fromkeys(cells.ids, "by")
     if roles:
         for role, columns in zip(ROLES[1:], (roles.values, roles.order, roles.mask, roles.boundaries)):
@@ -99,7 +99,7 @@ def _columns(cells: Cells, roles: Roles | None) -> list[Column]:
     return [Column(name, keys[i], found.get(i, ""), _first(cells, i)) for i, name in enumerate(table.names)]
 
 
-def _first(cells: Cells, i: int) -> list[str]:
+def _first(cells: FileCells, i: int) -> list[str]:
     column = cells.table.columns[i]
     if not callable(column):
         return ["" if cell is None else str(cell)[:40] for cell in column[:_ROWS_SHOWN].to_pylist()]
@@ -111,7 +111,7 @@ def _first(cells: Cells, i: int) -> list[str]:
     return []
 
 
-def _as_batch(reading: Reading, roles: Roles) -> Batch:
+def _as_batch(reading: FileTensor, roles: Roles) -> Batch:
     """The pages work on a matrix of floats, whatever a file's rows were."""
     data, table, values = reading.tensor.data, roles.cells.table, roles.values
     if 0 in data.shape[1:]:

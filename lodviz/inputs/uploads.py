@@ -14,7 +14,7 @@ import numpy as np
 
 from lodviz import kernels as K
 from lodviz.inputs import edits
-from lodviz.inputs.readers.request import Choices, is_recording, listed, name_order
+from lodviz.inputs.readers.request import ReadChoices, is_recording, listed, name_order
 from lodviz.inputs.sources import Source
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ class Upload:
         for name, content in self.files:  # a copy under another name is the same upload
             digest.update(hashlib.sha256(content).digest() + ascii(PurePath(name).suffix.lower()).encode())
         self.digest = digest.hexdigest()[:16]
-        self._latest: tuple[Choices, Outcome] | None = None
+        self._latest: tuple[ReadChoices, Outcome] | None = None
 
     def followed_by(self, files: Iterable[tuple[str, bytes]]) -> Upload:
         """The upload after these files arrive. Recordings join recordings; any other file starts afresh."""
@@ -47,20 +47,20 @@ class Upload:
     def without(self, index: int) -> Upload:
         return Upload(self.files[:index] + self.files[index + 1 :])
 
-    def read(self, choices: Choices) -> Outcome:
+    def read(self, choices: ReadChoices) -> Outcome:
         latest = self._latest
         if latest is None or latest[0] != choices:
             latest = self._latest = choices, self._attempt(choices)
         return latest[1]
 
-    def source(self, choices: Choices) -> Source:
+    def source(self, choices: ReadChoices) -> Source:
         outcome = self.read(choices)
         if outcome.batch is None:
             raise K.InputError(outcome.refusal)
         text = json.dumps(choices, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
         return Source.of_file(self.name, outcome.batch, upload=self, choices=text)
 
-    def with_edits_of(self, before: Source, choices: Choices) -> tuple[Source, int]:
+    def with_edits_of(self, before: Source, choices: ReadChoices) -> tuple[Source, int]:
         """The source with the edits made under other choices, and how many of those have no place in it."""
         source = self.source(choices)
         if not before.edits or before.entries.get("upload") is not self:
@@ -80,7 +80,7 @@ class Upload:
             kept = _following_their_rows(kept, old, new)
         return source.edited(kept), len(before.edits) - len(kept)
 
-    def _attempt(self, choices: Choices) -> Outcome:
+    def _attempt(self, choices: ReadChoices) -> Outcome:
         from lodviz.inputs.outcomes import attempt  # pyarrow is slow to import
 
         with _ONE_AT_A_TIME if sum(len(each) for _, each in self.files) > _LARGE_BYTES else nullcontext():

@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, urlencode
 
 from lodviz import kernels as K
 from lodviz.inputs import edits, limits
-from lodviz.inputs.readers.request import Choices, Request
+from lodviz.inputs.readers.request import ReadChoices, Request
 from lodviz.inputs.settings import Setting, fill, quoted
 from lodviz.inputs.sources import FILE, KINDS, Source
 from lodviz.state import catalog
@@ -41,7 +41,7 @@ class FileRecipe:
             return None
         return cls(source.entries["upload"].digest, source.entries["choices"], source.edits)
 
-    def read_choices(self) -> Choices:
+    def read_choices(self) -> ReadChoices:
         try:
             Request.of(choices := dict(json.loads(self.choices)))
         except (ValueError, TypeError, RecursionError):

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import streamlit as st
 
 from lodviz.inputs import limits
-from lodviz.inputs.readers.request import Choices, as_call, is_recording
+from lodviz.inputs.readers.request import ReadChoices, as_call, is_recording
 from lodviz.inputs.sources import FILE
 from lodviz.inputs.uploads import Upload
 from lodviz.ui import fields, saved, visitor
@@ -142,11 +142,11 @@ def _plain(text: str) -> str:
     return " ".join(re.sub(r"[^\w.,'()]|(?<![^\W_])_|(?<=www)\.", " ", text).split())
 
 
-def _choices() -> Choices:
+def _choices() -> ReadChoices:
     return fields.store().get(_CHOICES) or {}
 
 
-def _choose(choices: Choices) -> None:
+def _choose(choices: ReadChoices) -> None:
     fields.store()[_CHOICES] = dict(choices)
 
 
@@ -154,7 +154,7 @@ def _give_role(outcome: Outcome, i: int, _: str, role: str) -> None:
     _choose(outcome.with_role(_choices(), i, role))
 
 
-def _answer(answer: Choices) -> None:
+def _answer(answer: ReadChoices) -> None:
     _choose({**_choices(), **answer})
 
 

@@ -53,4 +53,4 @@ def test_the_readme_lists_every_page_of_the_manual():
 def test_every_limit_is_stated_with_its_value():
     table = (ROOT / "docs/limits.md").read_text("utf-8")
     stated = {name: value for value, name in re.findall(r"\| ([0-9,]+)[^|]* \| `([A-Z_]+)` \|", table)}
-    assert stated == {name: f"{value:,}" for name, value in vars(limits).items() if name.isupper()}
+    assert stated == {name: f"{value:,}" for name, value in vars(limits).items() if type(value) is int}

@@ -12,7 +12,7 @@ from lodviz import kernels as K
 from lodviz.inputs import limits
 from lodviz.inputs.readers import numbers
 from lodviz.inputs.readers.boundaries import cut_at_boundaries
-from lodviz.inputs.readers.cells import Cells
+from lodviz.inputs.readers.cells import FileCells
 from lodviz.inputs.readers.masks import without_padding
 from lodviz.inputs.readers.names import ID_NAME
 from lodviz.inputs.readers.numbers import as_text, codes_of
@@ -24,14 +24,14 @@ from lodviz.inputs.readers.totals import rows_to_keep
 
 
 @dataclass(frozen=True)
-class Reading:
+class FileTensor:
     tensor: K.LoDTensor
     rows: np.ndarray | slice | None  # in a table of steps, the table's row behind each row of the tensor
     ids: Iterable[str]  # of the innermost sequences, if the file names them. Made only when iterated
     left_out: list[str]  # the columns that cannot be values
 
 
-def build(roles: Roles) -> Reading:
+def build(roles: Roles) -> FileTensor:
     cells, table = roles.cells, roles.cells.table
     in_lists = {i in cells.lists for i in roles.values}
     if len(in_lists) > 1:
@@ -50,7 +50,7 @@ def build(roles: Roles) -> Reading:
         first_rows = steps.stored_at(x.lod.offsets[:-1][x.lod.lengths > 0])
     limits.check_tensor(x.shape[0], math.prod(x.shape[1:]), len(x.lod), max(map(len, x.lod)) - 1)
     left_out = [table.names[i] for i in roles.unused if i not in ids and cells.kinds[i] != "dates"]
-    return Reading(
+    return FileTensor(
         x, rows, _labels(cells, ids, first_rows) if len(first_rows) == x.lod.sequences else (), left_out
     )
 
@@ -72,7 +72,7 @@ def _rows_as_steps(roles: Roles) -> Steps:
     return in_order(roles, without_padding(roles, grouped(cells, ids, rows_to_keep(roles, ids))))
 
 
-def _has_blocks(cells: Cells) -> bool:
+def _has_blocks(cells: FileCells) -> bool:
     """Whether blank lines part the sequences. They may be double spacing, or disagree with the ids."""
     table = cells.table
     if not 0 < len(table.blocks) < cells.rows - 1:
@@ -173,6 +173,6 @@ def _values(roles: Roles, rows: np.ndarray | slice, needed: np.ndarray | None = 
     return values
 
 
-def _labels(cells: Cells, ids: Sequence[int], rows: np.ndarray) -> Iterator[str]:
+def _labels(cells: FileCells, ids: Sequence[int], rows: np.ndarray) -> Iterator[str]:
     """The ids in these rows. A nested one follows its parents', as in "doc7 / 2"."""
     yield from map(" / ".join, zip(*(as_text(cells.table.columns[i].take(rows)).to_pylist() for i in ids)))

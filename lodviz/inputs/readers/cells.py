@@ -13,20 +13,21 @@ from lodviz.inputs import limits
 from lodviz.inputs.readers import dates, lists, names, numbers
 from lodviz.inputs.readers.numbers import as_text, matches
 from lodviz.inputs.readers.request import ChoiceNeeded, Request, shown
-from lodviz.inputs.readers.table import Array, Table, is_list
+from lodviz.inputs.readers.table import ArrowArray, FileTable, is_list
 
 
-class Cells:
+class FileCells:
     """`kinds` says of each column: numbers, dates, flags (true and false as text), empty, text or other."""
 
-    def __init__(self, table: Table, request: Request) -> None:
+    def __init__(self, table: FileTable, request: Request) -> None:
         self.table, self.request, self.ids = table, request, table.find(request.by)
         self.kinds = ["numbers" if callable(column) else _kind(column.type) for column in table.columns]
         self.lists = {i for i, each in enumerate(table.columns) if callable(each) or is_list(each.type)}
         self.rows = max((len(column) for column in table.columns if not callable(column)), default=0)
         self._tensors: dict[int, K.LoDTensor] = {}
-        self._texts = [i for i, kind in enumerate(self.kinds) if kind == "text" and i not in self.lists]
-        self._texts = [i for i in self._texts if i not in self.ids]
+        self._texts = sorted(
+            {i for i, kind in enumerate(self.kinds) if kind == "text"} - self.lists - {*self.ids}
+        )
         self._classify(self._texts)
         for i in self.lists:  # lists of text matter if they are dates, or numbers in quotation marks
             if self.kinds[i] == "text" and len(first := as_text(lists.unnested(table.columns[i][:9])[1])):
@@ -113,11 +114,10 @@ class Cells:
             self._tensors[i] = column() if callable(column) else self._from_lists(i, column)
         return self._tensors[i]
 
-    def _from_lists(self, i: int, column: Array) -> K.LoDTensor:
+    def _from_lists(self, i: int, column: ArrowArray) -> K.LoDTensor:
         place, is_text = partial(self.where, i), self.table.from_text or not is_list(column.type)
         if not is_list(column.type):
             column = lists.from_text(as_text(column), place)
-        roles = [names.usual_role(name, ()) for name in self.table.names]
         lengths, leaves = lists.unnested(column)
         limits.check_tensor(0, 0, levels=len(lengths) - 1)
         try:
@@ -127,7 +127,8 @@ class Cells:
             raise K.InputError(f"Column {self.name(i)} does not hold numbers.") from error
         if is_text and pa.types.is_floating(leaves.type) and np.isnan(x.data).any():
             lists.refuse_odd_item(column.to_pylist(), place)
-        inner = x.lod.lengths
+        inner, roles = x.lod.lengths, (names.usual_role(name, ()) for name in self.table.names)
+        # Equally long innermost lists are rows, if the format stores no shape or the lists are padded.
         if len(x.lod) > 1 and x.data.size and (is_text or {*roles} & {*names.MASKS, *names.BOUNDARIES}):
             usual = np.bincount(inner).argmax()
             if (inner == usual).all():

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lodviz.inputs.readers.numbers import as_text, matches
-from lodviz.inputs.readers.table import Array
+from lodviz.inputs.readers.table import ArrowArray
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _YEAR_FIRST = r"(\d{4})[-/.年년] ?(\d\d?)[-/.月월] ?(\d\d?)[日일.]?"
@@ -18,7 +18,7 @@ DATE = (
 )
 
 
-def sort_keys(column: Array) -> list[np.ndarray]:
+def sort_keys(column: ArrowArray) -> list[np.ndarray]:
     """Numbers that sort as the dates do, or NaN. 01/02/2024 has two readings, so there may be two arrays."""
     if pa.types.is_temporal(column.type):
         return [np.asarray(pc.if_else(column.is_valid(), pc.rank(column, tiebreaker="dense"), None), float)]

@@ -13,7 +13,7 @@ from typing import IO, Any
 
 from lodviz import kernels as K
 from lodviz.inputs.readers.build import build
-from lodviz.inputs.readers.cells import Cells
+from lodviz.inputs.readers.cells import FileCells
 from lodviz.inputs.readers.request import (
     ChoiceNeeded,
     Request,
@@ -24,7 +24,7 @@ from lodviz.inputs.readers.request import (
     shown,
 )
 from lodviz.inputs.readers.roles import Roles
-from lodviz.inputs.readers.table import Table
+from lodviz.inputs.readers.table import FileTable
 
 # Each ending's module in formats/, which is imported when its kind of file is first met.
 _DECODERS = {
@@ -64,17 +64,17 @@ def read(
     path is a path or a binary file. Recordings, one sequence each, can also be a list or a folder.
     A column is given by its name, or by its position from 0. For a role, `[]` means no column.
 
-    by           the ids, outermost first; `[]` makes the table one sequence
-    columns      the values; without it, the columns of numbers that have no other role
-    order        what sorts each sequence's steps
-    mask         what is true on real steps or, as "~name", on padding
-    boundaries   the lengths, offsets, position ids or sequence ids that cut a list
-    wide         True makes each row one sequence, less any empty cells at its end
-    header       whether the first row holds names
-    totals       True leaves out the rows that add up others, and False reads them as steps
-    ignore_case  whether Ann and ann are one id
-    decimal      "." or ","; the other mark may then group thousands
-    sheet        a workbook's, by name or position
+    by: the ids, outermost first; `[]` makes the table one sequence.
+    columns: the values; without it, the columns of numbers that have no other role.
+    order: what sorts each sequence's steps.
+    mask: what is true on real steps or, as "~name", on padding.
+    boundaries: the lengths, offsets, position ids or sequence ids that cut a list.
+    wide: True makes each row one sequence, less any empty cells at its end.
+    header: whether the first row holds names.
+    totals: True leaves out the rows that add up others, and False reads them as steps.
+    ignore_case: whether Ann and ann are one id.
+    decimal: "." or ","; the other mark may then group thousands.
+    sheet: which sheet of a workbook, by name or position.
 
     Where a column's role is not sure, the error prints the calls that settle it.
 
@@ -85,7 +85,7 @@ def read(
     choices = {name: given for name, given in locals().items() if name != "path" and given is not None}
     request = Request.of(choices)
     try:
-        reading = build(Roles.given(Cells(decode(path, request), request)))
+        reading = build(Roles.given(FileCells(decode(path, request), request)))
     except ChoiceNeeded as error:
         file = repr(os.fspath(path)) if isinstance(path, str | os.PathLike) else "file"
         calls = (f"\nTo {way}: {as_call(file, choices | answer)}" for way, answer in error.answers.items())
@@ -96,7 +96,7 @@ def read(
     return reading.tensor
 
 
-def decode(path: Any, request: Request) -> Table:
+def decode(path: Any, request: Request) -> FileTable:
     first, *others = _files(path)
     with _open(first) as (name, file):
         kind = "audio" if others else _kind(name, file)
@@ -105,6 +105,9 @@ def decode(path: Any, request: Request) -> Table:
             raise K.InputError("Only an Excel workbook has sheets. Leave `sheet` out.")
         if kind == "audio":
             return module.read_recordings(chain([_recording(file, name)], map(_recording, others)))
+        if not file.read(1):
+            raise K.InputError("The file is empty.")
+        file.seek(0)
         try:
             return module.decode(file, name.lower(), request)
         except UnicodeError as error:

@@ -1,4 +1,4 @@
-"""A column with a list in each cell, as a LoD tensor."""
+"""Columns with a list in each cell: parsing them from text, and naming an item that is wrong."""
 
 import json
 import re
@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from lodviz import kernels as K
 from lodviz.inputs import brackets, limits
-from lodviz.inputs.readers.table import POOL, Array, is_list
+from lodviz.inputs.readers.table import POOL, ArrowArray, is_list
 
 _NUMBER = r"[+-]?\.?\d[\d.]*(e[+-]?\d+)?"
 # [5, 6], [5 6], array([5, 6]), {5,6}, ['5', '6'] or (5, 6), and also with nothing inside.
@@ -23,7 +23,7 @@ BARE = rf"{_NUMBER}([ ,;|]+{_NUMBER})+"
 ONE_NUMBER = r"[+-]?(\d{1,3}([ ,.]\d{3})+|\d{1,2}(,\d\d)+,\d{3}|\d+)([.,]\d+)?(e[+-]?\d+)?"  # 1 234 or 1,5
 
 
-def unnested(column: Array) -> tuple[list[np.ndarray], Array]:
+def unnested(column: ArrowArray) -> tuple[list[np.ndarray], ArrowArray]:
     """The lists' lengths at each depth, and what is inside them all."""
     lengths = []
     while is_list(column.type):
@@ -32,7 +32,7 @@ def unnested(column: Array) -> tuple[list[np.ndarray], Array]:
     return lengths, column
 
 
-def from_text(cells: Array, place: Callable[[int], str]) -> Array:
+def from_text(cells: ArrowArray, place: Callable[[int], str]) -> ArrowArray:
     """Arrow's lists from text, a thousand at a time: Python's objects take many times the room."""
     has_brackets = pc.any(pc.match_substring_regex(cells, r"[\[({]")).as_py()
     tables: list[pa.Table] = []
@@ -52,9 +52,8 @@ def from_text(cells: Array, place: Callable[[int], str]) -> Array:
 
 
 def _parse(text: str) -> Any:
-    as_json = (
-        re.sub(r"(?<=[\d\]])\s+(?=[-\d\[])", ",", text).replace("True", "true").replace("False", "false")
-    )
+    with_commas = re.sub(r"(?<=[\d\]])\s+(?=[-\d\[])", ",", text)
+    as_json = with_commas.replace("True", "true").replace("False", "false")
     with suppress(ValueError, RecursionError):  # the usual spellings, which JSON's parser reads much faster
         return json.loads(as_json or "null")
     if re.search(r"""[\[({]\s*['"]""", text):
@@ -75,7 +74,8 @@ def refuse_odd_item(items: list[Any], place: Callable[[int], str]) -> None:
             if type(item) not in ((list,) if are_lists else (int, float)) or item != item:
                 where = place(row) + f", at {path}," * bool(path)
                 found = "empty" if item is None and not path else f"{json.dumps(item, default=str):.40}"
-                fix = "Write numbers without quotation marks." if type(item) is str else "Correct it."
+                is_quoted = type(item) is str and re.fullmatch(_NUMBER, item)
+                fix = "Write numbers without quotation marks." if is_quoted else "Correct it."
                 raise K.InputError(f"{where} is {found}, not a {'list' if are_lists else 'number'}. {fix}")
         if not are_lists:
             return

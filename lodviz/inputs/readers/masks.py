@@ -51,8 +51,9 @@ def _find(roles: Roles, steps: Steps) -> None:
             continue
         if (real := _real_steps(steps, i, inverted)) is None:
             if usual:
-                problem = "is named as a mask, but has no 0 or 1 for each step (the last axis holds no steps)"
-                roles.ask(i, problem, {"use no mask": {"mask": []}})
+                has_its_shape = cells[i].size == steps.lod.rows  # raises if a list has a fault
+                problem = "is not 0 or 1 throughout" if has_its_shape else "does not have one item a step"
+                roles.ask(i, f"is named as a mask, but {problem}", {"use no mask": {"mask": []}})
             continue
         counts = steps.counts(real)
         on_right = not steps.goes_back(~real).any()

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lodviz.inputs.readers.request import ChoiceNeeded, shown
-from lodviz.inputs.readers.table import Array
+from lodviz.inputs.readers.table import ArrowArray
 
 NUMBER = r"[+-]?((\d+(MARK\d*)?|MARK\d+)(e[+-]?\d+)?|inf|infinity)"
 # Meant as a number, though perhaps with a currency, a unit or thousands separators, or as a formula.
@@ -16,12 +16,12 @@ _THOUSANDS = r"[+-]?[1-9]\d{0,2}((,\d{2})+,\d{3}|([GROUP'’\pZ]\d{3})+)(MARK\d*
 _OTHER = {".": ",", ",": "."}
 
 
-def matches(cells: Array, pattern: str, mark: str = ".,") -> np.ndarray:
+def matches(cells: ArrowArray, pattern: str, mark: str = ".,") -> np.ndarray:
     pattern = pattern.replace("MARK", f"[{mark}]").replace("GROUP", _OTHER.get(mark, mark))
     return np.array(pc.match_substring_regex(cells, f"(?is)^(?:{pattern})$"), bool)
 
 
-def as_text(*columns: Array) -> Array:
+def as_text(*columns: ArrowArray) -> ArrowArray:
     """The columns end to end, without the spaces around each cell. A missing cell is empty."""
     chunks = [chunk for column in columns for chunk in getattr(column, "chunks", [column])]
     chunks = [pa.nulls(len(chunk)) if pa.types.is_nested(chunk.type) else chunk for chunk in chunks]
@@ -29,7 +29,7 @@ def as_text(*columns: Array) -> Array:
     return pc.utf8_trim_whitespace(text.combine_chunks()).fill_null("")
 
 
-def parse(cells: Array, decimal: str | None = None, semicolons: bool = False) -> np.ndarray:
+def parse(cells: ArrowArray, decimal: str | None = None, semicolons: bool = False) -> np.ndarray:
     """Floats, with NaN for each cell that is not surely a number."""
     cells = pc.replace_substring(cells, "−", "-")
     if mark := decimal:
@@ -49,7 +49,7 @@ def parse(cells: Array, decimal: str | None = None, semicolons: bool = False) ->
     return values
 
 
-def codes_of(column: Array) -> np.ndarray:
+def codes_of(column: ArrowArray) -> np.ndarray:
     """A number for each different cell, in order of first appearance."""
     return np.asarray(column.dictionary_encode().indices)
 

@@ -10,8 +10,8 @@ from typing import Any
 from lodviz import kernels as K
 
 Name = str | int  # a column's name, or its position from 0
-Names = Sequence[Name] | None
-Choices = Mapping[str, Any]  # the keyword arguments of `lodviz.read`
+ColumnNames = Sequence[Name] | None
+ReadChoices = Mapping[str, Any]  # the keyword arguments of `lodviz.read`
 ROLES = ("by", "columns", "order", "mask", "boundaries")  # the arguments that name columns
 
 
@@ -19,11 +19,11 @@ ROLES = ("by", "columns", "order", "mask", "boundaries")  # the arguments that n
 class Request:
     """The arguments of `lodviz.read`. None means that the caller did not say."""
 
-    by: Names = None
-    columns: Names = None
-    order: Names = None
-    mask: Names = None
-    boundaries: Names = None
+    by: ColumnNames = None
+    columns: ColumnNames = None
+    order: ColumnNames = None
+    mask: ColumnNames = None
+    boundaries: ColumnNames = None
     wide: bool | None = None
     header: bool | None = None
     totals: bool | None = None
@@ -32,7 +32,7 @@ class Request:
     sheet: Name | None = None
 
     @classmethod
-    def of(cls, choices: Choices) -> "Request":
+    def of(cls, choices: ReadChoices) -> "Request":
         checked: dict[str, Any] = {}
         for argument, given in choices.items():
             if argument not in cls.__annotations__:
@@ -105,7 +105,7 @@ def find(name: Name, names: Sequence[str], what: str = "column") -> int:
     return matches[0]
 
 
-def as_call(file: str, choices: Choices) -> str:
+def as_call(file: str, choices: ReadChoices) -> str:
     given = {name: v[0] if type(v) is list and len(v) == 1 else v for name, v in choices.items()}
     return f"lodviz.read({', '.join([file, *(f'{name}={v!r}' for name, v in given.items())])})"
 

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from lodviz import kernels as K
-from lodviz.inputs.readers.cells import Cells
+from lodviz.inputs.readers.cells import FileCells
 from lodviz.inputs.readers.names import ID_NAME, usual_role
 from lodviz.inputs.readers.numbers import is_whole
 from lodviz.inputs.readers.request import ROLES, ChoiceNeeded, listed
@@ -20,7 +20,7 @@ _ROW_NUMBERS = re.compile(r"|Unnamed: 0(\.\d+)?|__index_level_\d+__")  # as pand
 class Roles:
     """The positions of the columns in each role. masks.py, boundaries.py and order.py complete them."""
 
-    cells: Cells
+    cells: FileCells
     values: list[int]
     order: list[int]
     mask: list[int]
@@ -30,7 +30,7 @@ class Roles:
     usual: dict[int, str] = field(default_factory=dict)  # the role that each column's name says, or ""
 
     @classmethod
-    def given(cls, cells: Cells) -> "Roles":
+    def given(cls, cells: FileCells) -> "Roles":
         table, request = cells.table, cells.request
         if not cells.rows and not any(map(callable, table.columns)):
             raise K.InputError("The table has no rows of data.")
@@ -122,7 +122,7 @@ def _counts_rows(x: np.ndarray) -> bool:
     return x.ndim == 1 and x[0] in (0, 1) and bool((np.diff(x) == 1).all())
 
 
-def _is_row_numbers(cells: Cells, i: int) -> bool:
+def _is_row_numbers(cells: FileCells, i: int) -> bool:
     name = cells.table.names[i]
     is_index = _ROW_NUMBERS.fullmatch(name) and (name or i == 0) and i not in cells.lists
     return bool(is_index and cells.kinds[i] == "numbers" and is_whole(cells[i]))

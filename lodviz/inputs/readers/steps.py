@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lodviz import kernels as K
-from lodviz.inputs.readers.cells import Cells
+from lodviz.inputs.readers.cells import FileCells
 from lodviz.inputs.readers.numbers import as_text, codes_of
 from lodviz.inputs.readers.request import ChoiceNeeded, shown
 from lodviz.inputs.readers.table import POOL
@@ -20,7 +20,7 @@ _IDS_COMPARED = 100_000  # with more ids than this, nobody typed them
 class Steps:
     """Sequences over a table's rows or, with `stored`, over the items in its lists of that shape."""
 
-    cells: Cells
+    cells: FileCells
     lod: K.LoD
     index: np.ndarray | slice = field(default_factory=lambda: slice(None))  # where each step is stored
     stored: K.LoD | None = None
@@ -86,7 +86,7 @@ class Steps:
         return steps if isinstance(self.index, slice) else self.index[steps]
 
 
-def grouped(cells: Cells, codes: list[np.ndarray], kept: np.ndarray | None) -> Steps:
+def grouped(cells: FileCells, codes: list[np.ndarray], kept: np.ndarray | None) -> Steps:
     """The table's rows, or the `kept` ones: a sequence for each id, in order of first appearance."""
     if not codes:
         blocks = cells.table.blocks if cells.request.by is None else ()
@@ -105,7 +105,7 @@ def grouped(cells: Cells, codes: list[np.ndarray], kept: np.ndarray | None) -> S
     return Steps(cells, K.LoD.from_lengths([*lengths, np.bincount(groups)]), index)
 
 
-def id_codes(cells: Cells, i: int) -> np.ndarray:
+def id_codes(cells: FileCells, i: int) -> np.ndarray:
     """Each row's id as a number. Ids are text, so 007 and 7 are two; text that looks the same is one."""
     column, name = cells.table.columns[i], cells.name(i)
     if i in cells.lists or pa.types.is_nested(column.type):

@@ -10,16 +10,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lodviz import kernels as K
-from lodviz.inputs.readers.request import Name, Names, find
+from lodviz.inputs.readers.request import ColumnNames, Name, find
 
-Array = Any  # of Arrow
+ArrowArray = Any  # of Arrow
 POOL = pa.system_memory_pool()  # Arrow's own pool takes twice the room, and is slow to give it back
 
 
 @dataclass(frozen=True)
-class Table:
+class FileTable:
     names: list[str]
-    columns: list[Array]  # for a column of lists, also a function that gives them as a LoD tensor
+    columns: list[ArrowArray]  # for a column of lists, also a function that gives them as a LoD tensor
     place: Callable[[int], str] = lambda row: f"Row {row + 1}"  # where the file's owner finds a row
     header: bool | None = None  # whether the names came from the first row; None if the format stores names
     blocks: Sequence[int] = ()  # the rows that follow a blank line
@@ -32,14 +32,14 @@ class Table:
     note: str = ""
 
     @classmethod
-    def of(cls, tensor: K.LoDTensor, ids: Array = None, **more: Any) -> "Table":
+    def of(cls, tensor: K.LoDTensor, ids: ArrowArray = None, **more: Any) -> "FileTable":
         """For a format that says by itself where its sequences are."""
         if ids is None:
             return cls(["values"], [lambda: tensor], **more)
         return cls(["id", "values"], [ids, lambda: tensor], **more)
 
     @classmethod
-    def of_arrow(cls, columns: Iterable[tuple[str, Array]], **more: Any) -> "Table":
+    def of_arrow(cls, columns: Iterable[tuple[str, ArrowArray]], **more: Any) -> "FileTable":
         flat = list(flattened(columns))
         return cls([name for name, _ in flat], [column for _, column in flat], **more)
 
@@ -49,7 +49,7 @@ class Table:
         is_made = self.names == ["values"] or (self.names == ["id", "values"] and not self.from_text)
         return self.header is not None or not is_made
 
-    def find(self, names: Names) -> list[int]:
+    def find(self, names: ColumnNames) -> list[int]:
         unknown = (name for name in names or () if type(name) is str and name.lstrip("~") not in self.names)
         if self.header is False and any(unknown):
             raise K.InputError("The file has no header, so its columns have no names.", "The first is by=0.")
@@ -68,7 +68,7 @@ def is_list(kind: pa.DataType) -> bool:
     return hasattr(kind, "value_field") and not pa.types.is_map(kind)
 
 
-def flattened(columns: Iterable[tuple[str, Array]]) -> Iterator[tuple[str, Array]]:
+def flattened(columns: Iterable[tuple[str, ArrowArray]]) -> Iterator[tuple[str, ArrowArray]]:
     """A column for each field of a record, or of a list of records, with codes and views written out."""
     for name, column in columns:
         kind = column.type

@@ -11,7 +11,7 @@ from lodviz.inputs.readers.roles import Roles
 
 # How unlikely a sum must be by chance: if its id is unlike the others, if it has an id of its own, or else.
 _WITH_ODD_ID, _WITH_OWN_ID, _WITH_SHARED_ID = 4, 15, 1000
-Layout = tuple[
+TotalRows = tuple[
     np.ndarray, np.ndarray, np.ndarray
 ]  # the totals' rows, and the start and end of what each adds
 
@@ -51,7 +51,7 @@ def _totals(values: list[np.ndarray], ids: np.ndarray, last_is_odd: bool) -> np.
     return np.array([], int)
 
 
-def _layouts(ids: np.ndarray, last_is_odd: bool) -> Iterator[tuple[Layout, int]]:
+def _layouts(ids: np.ndarray, last_is_odd: bool) -> Iterator[tuple[TotalRows, int]]:
     """The places where a spreadsheet puts its totals, each with the odds that it needs."""
     count = len(ids)
     ends = np.r_[np.flatnonzero(ids[1:] != ids[:-1]) + 1, count]
@@ -75,7 +75,7 @@ def _layouts(ids: np.ndarray, last_is_odd: bool) -> Iterator[tuple[Layout, int]]
     yield (np.r_[0], np.r_[1], np.r_[count]), _WITH_OWN_ID if (ids == ids[0]).sum() == 1 else _WITH_SHARED_ID
 
 
-def _odds(x: np.ndarray, layout: Layout, may_be_mean: bool) -> float:
+def _odds(x: np.ndarray, layout: TotalRows, may_be_mean: bool) -> float:
     """About how unlikely it is that the rows add up by chance, as 1, 2, 3 do. 0 if they do not add up."""
     odds = 1.0
     for row, start, end in zip(*layout):

@@ -1,1 +1,1 @@
-"""A module for each format. Its `decode` turns a file into a `Table`, and gives no column a role."""
+"""A module for each format. Its `decode` turns a file into a `FileTable`, and gives no column a role."""

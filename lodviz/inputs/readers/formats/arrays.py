@@ -15,12 +15,12 @@ from lodviz import kernels as K
 from lodviz.inputs import limits
 from lodviz.inputs.readers.names import BOUNDARIES, MASKS, usual_role
 from lodviz.inputs.readers.request import ChoiceNeeded, Request, find, shown
-from lodviz.inputs.readers.table import Table
+from lodviz.inputs.readers.table import FileTable
 
 Shapes = Mapping[str, tuple[int, ...]]
 
 
-def decode(file: IO[bytes], _: str, request: Request) -> Table:
+def decode(file: IO[bytes], _: str, request: Request) -> FileTable:
     """A few kilobytes can unpack to hundreds of megabytes, so each shape is checked before it is read."""
     with K.open_arrays(file, max_bytes=sys.maxsize) as stored:
         limits.check_file(size=stored.nbytes)
@@ -29,28 +29,28 @@ def decode(file: IO[bytes], _: str, request: Request) -> Table:
         sizes = [math.prod(shape[:2]) for shape in shapes.values()]
         limits.check_file(items=sum(sizes) if is_each else max(sizes, default=0))
         if "format_version" in stored:
-            return Table.of(K.load(file))
+            return FileTable.of(K.load(file))
         is_usable = {name: dtype.kind in "biufU" for name, dtype in stored.dtypes.items()}
         arrays = {name: stored[name] for name in shapes if is_usable[name] or sum(is_usable.values()) < 2}
     if results := [name for name in arrays if f"{name}.lod0" in arrays]:
-        return Table(results, [partial(_result, arrays, name) for name in results], one_value=True)
+        return FileTable(results, [partial(_result, arrays, name) for name in results], one_value=True)
     if is_each and request.columns is None:
         leading, trailing = ({shape[part] for shape in shapes.values()} for part in (np.s_[:-1], np.s_[1:]))
         if len(leading) == 1 and len(trailing) > 1:
             raise K.InputError("The arrays differ on their last axis, but the steps must be on the first.")
-        return Table.of(K.LoDTensor.from_sequences(arrays.values()), note="Each array is a sequence.")
+        return FileTable.of(K.LoDTensor.from_sequences(arrays.values()), note="Each array is a sequence.")
     if not (shapes := {name: array.shape for name, array in arrays.items() if is_usable[name]}):
         raise K.InputError("The file holds no array of numbers.")
     main = values_among(shapes, request)
     if levels := levels_among(shapes, main, request):
         make = K.LoDTensor.from_lengths if levels == "lengths" else K.LoDTensor
-        return Table.of(make(arrays[main], arrays[levels]))
+        return FileTable.of(make(arrays[main], arrays[levels]))
     rows = table_rows(shapes, main, arrays.__getitem__, request)
     columns = {name: _column(arrays[name], rows) for name in shapes if rows in (0, 1, shapes[name][0])}
     is_said = request.wide is not None or request.by is not None or request.mask == ()
     is_a_batch = rows and any(usual_role(name) and shapes[name] == shapes[main] for name in columns)
     needs_boundaries = not (is_said or is_a_batch)
-    return Table(
+    return FileTable(
         list(columns), list(columns.values()), one_value=not request.by, needs_boundaries=needs_boundaries
     )
 

@@ -14,7 +14,7 @@ from scipy.io import wavfile
 from lodviz import kernels as K
 from lodviz.inputs import limits
 from lodviz.inputs.readers.request import shown
-from lodviz.inputs.readers.table import Table
+from lodviz.inputs.readers.table import FileTable
 
 RATE = 16_000
 WINDOW, HOP = 320, 160  # 20 ms every 10 ms
@@ -22,7 +22,7 @@ BINS = WINDOW // 2 + 1
 FLOOR = 1e-10  # silence has no logarithm
 
 
-def read_recordings(files: Iterable[tuple[str, bytes]]) -> Table:
+def read_recordings(files: Iterable[tuple[str, bytes]]) -> FileTable:
     """One sequence for each (name, content)."""
     sequences, names, rows = [], [], 0
     for name, content in files:
@@ -33,7 +33,7 @@ def read_recordings(files: Iterable[tuple[str, bytes]]) -> Table:
         rows += len(sequences[-1])
     labels = [f"{bin * RATE // WINDOW} Hz" for bin in range(BINS)]
     note = "One row every 10 ms, with the log of the power at each frequency."
-    return Table.of(K.LoDTensor.from_sequences(sequences), pa.array(names), labels=labels, note=note)
+    return FileTable.of(K.LoDTensor.from_sequences(sequences), pa.array(names), labels=labels, note=note)
 
 
 def log_spectrogram(samples: np.ndarray, rate: int) -> np.ndarray:

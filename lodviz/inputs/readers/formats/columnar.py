@@ -13,12 +13,12 @@ from lodviz import kernels as K
 from lodviz.inputs import limits
 from lodviz.inputs.readers.names import ID_NAME, usual_role
 from lodviz.inputs.readers.request import Request, folded
-from lodviz.inputs.readers.table import Array, Table, is_list, refusing_damage
+from lodviz.inputs.readers.table import ArrowArray, FileTable, is_list, refusing_damage
 
 _COMPRESSED = (0xFD2FB528, 0x184D2204)  # how a frame of Zstandard and one of LZ4 begin
 
 
-def decode(file: IO[bytes], name: str, request: Request) -> Table:
+def decode(file: IO[bytes], name: str, request: Request) -> FileTable:
     content = file.read()
     with refusing_damage("Parquet or Arrow", pa.ArrowException, OSError, UnicodeError, struct.error):
         loaded, names = _parquet(content, request) if content[:4] == b"PAR1" else _arrow(content)
@@ -27,7 +27,7 @@ def decode(file: IO[bytes], name: str, request: Request) -> Table:
         limits.check_file(size=sum(sizes))
         columns, are_read = iter(loaded.columns), set(loaded.column_names)
         unread = pa.nulls(loaded.num_rows, pa.struct([]))  # it holds the place, so that positions stay true
-        return Table.of_arrow([(name, next(columns) if name in are_read else unread) for name in names])
+        return FileTable.of_arrow([(name, next(columns) if name in are_read else unread) for name in names])
 
 
 def _parquet(content: bytes, request: Request) -> tuple[pa.Table, list[str]]:
@@ -92,7 +92,7 @@ def _lengths(header: bytes) -> np.ndarray:
     return np.array(struct.unpack_from(f"<{2 * count}q", header, at + 4)[::2])
 
 
-def _expanded(array: Array, repeats: float = 1) -> int:
+def _expanded(array: ArrowArray, repeats: float = 1) -> int:
     """The bytes that an array takes once what it stores only once is written out, as views and codes are."""
     array = getattr(array, "storage", array)
     if is_list(array.type):

@@ -9,17 +9,17 @@ import numpy as np
 from lodviz import kernels as K
 from lodviz.inputs import limits
 from lodviz.inputs.readers import numbers
-from lodviz.inputs.readers.cells import Cells
+from lodviz.inputs.readers.cells import FileCells
 from lodviz.inputs.readers.request import Request, folded, shown
-from lodviz.inputs.readers.table import Table
+from lodviz.inputs.readers.table import FileTable
 
 
-def results(table: Table, request: Request) -> Table | None:
+def results(table: FileTable, request: Request) -> FileTable | None:
     """A column for each result that has sequences, or None if the table is no download."""
     at = {folded(name): i for i, name in enumerate(table.names)}
     if request.by or not {"result", "sequence", "row", "c0"} <= at.keys():
         return None
-    cells = Cells(table, Request(decimal=request.decimal))
+    cells = FileCells(table, Request(decimal=request.decimal))
     names = numbers.as_text(table.columns[at["result"]]).to_numpy(zero_copy_only=False)
     columns = [at[name] for name in takewhile(at.__contains__, (f"c{i}" for i in count()))]
 
@@ -45,4 +45,4 @@ def results(table: Table, request: Request) -> Table | None:
         return K.LoDTensor(np.column_stack([values(rows, i) for i in filled or columns[:1]]), lod)
 
     ragged = list(dict.fromkeys(names[~cells.missing([at["sequence"]])[:, 0]]))
-    return Table(ragged, [partial(tensor, name) for name in ragged], one_value=True)
+    return FileTable(ragged, [partial(tensor, name) for name in ragged], one_value=True)

@@ -10,13 +10,13 @@ from lodviz.inputs.readers import numbers
 from lodviz.inputs.readers.formats import downloads, header, series
 from lodviz.inputs.readers.numbers import as_text, matches
 from lodviz.inputs.readers.request import ChoiceNeeded, Request, shown
-from lodviz.inputs.readers.table import Array, Table
+from lodviz.inputs.readers.table import ArrowArray, FileTable
 
 
 class Grid:
     """All the cells end to end. Row i has `widths[i]` from `starts[i]`, less the empty ones at its end."""
 
-    def __init__(self, rows: Array) -> None:
+    def __init__(self, rows: ArrowArray) -> None:
         offsets = np.asarray(rows.offsets)
         self.cells, self.starts = as_text(rows.flatten()), offsets[:-1]
         self.widths = self.widths_of(np.asarray(pc.not_equal(self.cells, "")))
@@ -30,13 +30,13 @@ class Grid:
     def row(self, i: int) -> list[str]:
         return self.cells.slice(self.starts[i], self.widths[i]).to_pylist()
 
-    def column(self, col: int, rows: np.ndarray) -> Array:
+    def column(self, col: int, rows: np.ndarray) -> ArrowArray:
         return self.cells.take(pa.array(self.starts[rows] + col, mask=self.widths[rows] <= col))
 
     def comments(self) -> np.ndarray:
         """`#12,5,6` is no comment, but a row whose id is #12. So is `#,5,6` if it is like the other rows."""
         first = self.column(0, np.arange(len(self.starts))).fill_null("")
-        if not (marked := matches(first, r"#.*|(%+|//)(\s.*)?")).any():
+        if not (marked := matches(first, r"#.*|(%+|//)(\s.*)?|```\w*")).any():
             return marked
         is_value = np.r_[0, matches(self.cells, header.VALUE).cumsum()]
         values = is_value[self.starts + self.widths] - is_value[self.starts]
@@ -45,7 +45,7 @@ class Grid:
         return marked & ~is_like_rows & ~(matches(first, r"#+[^\s#].*") & (values > 0))
 
 
-def decode(cells: Array, request: Request, semicolons: bool = False) -> Table:
+def decode(cells: ArrowArray, request: Request, semicolons: bool = False) -> FileTable:
     grid = Grid(cells)
     is_comment = grid.comments()
     rows = np.flatnonzero((grid.widths > 0) & ~is_comment)
@@ -72,7 +72,7 @@ def decode(cells: Array, request: Request, semicolons: bool = False) -> Table:
     ]
     # A column with neither a name nor a value is only a spreadsheet's margin.
     columns = [(name, each) for name, each in columns if name or pc.any(pc.not_equal(each, "")).as_py()]
-    table = Table(
+    table = FileTable(
         [name if names else f"column {i}" for i, (name, _) in enumerate(columns)],
         [column for _, column in columns],
         lambda row: f"Row {rows[row] + 1}",
@@ -84,7 +84,7 @@ def decode(cells: Array, request: Request, semicolons: bool = False) -> Table:
     return downloads.results(table, request) or table
 
 
-def _lines(grid: Grid, rows: np.ndarray, blocks: np.ndarray, request: Request) -> Table | None:
+def _lines(grid: Grid, rows: np.ndarray, blocks: np.ndarray, request: Request) -> FileTable | None:
     """Lines of numbers that differ in length, each perhaps after an id. None if they are a table's rows."""
     firsts = grid.column(0, rows).fill_null("")
     are_words = not matches(firsts[:200], numbers.NUMBER).any()
@@ -112,4 +112,4 @@ def _lines(grid: Grid, rows: np.ndarray, blocks: np.ndarray, request: Request) -
     lod = K.LoD.from_lengths([lengths])
     words = grid.cells.take(np.repeat(grid.starts[rows] + has_ids, lengths) + lod.positions)
     values = series.numbers_in(pa.LargeListArray.from_arrays(lod.offsets, words), rows + 1, request.decimal)
-    return Table.of(K.LoDTensor(values[:, None], lod), firsts if has_ids else None, header=False)
+    return FileTable.of(K.LoDTensor(values[:, None], lod), firsts if has_ids else None, header=False)

@@ -16,12 +16,12 @@ import pyarrow.json
 
 from lodviz import kernels as K
 from lodviz.inputs import limits
-from lodviz.inputs.readers.cells import Cells
+from lodviz.inputs.readers.cells import FileCells
 from lodviz.inputs.readers.formats import arrays
 from lodviz.inputs.readers.lists import unnested
 from lodviz.inputs.readers.names import usual_role
 from lodviz.inputs.readers.request import Request, folded, listed, shown
-from lodviz.inputs.readers.table import POOL, Array, Table, flattened, is_list
+from lodviz.inputs.readers.table import POOL, ArrowArray, FileTable, flattened, is_list
 
 BLOCK_BYTES = 2**22
 _BYTES_A_KEY = 2**12  # each column of a block has a fixed cost, so records with many keys get larger blocks
@@ -32,17 +32,19 @@ _FAULTS = {
     "'": "text must be in double quotation marks. From Python, write the file with json.dump.",
     r"\s*$": "it ends before its brackets close. For one value over several lines, end the name in .json.",
 }
-Block = dict[str, Array]  # the columns of some records
+Records = dict[str, ArrowArray]  # the columns of some records
 
 
-def decode(file: IO[bytes], name: str, request: Request) -> Table:
+def decode(file: IO[bytes], name: str, request: Request) -> FileTable:
     encoding = json.detect_encoding(file.read(4))
     file.seek(0)
     if encoding != "utf-8":
         file = io.BytesIO(file.read().decode(encoding).encode())
-    if name.endswith((".jsonl", ".ndjson")):
+    ends_lines_in_cr = re.search(rb"\r[^\n]", file.read(2**16))
+    file.seek(0)
+    if name.endswith((".jsonl", ".ndjson")) and not ends_lines_in_cr:
         return _from_lines(file)
-    text = file.read().decode()
+    text = re.sub("\r\n?", "\n", file.read().decode())
     if re.match(r"\s*[\[{].*[\]}]\s*\n\s*[\[{]", text) or not text.strip():  # one value a line
         return _from_lines(io.BytesIO(text.encode()))
     [value] = _parse({1: text})
@@ -53,14 +55,14 @@ def decode(file: IO[bytes], name: str, request: Request) -> Table:
     return _from_items(value)
 
 
-def _from_items(items: list[Any]) -> Table:
+def _from_items(items: list[Any]) -> FileTable:
     if not items:
-        return Table.of(K.LoDTensor(np.empty((0, 1)), [[0]]))
+        return FileTable.of(K.LoDTensor(np.empty((0, 1)), [[0]]))
     items = items if any(isinstance(item, list | dict) for item in items) else [items]
     return _table([_block(items, "Item [{}]".format)], "Item [{}]".format)
 
 
-def _from_object(fields: dict[str, Any], request: Request) -> Table:
+def _from_object(fields: dict[str, Any], request: Request) -> FileTable:
     """The items under some key, rows with their LoD, a table stored as columns, or one record."""
     found = {name: value for name, value in fields.items() if isinstance(value, list)}
     if not found:
@@ -73,7 +75,9 @@ def _from_object(fields: dict[str, Any], request: Request) -> Table:
     main = arrays.values_among(shapes, request)
     if levels := arrays.levels_among(shapes, main, request):
         make = K.LoDTensor.from_lengths if levels == "lengths" else K.LoDTensor
-        return Table.of(make(Cells(_from_items([found[main]]), request).tensor(0).data, found[levels]))
+        return FileTable.of(
+            make(FileCells(_from_items([found[main]]), request).tensor(0).data, found[levels])
+        )
     rows = arrays.table_rows(shapes, main, lambda name: np.asarray(_array(found[name])), request)
     sizes = {len(value) for value in found.values()}
     has_cuts = request.boundaries or {usual_role(name, ()) for name in found} - {"", "order", "label"}
@@ -92,9 +96,9 @@ def _shape(value: Any) -> tuple[int, ...]:
     return (len(value), *_shape(next(iter(value), None))) if isinstance(value, list) else ()
 
 
-def _from_lines(file: IO[bytes]) -> Table:
+def _from_lines(file: IO[bytes]) -> FileTable:
     """pyarrow parses a block at a time. Python parses the first, and any with a new key, type or fault."""
-    blocks: list[Block] = []
+    blocks: list[Records] = []
     types: dict[str, pa.DataType] = {}
     line_numbers: list[Any] = []  # for each block, the line of each record
     size, lines, rows, items = 2**15, 0, 0, 0
@@ -132,11 +136,11 @@ def _from_lines(file: IO[bytes]) -> Table:
     return _table(blocks, place)
 
 
-def _rows_in(block: Block) -> int:
+def _rows_in(block: Records) -> int:
     return len(next(iter(block.values()), ()))
 
 
-def _by_arrow(text: bytes, types: dict[str, pa.DataType]) -> Block:
+def _by_arrow(text: bytes, types: dict[str, pa.DataType]) -> Records:
     """No columns if the lines have a fault, another key or type, or a number that may have been rounded."""
     if text.lstrip()[:1] == b"[":  # pyarrow reads only records
         text = b'{"values":' + text.strip().replace(b"\n", b'}\n{"values":') + b"}"
@@ -188,7 +192,7 @@ def _parse(texts: dict[int, str]) -> list[Any]:
     return values
 
 
-def _block(items: list[Any], place: Callable[[int], str], first_row: int = 0) -> Block:
+def _block(items: list[Any], place: Callable[[int], str], first_row: int = 0) -> Records:
     if not any(isinstance(item, dict) for item in items):
         return {_LISTS: _array(items)} if items else {}
     for row, item in enumerate(items, first_row):
@@ -199,7 +203,7 @@ def _block(items: list[Any], place: Callable[[int], str], first_row: int = 0) ->
     return {key: _array([item.get(key) for item in items]) for key in keys}
 
 
-def _array(values: list[Any]) -> Array:
+def _array(values: list[Any]) -> ArrowArray:
     """Values of several kinds become text, as in a CSV, so that the odd one is named if it is read."""
     with suppress(pa.ArrowException, OverflowError):
         array = pa.array(values, memory_pool=POOL)
@@ -212,12 +216,12 @@ def _array(values: list[Any]) -> Array:
     return _as_text(values)
 
 
-def _as_text(values: list[Any]) -> Array:
+def _as_text(values: list[Any]) -> ArrowArray:
     return pa.array([v if v is None or isinstance(v, str) else json.dumps(v) for v in values], pa.string())
 
 
-def _table(blocks: list[Block], place: Callable[[int], str]) -> Table:
-    columns: Block = {}
+def _table(blocks: list[Records], place: Callable[[int], str]) -> FileTable:
+    columns: Records = {}
     spellings: dict[str, str] = {}
     for name in dict.fromkeys(chain.from_iterable(blocks)):
         column = _joined([block[name] if name in block else pa.nulls(_rows_in(block)) for block in blocks])
@@ -227,10 +231,10 @@ def _table(blocks: list[Block], place: Callable[[int], str]) -> Table:
             pairs = zip(columns[first].to_pylist(), column.to_pylist())
             name, column = first, _array([b if a is None else a for a, b in pairs])
         columns[name] = column
-    return Table.of_arrow(columns.items(), place=place, from_text=True)
+    return FileTable.of_arrow(columns.items(), place=place, from_text=True)
 
 
-def _joined(parts: list[Array]) -> Array:
+def _joined(parts: list[ArrowArray]) -> ArrowArray:
     with suppress(pa.ArrowException):
         tables = [pa.table({"": part}) for part in parts]
         return pa.concat_tables(tables, promote_options="permissive", memory_pool=POOL)[0]

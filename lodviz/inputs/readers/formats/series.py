@@ -14,14 +14,14 @@ from lodviz import kernels as K
 from lodviz.inputs import limits
 from lodviz.inputs.readers import numbers
 from lodviz.inputs.readers.numbers import as_text, matches
-from lodviz.inputs.readers.table import Array, Table
+from lodviz.inputs.readers.table import ArrowArray, FileTable
 
 
-def lines_of(text: str) -> Array:
+def lines_of(text: str) -> ArrowArray:
     return pc.split_pattern(pa.array([text], pa.large_string()), "\n").flatten()
 
 
-def numbers_in(words: Array, lines: np.ndarray, decimal: str | None = None) -> np.ndarray:
+def numbers_in(words: ArrowArray, lines: np.ndarray, decimal: str | None = None) -> np.ndarray:
     """The numbers of a list of words for each line, end to end. If all are whole they stay so."""
     flat = as_text(words.flatten())
     limits.check_file(items=len(flat))
@@ -35,7 +35,7 @@ def numbers_in(words: Array, lines: np.ndarray, decimal: str | None = None) -> n
     raise K.InputError("The file has a whole number that is too large for int64.")
 
 
-def from_kaldi(text: str) -> Table:
+def from_kaldi(text: str) -> FileTable:
     """`id [`, then a row a line, until `]`. On one line it is a vector: a sequence of single numbers."""
     lines = as_text(lines_of(text))
     places = np.flatnonzero(~matches(lines, r"|[#%].*"))
@@ -53,10 +53,10 @@ def from_kaldi(text: str) -> Table:
     values = numbers_in(words, places)
     x = _tensor(values, widths, places, np.add.reduceat(counts, np.flatnonzero(opens)))
     ids = pc.replace_substring_regex(lines.filter(opens), r"\s*\[.*", "")
-    return Table.of(x if (opens == closes).all() else x.with_data(x.data.astype(float)), ids)
+    return FileTable.of(x if (opens == closes).all() else x.with_data(x.data.astype(float)), ids)
 
 
-def from_ts(text: str) -> Table:
+def from_ts(text: str) -> FileTable:
     """A series a line. Colons separate its dimensions, which become the columns, and a label may end it."""
     head, body = re.split(r"(?im)^\s*@data\b", text, maxsplit=1)
     if "@attribute" in head.lower():
@@ -83,7 +83,7 @@ def from_ts(text: str) -> Table:
     words = pc.split_pattern(pa.array(series, pa.large_string()), ",")
     values, counts = numbers_in(words, np.array(places)), np.asarray(words.value_lengths().fill_null(0))
     x = _tensor(values.astype(float), np.array(widths, int), np.array(places), counts)
-    return Table.of(x, note="Each series is a sequence, with a column for each dimension.")
+    return FileTable.of(x, note="Each series is a sequence, with a column for each dimension.")
 
 
 def _tensor(values: np.ndarray, widths: np.ndarray, lines: np.ndarray, counts: np.ndarray) -> K.LoDTensor:

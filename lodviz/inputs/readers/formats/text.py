@@ -18,7 +18,7 @@ from lodviz import kernels as K
 from lodviz.inputs import limits
 from lodviz.inputs.readers.formats import grid, series
 from lodviz.inputs.readers.request import Request
-from lodviz.inputs.readers.table import Array, Table
+from lodviz.inputs.readers.table import ArrowArray, FileTable
 
 # Given a free choice, chardet takes a few accents among numbers for some other alphabet.
 _ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be cp1250 cp1251 cp1252 cp932 gb18030 cp949 big5"
@@ -27,7 +27,7 @@ _COMMENT = r"(?m)^ *(#+|%+|//) .*"
 _CELL_LIMIT = threading.Lock()  # the csv module has one limit for the whole process
 
 
-def decode(file: IO[bytes], name: str, request: Request) -> Table:
+def decode(file: IO[bytes], name: str, request: Request) -> FileTable:
     content = file.read()
     if re.match(rb"\S+ \0B", content):
         raise K.InputError(
@@ -65,7 +65,7 @@ def _encoding(content: bytes, request: Request) -> str:
     return found["encoding"] or "utf-8"
 
 
-def _split(text: str, delimiter: str) -> Array:
+def _split(text: str, delimiter: str) -> ArrowArray:
     """A list of cells for each row, blank rows too."""
     lines = series.lines_of(text)
     longest = pc.max(pc.utf8_length(lines)).as_py()
@@ -78,7 +78,7 @@ def _split(text: str, delimiter: str) -> Array:
     source = io.StringIO(text.replace(delimiter, delimiter[0]))
     reader = csv.reader(source, delimiter=delimiter[0], skipinitialspace=True, strict=True)
     rows: list[list[str]] = []
-    blocks: list[Array] = []
+    blocks: list[ArrowArray] = []
     with _CELL_LIMIT:
         before = csv.field_size_limit(limits.LINE_CHARACTERS)
         try:
@@ -96,7 +96,7 @@ def _split(text: str, delimiter: str) -> Array:
     return pa.concat_arrays(blocks)
 
 
-def _has_quotes_as_words(lines: Array) -> bool:
+def _has_quotes_as_words(lines: ArrowArray) -> bool:
     """Whether some cell is just a quotation mark, as in a list of tokens, in a table with whole lines."""
     tabs = np.asarray(pc.count_substring(lines.filter(pc.not_equal(lines, "")), "\t"))
     return np.ptp(tabs) == 0 and pc.any(pc.match_substring_regex(lines, '(^|\t)"(\t|$)')).as_py()

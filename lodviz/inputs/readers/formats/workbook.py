@@ -14,12 +14,12 @@ from lodviz import kernels as K
 from lodviz.inputs import limits
 from lodviz.inputs.readers.formats import grid
 from lodviz.inputs.readers.request import ChoiceNeeded, Request, find, folded, listed, shown
-from lodviz.inputs.readers.table import Table, refusing_damage
+from lodviz.inputs.readers.table import FileTable, refusing_damage
 
 _NUMBERS = re.compile(r"[-\[\]\d.,e ]+")
 
 
-def decode(file: IO[bytes], _: str, request: Request) -> Table:
+def decode(file: IO[bytes], _: str, request: Request) -> FileTable:
     with refusing_damage("an Excel workbook without a password", Exception):
         with zipfile.ZipFile(file) as archive:
             limits.check_file(size=sum(member.file_size for member in archive.infolist()))
