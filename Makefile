@@ -1,10 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test quick test-bounds test-opengl lint lint-js
+.PHONY: run test quick test-bounds test-opengl lint lint-js docs
 
 run: .venv/installed
-	$(BIN)/streamlit run app.py $(ARGS)
+	$(BIN)/lodviz $(ARGS)
 
 test: .venv/installed-test
 	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
@@ -24,6 +24,9 @@ lint: .venv/installed-test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/installed
+	$(BIN)/python docs/make_api.py > docs/api.md
 
 # The only target that needs Node.
 lint-js: .ci/node_modules
