@@ -98,10 +98,7 @@ def _wrong(x: K.LoDTensor, replayed: dict[str, Any]) -> np.ndarray:
 def _harm(batch: Batch) -> str:
     """What overwriting does to the gradient of the whole tensor, however little of it is drawn."""
     if batch.tensor.lod.lengths.max(initial=0) <= 1:
-        return (
-            "**Here it does no harm:** no sequence has two rows, so there is one call and no share to lose. "
-            "That is how this mistake passes a test."
-        )
+        return "**Here it does no harm:** no sequence has two rows, so there is only one call."
     excerpt = MISTAKES["assign_not_add"].excerpt(batch.tensor, None)
     x = one_level(part_of(batch, excerpt).tensor)
     wrong = _wrong(x, replay(x, 2 * np.eye(x.shape[1]), add=False))

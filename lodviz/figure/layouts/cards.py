@@ -50,8 +50,8 @@ def _words(canvas: Canvas, words: str) -> Block:
 def _rows(canvas: Canvas, cells: Cells, rows: Sequence[int | None]) -> Block:
     """A stack of rows, where None is a row of padding."""
     matrix = cells.matrix
-    worded = matrix.panel.row_labels is not None or matrix.row_seq is not None
-    names = {row: _row_name(cells, row) for row in rows if worded and row is not None}
+    worded = matrix.panel.row_labels is not None
+    names = {row: shorten(matrix.row_name(row), 16) for row in rows if worded and row is not None}
     margin = max((text_width(name, 15) + 8 for name in names.values()), default=0)
 
     def draw(x: float, top: float) -> None:
@@ -67,13 +67,6 @@ def _rows(canvas: Canvas, cells: Cells, rows: Sequence[int | None]) -> Block:
     return Block(margin + cells.row_width, cells.height * len(rows), draw)
 
 
-def _row_name(cells: Cells, row: int) -> str:
-    matrix = cells.matrix
-    if matrix.panel.row_labels is None:
-        return matrix.labels[matrix.seq(row) or 0]
-    return shorten(matrix.row_name(row), 16)
-
-
 def _card(canvas: Canvas, body: Block, seq: int | None, heading: str) -> Block:
     """A frame around `body`: coloured and lettered for a sequence, plain for a group of them."""
     chip = 0 if seq is None else canvas.chip_width(seq) + 5
@@ -81,14 +74,10 @@ def _card(canvas: Canvas, body: Block, seq: int | None, heading: str) -> Block:
     height = HEAD + body.height + GAP
 
     def draw(x: float, y: float) -> None:
-        if seq is None:
-            style = {"fill": NEUTRAL, "stroke": INK, "stroke_opacity": 0.55, "stroke_width": 1.5}
-        else:
-            style = {
-                "fill": canvas.labels.colour(seq),
-                "stroke": canvas.labels.colour(seq),
-                "stroke_width": 2.5,
-            }
+        style = {"fill": NEUTRAL, "stroke": INK, "stroke_opacity": 0.55, "stroke_width": 1.5}
+        if seq is not None:
+            colour = canvas.labels.colour(seq)
+            style = {"fill": colour, "stroke": colour, "stroke_width": 2.5}
             canvas.chip(x + GAP + canvas.chip_width(seq) / 2, y + 18, seq)
         canvas.box(x, y, width, height, rx=10, fill_opacity=0.05, **style)
         canvas.label(x + GAP + chip, y + 18, heading, anchor="start")
@@ -110,20 +99,17 @@ def draw_nested(cells: Cells) -> Canvas:
 
     def card(branch: Branch) -> Block:
         innermost = branch.level == len(levels) - 1
-        lettered = innermost and matrix.row_seq is None
         if branch.children:
             body = _flow([card(child) for child in branch.children])
+        elif branch.rows:
+            body = _rows(canvas, cells, branch.rows)
         else:
-            body = (
-                _rows(canvas, cells, branch.rows)
-                if branch.rows
-                else _words(canvas, branch.emptiness(matrix.labels if lettered else None))
-            )
+            body = _words(canvas, branch.emptiness(matrix.labels if innermost else None))
         heading = f"{'rows' if innermost else 'sequences'} {branch.start}:{branch.end}"
-        if not lettered:
+        if not innermost:
             heading = f"level {branch.level + len(matrix.levels) - len(levels)} · {heading}"
         heading += "" if branch.opens and branch.closes else " (part)"
-        return _card(canvas, body, branch.first if lettered and not branch.folded else None, heading)
+        return _card(canvas, body, branch.first if innermost and not branch.folded else None, heading)
 
     return _finish(canvas, [card(branch) for branch in outline(levels, cells.window.span)])
 
@@ -135,6 +121,5 @@ def draw_padded(cells: Cells) -> Canvas:
         start, end = int(offsets[seq]), int(offsets[seq + 1])
         rows = [start + step if start + step < end else None for step in window.steps]
         length = end - start if matrix.lengths is None else matrix.lengths[seq]
-        lettered = seq if matrix.row_seq is None else None
-        boxes.append(_card(canvas, _rows(canvas, cells, rows), lettered, f"length {length}"))
+        boxes.append(_card(canvas, _rows(canvas, cells, rows), seq, f"length {length}"))
     return _finish(canvas, boxes)

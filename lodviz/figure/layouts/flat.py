@@ -21,7 +21,7 @@ EMPTY_BAND = 26
 HEADER = 30
 
 
-class Flat:
+class FlatLayout:
     def __init__(self, cells: Cells) -> None:
         self.cells, self.matrix, self.canvas = cells, cells.matrix, Canvas(cells.matrix.labels)
         matrix, groups, self.rows = self.matrix, cells.matrix.row_groups, cells.window.span
@@ -213,4 +213,4 @@ class Flat:
 
 
 def draw_flat(cells: Cells) -> Canvas:
-    return Flat(cells).draw()
+    return FlatLayout(cells).draw()

@@ -8,7 +8,7 @@ from typing import Any
 from lodviz import kernels as K
 from lodviz.inputs import limits
 
-from .syntax import ELEMENTWISE, Line, Node, parse, refusal
+from .syntax import ELEMENTWISE, Assignment, Node, parse, refusal
 from .widths import Widths
 
 MAX_STATES = 4
@@ -27,7 +27,7 @@ class Step:
     operations, cells: roughly what one step costs, and the memory that it takes for one sequence.
     """
 
-    lines: tuple[Line, ...]
+    lines: tuple[Assignment, ...]
     states: dict[str, int]
     results: dict[str, int]
     parameters: dict[str, tuple[int, ...]]

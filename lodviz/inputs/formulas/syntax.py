@@ -49,7 +49,7 @@ class Node:
 
 
 @dataclass(frozen=True)
-class Line:
+class Assignment:
     """`names = tree`. Several names share the tree's columns equally."""
 
     number: int
@@ -61,7 +61,7 @@ def refusal(line: int, message: str) -> K.InputError:
     return K.InputError(f"Line {line}: {message}")
 
 
-def parse(text: str, hidden: int) -> list[Line]:
+def parse(text: str, hidden: int) -> list[Assignment]:
     """The formula's lines. Arithmetic on plain numbers, of which H (`hidden`) is one, is done here."""
     limits.check("characters in the formula", len(text), limits.FORMULA_CHARACTERS, "Shorten it.")
     # The page's own formulas call the input x_t. A formula that assigns that name keeps it for itself.
@@ -77,7 +77,7 @@ def parse(text: str, hidden: int) -> list[Line]:
 class _Reader:
     def __init__(self, hidden: int, inputs: set[str]) -> None:
         self._inputs = inputs
-        self.lines: list[Line] = []
+        self.lines: list[Assignment] = []
         self._constants = {"H": float(hidden)}
         self._assigned: dict[str, int] = {}
         self._read: set[str] = set()
@@ -124,7 +124,7 @@ class _Reader:
         if tree.op == "number" and len(names) == 1 and names[0] not in self._read:
             self._constants[names[0]] = tree.detail
         else:
-            self.lines.append(Line(self._number, tuple(names), tree))
+            self.lines.append(Assignment(self._number, tuple(names), tree))
 
     def _name(self, name: str) -> str:
         if name in _CALLABLE:

@@ -7,7 +7,7 @@ equally wide, and concat(a, b) is as wide as both. Whatever that leaves open get
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from .syntax import Line, Node, refusal
+from .syntax import Assignment, Node, refusal
 
 MAX_WIDTH = 256
 
@@ -40,7 +40,7 @@ class Value(NamedTuple):
 class Widths:
     """The names of a formula: `values` for x, the states and each line, and `parameters` for the rest."""
 
-    def __init__(self, lines: list[Line], width: int, hidden: int) -> None:
+    def __init__(self, lines: list[Assignment], width: int, hidden: int) -> None:
         self.every: list[Width] = []
         self.states: list[str] = []
         self.parameters: dict[str, tuple[Width, ...]] = {}
@@ -69,7 +69,7 @@ class Widths:
             first.size, first.at_least = first.size or second.size, max(first.at_least, second.at_least)
             second.same_as = first
 
-    def _assign(self, line: Line) -> None:
+    def _assign(self, line: Assignment) -> None:
         self._line = line.number
         value = self._value(line.tree)
         if len(line.names) > 1:

@@ -91,12 +91,7 @@ PAGE = Page(
         Whole("window", "Rows each side", 1, 0, 10**6, when=("windowed", True)),
         Real("scale", "Scale", packings.SCALE, 0, 10, step=0.05, help="At 0, attention is a plain mean."),
         Whole(
-            "head",
-            "Head",
-            0,
-            0,
-            10**6,
-            help=f"A wide tensor is cut into heads of {HEAD_WIDTH} columns. Past the end, the last.",
+            "head", "Head", 0, 0, 10**6, help=f"Each has {HEAD_WIDTH} columns of x. Past the end, the last."
         ),
     ],
     view=by_sequence(view),

@@ -120,9 +120,7 @@ def draw(batch: Batch, excerpt: Excerpt, run: Run, seq: int | None) -> tuple[Fig
     if wrong:
         row = [right.rows(given), right.matrix("weights"), wrong.matrix("weights", "wrong weights")]
         if backward and not np.array_equal(*(run.tensors[f"{p}grad_out"].data for p in ("", "wrong_"))):
-            row.insert(
-                1, Panel("wrong_grad_out", run.tensors["wrong_grad_out"], "wrong grad_out", "gradient")
-            )
+            row.insert(1, Panel("wrong_grad_out", run.tensors["wrong_grad_out"], role="gradient"))
         row += [right.rows(result), wrong.rows(result, f"wrong {result}", joined=True)]
     elif backward:
         row = [right.rows(given), right.matrix("weights")]
