@@ -17,7 +17,7 @@ from lodviz.views import Choice, Code, Page, Prose, Run, Scenario, View
 from lodviz.views.common.chosen import Viewer, by_excerpt, by_sequence
 from lodviz.views.common.reshaping import in_groups, part_of, window_on
 
-STEPS = 6  # drawn of a long sequence: few enough that a mistake in its last row is on the first screen
+STEPS = 4  # drawn of a long sequence: few enough that a mistake in its last row is on the first screen
 
 
 class Comparison:

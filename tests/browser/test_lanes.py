@@ -37,7 +37,10 @@ def lit(page, state):
 
 
 def in_sight_above_the_arithmetic(page, selector):
-    box, strip = page.locator(selector).bounding_box(), page.locator(".inspector").bounding_box()
+    box = strip = None
+    while not (box and strip):  # an answer from Python may replace the picture while it is measured
+        expect(page.locator(selector)).to_be_visible()
+        box, strip = page.locator(selector).bounding_box(), page.locator(".inspector").bounding_box()
     return box["y"] + box["height"] <= strip["y"] + 1 and strip["y"] + strip["height"] <= 721
 
 

@@ -91,7 +91,7 @@ def test_the_menus_of_an_open_cell_cover_none_of_its_numbers(visit):
 
 def test_every_pack_of_the_recordings_can_be_opened(visit):
     page = visit("Packing", x="recordings", s_capacity=2048)
-    expect(page.locator('[data-cell^="pack["][aria-label*="sequence 0)"]').first).to_be_in_viewport()
+    expect(page.locator('[data-cell^="pack["][aria-label*="sequence 0,"]').first).to_be_in_viewport()
     for pack in (1, 2):
         page.get_by_role("button", name="Next pack").click()
         expect(page.get_by_role("group", name=re.compile(f"^Pack {pack},"))).to_be_visible(timeout=WAIT)
@@ -117,5 +117,5 @@ def test_a_filter_that_no_longer_fits_is_explained_and_mended_by_a_button(visit)
 def test_right_and_wrong_stay_side_by_side_on_a_phone(visit, name, settings, pair):
     page = visit(name, (390, 800), **settings)
     right, wrong = (cell(page, f"{each}[0,0]").bounding_box() for each in pair)
-    assert right["y"] == pytest.approx(wrong["y"], abs=1)
+    assert right["y"] == pytest.approx(wrong["y"], abs=4)  # a marked cell has a frame
     assert right["x"] < wrong["x"] <= 390 - wrong["width"]
