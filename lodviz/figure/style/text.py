@@ -7,6 +7,8 @@ import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 
+import numpy as np
+
 # XML forbids most controls, surrogates and U+FFFE/F; direction overrides would reorder our own text.
 _UNDRAWABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -49,8 +51,8 @@ def number(value: float, digits: int = 3) -> str:
 
     A number with only a digit or two more than that, as people type them, is not rounded.
 
-    >>> [number(v) for v in (100.5, 1234.56, 9.999, 1 + 1e-15)]
-    ['100.5', '1234.56', '9.999', '1']
+    >>> [number(v) for v in (100.5, 1234.56, 9.999, 1 + 1e-15, 35.8900001)]
+    ['100.5', '1234.56', '9.999', '1', '35.9']
     """
     if math.isnan(value):
         return "NaN"
@@ -69,9 +71,10 @@ def number(value: float, digits: int = 3) -> str:
 
 
 def _is_short(size: float, digits: int) -> bool:
-    """Whether a fraction ends soon after `digits`. In float32, only its first 7 can be trusted."""
-    near, exact = f"{size:.7g}", f"{size:.13g}"
-    return "." in near and (len(near) <= digits + 3 or (near == exact and size >= 10 ** (digits - 1)))
+    """Whether a fraction ends soon after `digits`, as it would be typed in float64 or in float32."""
+    short = f"{size:.7g}"
+    typed = short == f"{size:.13g}" or float(np.float32(short)) == size
+    return typed and "." in short and (len(short) <= digits + 3 or size >= 10 ** (digits - 1))
 
 
 def listed(words: Sequence[str]) -> str:

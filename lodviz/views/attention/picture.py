@@ -119,9 +119,9 @@ def draw(batch: Batch, excerpt: Excerpt, run: Run, seq: int | None) -> tuple[Fig
 
     if wrong:
         row = [right.rows(given), right.matrix("weights"), wrong.matrix("weights", "wrong weights")]
-        if backward and not np.array_equal(*(run.tensors[f"{p}grad_out"].data for p in ("", "wrong_"))):
-            row.insert(1, Panel("wrong_grad_out", run.tensors["wrong_grad_out"], role="gradient"))
         row += [right.rows(result), wrong.rows(result, f"wrong {result}", joined=True)]
+        if backward and not np.array_equal(*(run.tensors[f"{p}grad_out"].data for p in ("", "wrong_"))):
+            row.append(Panel("wrong_grad_out", run.tensors["wrong_grad_out"], role="gradient"))
     elif backward:
         row = [right.rows(given), right.matrix("weights")]
         row += [right.rows(name) for name in ("grad_q", "grad_k", "grad_v", "grad_x")]
