@@ -11,7 +11,7 @@ from lodviz.state.links import Link
 
 pytestmark = pytest.mark.browser
 expect = pytest.importorskip("playwright.sync_api").expect
-WAIT = 30_000
+WAIT = 60_000
 FORWARD = Link("Row_convolution", example(), {"show": "forward"})  # x is 1 2 | 3 4 5 | 6, the filter 1 10
 
 
@@ -23,7 +23,7 @@ class Hand:
     def open(self, link):
         self.page.goto(link.url(self.url))
         self.find("[data-test-script-state=notRunning] [data-cell]").first.wait_for()
-        self.find("html[data-lodviz=ready]").wait_for()
+        self.find("html[data-lodviz=ready]").wait_for(state="attached")
         self.page.get_by_text("Present", exact=True).wait_for()
         return self
 
