@@ -1,67 +1,112 @@
-"""What one visitor waits for, in Chromium: `python -m benchmarks.repaint`.
+"""How long one visitor waits for a picture, in Chromium: `python -m benchmarks.repaint --against 9af0083`.
 
-The first picture is timed from starting the server with an empty Numba cache. A repaint is timed inside the
-browser, from the key or click that enters an edit to the frame after the picture has changed. A change of
-sequence is timed until the grid and the chart have both changed. A flash is an edit during which some frame
-showed a skeleton or an empty chart. Name pages to time only those, or `sequences` for the last table alone.
+A repaint is timed inside the browser, from the key or click to the frame after Python's answer is drawn.
+With `--against`, that commit is served too, and the two take turns. It gets the same change through its
+typed field, and a change of sequence there lasts until its chart has changed too.
+The first picture is timed from starting the server with an empty Numba cache.
 """
 
+import argparse
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 
-from playwright.sync_api import Browser, Locator, Page, sync_playwright
+from playwright.sync_api import Browser, Page, sync_playwright
 
-from benchmarks.classroom import JOBS, choices_of
-from benchmarks.serving import chromium, serving
-from lodviz.inputs.sources import Source, example
-from lodviz.state import catalog
-from lodviz.state.links import Link
+from benchmarks.serving import ROOT, chromium, serving
 
-TYPED = ("Start", "Build")
-OPERATORS = ("Row_convolution", "LoD_reset", "Recurrent_unrolling")
-BATCHES = {
-    "270 recordings": lambda: example("recordings"),
-    "100,000 sequences": lambda: Source.of("random", sequences=100_000, shortest=1, longest=8, width=2),
-}
-Timing = dict[
-    str, Any
-]  # "first" and "all": milliseconds until one picture, and every one, had changed; "flash"
+Change = Callable[[Page, int], float]  # makes its nth change, and returns the milliseconds that it took
+RECORDINGS = "x=recordings&seq=199&v=1"
 
-# The grid lives in a shadow root and Plotly draws by itself, so their text is compared at each frame.
-_STOPWATCH = """(every) => {
+# The stage lives in a shadow root and Plotly draws by itself, so their text is compared at each frame.
+_STOPWATCH = """() => {
   const all = (selector) => [...document.querySelectorAll(`.st-key-picture ${selector}`)];
-  const grids = () => all("*").flatMap((each) => each.shadowRoot?.querySelector(".stage") ?? []);
+  const grids = () => all("div").flatMap((each) => each.shadowRoot?.querySelector(".stage") ?? []);
   const charts = () => all(".js-plotly-plot").filter((each) => each.querySelector(".main-svg"));
   const pictures = () => [grids(), charts()].map((found) => found.map((each) => each.textContent).join());
-  const inSight = (each) => each.getBoundingClientRect().top < innerHeight;
-  const blank = () => all('[data-testid="stSkeleton"]').some(inSight) ||
-    (!document.querySelector(".lodviz-held") &&
-      all('[data-testid="stPlotlyChart"]').some((each) => inSight(each) && !each.querySelector(".subplot")));
   const before = pictures();
-  window.repaint = new Promise((done) => {
-    const found = { flash: false };
-    let start;
-    for (const kind of ["keydown", "pointerdown"]) addEventListener(kind, (e) => (start = e.timeStamp), true);
-    const nextFrame = (at) => requestAnimationFrame(() => at(performance.now() - start));
-    const stop = (name) => (found[name] ??= new Promise(nextFrame));
-    const look = async () => {
-      const changed = pictures().map((text, kind) => Boolean(text) && text !== before[kind]);
-      found.flash ||= blank();
-      if (changed.some(Boolean)) stop("first");
-      if (changed.every((has, kind) => has || !before[kind])) stop("all");
-      if (found.all || performance.now() - start > (found.first && !every ? 600 : 5000)) {
-        done({ flash: found.flash, first: await found.first, all: await found.all });
-      } else requestAnimationFrame(look);
+  window.repaint = new Promise((done, fail) => {
+    const started = ({ timeStamp }) => {
+      const look = () => {
+        const changed = pictures().every((text, kind) => !before[kind] || (text && text !== before[kind]));
+        if (changed) requestAnimationFrame(() => done(performance.now() - timeStamp));
+        else if (performance.now() - timeStamp > 60_000) fail(new Error("The picture did not change."));
+        else requestAnimationFrame(look);
+      };
+      setTimeout(look);
     };
-    // Begun after the page's own handlers, it comes last in each frame, and sees what is painted.
-    const next = (kind) => new Promise((at) => addEventListener(kind, at, true));
-    Promise.any([next("keyup"), next("pointerup")]).then(() => setTimeout(look));
+    const next = (kind) => new Promise((at) => addEventListener(kind, at, { capture: true, once: true }));
+    Promise.any([next("keydown"), next("pointerup")]).then(started);
   });
 }"""
+
+
+def timed(page: Page, action: Callable[[], None]) -> float:
+    page.wait_for_timeout(200)
+    page.evaluate(_STOPWATCH)
+    action()
+    return page.evaluate("window.repaint")
+
+
+def in_cell(key: str) -> Change:
+    def change(page: Page, turn: int) -> float:
+        page.locator(f'[data-cell="{key}"]').first.focus()
+        page.keyboard.type(str(turn % 3 + 3))
+        return timed(page, lambda: page.keyboard.press("Enter"))
+
+    return change
+
+
+def at_boundary(page: Page, turn: int) -> float:
+    page.locator('[data-boundary="reset 0 1"]').focus()
+    return timed(page, lambda: page.keyboard.press("ArrowDown" if turn % 2 else "ArrowUp"))
+
+
+def in_field(setting: str, text: Callable[[int], str]) -> Change:
+    def change(page: Page, turn: int) -> float:
+        field = page.locator(f".st-key-field-{setting} :is(input, textarea)")
+        field.fill(text(turn))
+        if field.evaluate("field => field.tagName") == "TEXTAREA":
+            page.keyboard.down("Control")
+        milliseconds = timed(page, lambda: page.keyboard.press("Enter"))
+        page.keyboard.up("Control")
+        return milliseconds
+
+    return change
+
+
+def next_sequence(page: Page, turn: int) -> float:
+    page.get_by_role("button", name="Next sequence").hover()
+    page.mouse.down()
+    return timed(page, page.mouse.up)
+
+
+# Each row of the table: an address, the change on the picture, and the same change in the earlier commit.
+CASES: dict[str, tuple[str, Change, Change]] = {
+    "Row convolution, an edit": (
+        "Row_convolution",
+        in_cell("filter[1,0]"),
+        in_field("Row_convolution-filter", lambda turn: f"1\n{turn % 3 + 3}"),
+    ),
+    "LoD reset, a boundary moved": (
+        "LoD_reset",
+        at_boundary,
+        in_field("LoD_reset-target_lod", lambda turn: f"0 {3 + turn % 2} 6"),
+    ),
+    "Recurrent unrolling, an edit": (
+        "Recurrent_unrolling",
+        in_cell("w[0]"),
+        in_field("Recurrent_unrolling-w", lambda turn: str(turn % 3 + 3)),
+    ),
+    **{
+        f"{name.replace('_', ' ')}, the next recording": (f"{name}?{RECORDINGS}", *[next_sequence] * 2)
+        for name in ("Row_convolution", "LoD_reset", "Recurrent_unrolling")
+    },
+}
 
 
 def first_picture(browser: Browser) -> float:
@@ -73,95 +118,59 @@ def first_picture(browser: Browser) -> float:
             return time.perf_counter() - start
 
 
-def retype(page: Page, turn: int) -> Timing:
-    page.get_by_role("textbox", name="Sequences").fill(f"1 2\n3 4 5\n{turn + 7}")
-    page.evaluate(_STOPWATCH)
-    page.keyboard.press("Control+Enter")
-    return page.evaluate("window.repaint")
+@contextmanager
+def checked_out(commit: str) -> Iterator[str]:
+    with tempfile.TemporaryDirectory() as folder:
+        archive = subprocess.run(["git", "archive", commit], cwd=ROOT, check=True, capture_output=True)
+        subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+        yield folder
 
 
-def click(page: Page, target: Locator, every_picture: bool = False) -> Timing:
-    target.hover()
-    page.evaluate(_STOPWATCH, every_picture)
-    page.mouse.down()
-    page.mouse.up()
-    return page.evaluate("window.repaint")
-
-
-def choose(page: Page, key: str, label: str) -> Timing:
-    field = page.locator(f".st-key-field-{key}")
-    menu, button = field.get_by_role("combobox"), field.get_by_text(label, exact=True)
-    menu.or_(button).first.wait_for()
-    if not menu.count():
-        return click(page, button)
-    menu.click()
-    return click(page, page.get_by_role("option", name=label, exact=True))
-
-
-def repaints(page: Page, name: str) -> Iterator[Timing]:
-    """Retype the tensor, or go through the options of each choice."""
-    if name in TYPED:
-        yield from (retype(page, turn) for turn in range(9))
-    for choice in choices_of(name):
-        others = [option for option in choice.options if option != choice.default]
-        for option in [*others[:4], choice.default] * 2:
-            yield choose(page, f"{name}-{choice.name}", choice.options[option])
-
-
-def next_sequences(page: Page) -> Iterator[Timing]:
-    button = page.get_by_role("button", name="Next sequence")
-    return (click(page, button, every_picture=True) for _ in range(9))
-
-
-def summary(timings: Iterable[Timing], until: str) -> str:
-    """The last columns of a table's row. An edit that changed no picture is left out."""
-    times, flashes = [], 0
-    for timing in timings:
-        times += [timing[until]] if timing.get(until) else []
-        flashes += timing["flash"]
-        time.sleep(0.4)
-    spread = f"{statistics.median(times):.0f} | {max(times):.0f}" if times else "– | –"
-    return f"{len(times)} | {spread} | {flashes} |"
-
-
-def opened(browser: Browser, link: Link, url: str) -> Page:
-    page = browser.new_page(viewport={"width": 1280, "height": 720})
-    page.goto(link.url(url))
-    page.get_by_role("button", name="Share", exact=True).wait_for(timeout=120_000)
+def visit(page: Page, url: str) -> None:
+    page.goto(url)
+    page.locator("[data-test-script-state=notRunning] [data-cell]").first.wait_for()
+    page.get_by_role("button", name="Share", exact=True).wait_for()
     time.sleep(2)
-    return page
 
 
-def report(browser: Browser, url: str, pages: list[str], sequences: bool) -> None:
-    columns = "Edits | Median, ms | Slowest, ms | Flashes |\n| --- | --- | --- | --- | --- |"
-    if pages:
-        print(f"\n| Page | {columns}")
-    for name in pages:
-        with opened(browser, Link(name), url) as page:
-            print(f"| {catalog.PAGES[name].label} | {summary(repaints(page, name), 'first')}", flush=True)
-    if not sequences:
-        return
-    print(f"\n| Next sequence | {columns}")
-    for name in OPERATORS:
-        for batch, make in BATCHES.items():
-            with opened(browser, Link(name, make(), seq=199), url) as page:
-                print(
-                    f"| {catalog.PAGES[name].label}, {batch} | {summary(next_sequences(page), 'all')}",
-                    flush=True,
-                )
+def compare(tabs: list[Page], changes: list[Change], turns: int) -> str:
+    """The last columns of a row. The first change is not counted, because it may load a kernel."""
+    times: list[list[float]] = [[] for _ in tabs]
+    for turn in range(turns + 1):
+        for tab, change, found in zip(tabs, changes, times):
+            found.append(change(tab, turn))
+            time.sleep(0.8)  # the rest of the page follows the picture
+            tab.locator("[data-test-script-state=notRunning]").wait_for()
+    now, *earlier = (statistics.median(each[1:]) for each in times)
+    before = f"{earlier[0]:.0f} | {now / earlier[0]:.2f}" if earlier else "– | –"
+    return f"{now:.0f} | {max(times[0][1:]):.0f} | {before} |"
 
 
 def main() -> None:
-    every = [name for name in catalog.PAGES if name in TYPED or (name not in JOBS and choices_of(name))]
-    asked = sys.argv[1:] or [*every, "sequences"]
-    with sync_playwright() as playwright:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--against", metavar="COMMIT", help="an earlier commit to time in the same run")
+    parser.add_argument("--turns", type=int, default=9, help="changes timed for each row")
+    parser.add_argument("--cold-starts", type=int, default=5, help="first pictures timed")
+    parser.add_argument("--warm-up", type=float, default=60, help="seconds for the servers to compile")
+    options = parser.parse_args()
+    with sync_playwright() as playwright, ExitStack() as stack:
         browser = playwright.chromium.launch(executable_path=chromium())
-        if not sys.argv[1:]:
-            print("First picture, s:", *(f"{first_picture(browser):.1f}" for _ in range(5)))
-        with serving() as server:
-            with opened(browser, Link("Start"), server.url):
-                time.sleep(30)  # the server loads its kernels after its first page
-            report(browser, server.url, [name for name in asked if name != "sequences"], "sequences" in asked)
+        print("First picture, s:", *(f"{first_picture(browser):.1f}" for _ in range(options.cold_starts)))
+        folders = [str(ROOT), *([stack.enter_context(checked_out(options.against))] if options.against else [])]
+        urls, tabs = [], []
+        for folder in folders:
+            command = [sys.executable, "-m", "streamlit", "run", f"{folder}/app.py"]
+            urls.append(stack.enter_context(serving(command, PYTHONPATH=folder)).url)
+            tabs.append(browser.new_page(viewport={"width": 1280, "height": 720}))
+            tabs[-1].set_default_timeout(180_000)
+            visit(tabs[-1], urls[-1])
+        time.sleep(options.warm_up)
+        print(f"\n| Change | Median, ms | Slowest, ms | {options.against or 'Earlier'}, ms | Ratio |")
+        print("| --- | ---: | ---: | ---: | ---: |")
+        for label, (address, *changes) in CASES.items():
+            for tab, url in zip(tabs, urls):
+                visit(tab, f"{url}/{address}")
+            print(f"| {label} | {compare(tabs, changes, options.turns)}", flush=True)
 
 
 if __name__ == "__main__":
