@@ -156,7 +156,10 @@ def main() -> None:
     with sync_playwright() as playwright, ExitStack() as stack:
         browser = playwright.chromium.launch(executable_path=chromium())
         print("First picture, s:", *(f"{first_picture(browser):.1f}" for _ in range(options.cold_starts)))
-        folders = [str(ROOT), *([stack.enter_context(checked_out(options.against))] if options.against else [])]
+        folders = [
+            str(ROOT),
+            *([stack.enter_context(checked_out(options.against))] if options.against else []),
+        ]
         urls, tabs = [], []
         for folder in folders:
             command = [sys.executable, "-m", "streamlit", "run", f"{folder}/app.py"]

@@ -22,7 +22,7 @@ def point_of(action: Action) -> tuple[str, Index] | None:
     return action["point"] and (str(action["point"][0]), tuple(map(int, action["point"][1])))
 
 
-def looking(figure: Figure, action: Action) -> Figure:
+def after_pointing(figure: Figure, action: Action) -> Figure:
     """The figure after an action that points at a cell, at none, or moves the window."""
     if "window" in action:
         return figure.replace(

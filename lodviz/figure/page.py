@@ -13,20 +13,7 @@ from .panels.panel import Index
 from .style.canvas import INK, element
 from .style.text import escape
 
-# The modules in static/, each after those that it imports.
-_MODULES = (
-    "dom",
-    "graph",
-    "picture",
-    "lanes",
-    "inspector",
-    "player",
-    "view",
-    "editor",
-    "handles",
-    "chooser",
-    "stage",
-)
+_IMPORT = re.compile(r'^import .*/(\w+\.js)";\n', re.MULTILINE)
 _GAP = 22
 _SVG_WIDTH = 1240
 _COMFORTABLE_HEIGHT = 360
@@ -34,6 +21,7 @@ _MAX_ZOOM = 1.4
 
 # A notebook may show one output twice, so each figure is found by its class, not by an id.
 _MOUNT = """
+import { draw } from "./stage.js";
 for (const root of document.querySelectorAll(".lodviz-mount:not([data-live])")) {
   root.dataset.live = "";
   draw(root, JSON.parse(root.dataset.figure));
@@ -46,18 +34,25 @@ def static(name: str) -> str:
 
 
 @cache
-def script(entry: str = "") -> str:
-    """The stage's modules as one, which exports `draw`, followed by a module that uses it.
+def script(entry: str) -> str:
+    """A module with each of its imports replaced by that file of static/.
 
-    Streamlit, anywidget and a saved file each take a single text, in which imports are not needed.
+    Streamlit, anywidget and a saved file each take their JavaScript as a single text.
     """
-    joined = "\n".join([*(static(f"{name}.js") for name in _MODULES), entry])
-    return re.sub(r"^import .*;\n", "", joined, flags=re.MULTILINE)
+    included = set()
+
+    def include(found: re.Match[str]) -> str:
+        if found[1] in included:
+            return ""
+        included.add(found[1])
+        return _IMPORT.sub(include, static(found[1]))
+
+    return _IMPORT.sub(include, entry)
 
 
 @cache
 def stylesheet() -> str:
-    return "\n".join(map(static, ("grid.css", "player.css", "lanes.css", "editing.css")))
+    return "\n".join(map(static, ("grid.css", "lanes.css", "editing.css")))
 
 
 def _svg(drawing: Drawing, **placing: object) -> str:
@@ -89,7 +84,7 @@ def markup(rows: list[list[Drawing]], large: bool, strip: Drawing | None = None)
         return element("div", _svg(drawing), class_=drawing.kind, style=sizes)
 
     stage = "".join(element("div", "".join(map(item, row)), class_="row") for row in rows)
-    stage = element("div", stage, class_="stage", style=f"--zoom:{zoom:.2f}")
+    stage = element("div", stage, class_="stage", style=f"--zoom:{zoom:.2f};--height:{height:.0f}")
     stage = element("div", _svg(strip), class_="strip") + stage if strip else stage
     return element("div", element("div", stage, class_="view"), class_="lodviz large" if large else "lodviz")
 

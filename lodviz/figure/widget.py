@@ -14,7 +14,7 @@ from lodviz.inputs.gestures import Action, Editable
 from lodviz.inputs.sources import Batch
 
 from . import page
-from .answers import answer, looking, point_of
+from .answers import answer, after_pointing, point_of
 from .figure import Figure
 from .panels.chosen import fits
 
@@ -60,7 +60,7 @@ class EditableFigure(anywidget.AnyWidget):
         elif "point" in action or "window" in action:
             point = "point" in action and point_of(action)
             seq = figure.sequence_at(*point) if point else None
-            self.figure = looking(figure if seq is None else figure.replace(seq=seq), action)
+            self.figure = after_pointing(figure if seq is None else figure.replace(seq=seq), action)
         elif batch := self._batch(figure):
             self.figure = figure.replace(seq=chosen_by(action, batch, figure.seq), point=None, first_step=0)
 
@@ -94,7 +94,7 @@ class EditableFigure(anywidget.AnyWidget):
         editable = {}
         for name, tensor in self._inputs(figure).items():
             if isinstance(tensor, K.LoDTensor):
-                editable[name] = gestures.in_every_way(tensor, groups=True)
+                editable[name] = gestures.fully_editable(tensor, groups=True)
             elif isinstance(tensor, np.ndarray) and tensor.ndim:
                 editable[name] = gestures.WITH_ROWS
         if figure.run and "target_lod" in figure.run.arguments:

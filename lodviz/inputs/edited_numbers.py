@@ -16,7 +16,7 @@ _LINE = re.compile(r"([\w.]+)\[([0-9]{1,9}(?:, *[0-9]{1,9})*)\] *=(.*)")
 class EditedNumbers(dict[tuple[str, tuple[int, ...]], float]):
     """Values by an input's name and a cell of it.
 
-    >>> EditedNumbers.read("h0[1,0] = 7").laid_over("h0", np.zeros((2, 1))).tolist()
+    >>> EditedNumbers.read("h0[1,0] = 7").applied_to("h0", np.zeros((2, 1))).tolist()
     [[0.0], [7.0]]
     """
 
@@ -35,7 +35,7 @@ class EditedNumbers(dict[tuple[str, tuple[int, ...]], float]):
             for (name, index), value in self.items()
         )
 
-    def laid_over(self, name: str, tensor: Any) -> Any:
+    def applied_to(self, name: str, tensor: Any) -> Any:
         """A copy with this name's numbers in it. A cell that the tensor no longer has is skipped."""
         cells = {index: value for (owner, index), value in self.items() if owner == name}
         if tensor is None or not cells:

@@ -27,7 +27,7 @@ class Editable(NamedTuple):
 WITH_ROWS = Editable(("edit", "add_row", "delete_row"))
 
 
-def in_every_way(x: K.LoDTensor, groups: bool) -> Editable:
+def fully_editable(x: K.LoDTensor, groups: bool) -> Editable:
     tools = (*WITH_ROWS.tools, "add_sequence", "delete_sequence", "split")
     return Editable(tools + ("group", "ungroup")[: groups * min(len(x.lod), 2)], len(x.lod))
 

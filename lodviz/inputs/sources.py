@@ -81,7 +81,7 @@ class Source:
         labels = {"row_labels": draft.row_labels, "seq_labels": draft.seq_labels}
         return replace(self, batch=_checked(replace(self.batch, tensor=draft.tensor, **labels)), edits=every)
 
-    def retyped(self) -> "Source":
+    def with_edits_in_text(self) -> "Source":
         """A typed source with its edits written into its text, so that the fields agree with the picture."""
         x = self.batch.tensor
         match self.kind:

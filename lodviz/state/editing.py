@@ -28,7 +28,7 @@ def editable(
     if page.reads_tensor(scenario) and isinstance(x, K.LoDTensor):
         same_rows = x.data is own.data or np.array_equal(x.data, own.data, equal_nan=True)
         if same_rows and np.array_equal(x.lod.offsets, own.lod.offsets):
-            found["x"] = gestures.in_every_way(own, groups=not inputs)
+            found["x"] = gestures.fully_editable(own, groups=not inputs)
         elif same_rows or cut:
             found["x"] = Editable()
     for name in _fields(page, scenario).keys() & drawn.keys():
@@ -46,7 +46,7 @@ def edited(page: Page, scenario: Scenario, drawn: Tensors, action: Action) -> tu
     fields, added = _fields(page, scenario), None
     if name == "x":
         changes = gestures.edits_for(action, scenario.tensor, scenario.seq)
-        source = source.edited(changes).retyped()
+        source = source.edited(changes).with_edits_in_text()
         if (row := gestures.first_row(changes[0], scenario.tensor)) is not None:
             more = source.batch.tensor.lod.rows - scenario.tensor.lod.rows
             added = row if more > 0 else None

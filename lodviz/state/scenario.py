@@ -29,7 +29,7 @@ class Scenario:
 
     def edited(self, name: str, tensor: Any) -> Any:
         """An input that the page made, with the numbers typed over it. The page must list `EDITS`."""
-        return self.values["edits"].laid_over(name, tensor)
+        return self.values["edits"].applied_to(name, tensor)
 
     @property
     def batch(self) -> Batch:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from lodviz.figure import Figure
-from lodviz.figure.answers import answer, looking, point_of
+from lodviz.figure.answers import answer, after_pointing, point_of
 from lodviz.inputs.choosing import chosen_by, no_such
 from lodviz.inputs.gestures import Action
 from lodviz.state import catalog, editing
@@ -26,7 +26,7 @@ def update(now: VisitorState, page: Page, before: Shown | None, scenario: Scenar
             now.window = None
         if before.scenario.seq != scenario.seq or not _in_reach(now):
             now.point = None
-    _aim(now, page)
+    _apply_pointing(now, page)
 
 
 def act(now: VisitorState, index: int, action: Action) -> None:
@@ -34,7 +34,7 @@ def act(now: VisitorState, index: int, action: Action) -> None:
     assert now.shown
     page, before, figure = catalog.load(now.page), now.shown.scenario, now.shown.view.figures[index]
     if "window" in action:
-        now.point, now.window = None, looking(figure, action).window
+        now.point, now.window = None, after_pointing(figure, action).window
     elif "point" in action:
         point = point_of(action)
         now.point = point if point and figure.has_cell(*point) else None
@@ -56,7 +56,7 @@ def act(now: VisitorState, index: int, action: Action) -> None:
         seq = chosen_by(action, before.batch, now.shown.view.seq)
         now.shown, now.seq, now.point, now.window = _render(page, replace(before, seq=seq)), seq, None, None
     now.notice = ""
-    _aim(now, page, chooses=True)
+    _apply_pointing(now, page, chooses=True)
 
 
 def answer_for(now: VisitorState, index: int) -> dict[str, Any]:
@@ -83,7 +83,7 @@ def _in_reach(now: VisitorState) -> bool:
     return any(point and each.has_cell(*point) and each.sequence_at(*point) is None for each in figures)
 
 
-def _aim(now: VisitorState, page: Page, chooses: bool = False) -> None:
+def _apply_pointing(now: VisitorState, page: Page, chooses: bool = False) -> None:
     """Turn the figures to the window and the cell pointed at. A cell of another sequence chooses that one."""
     assert now.shown
     if now.point:
@@ -97,10 +97,10 @@ def _aim(now: VisitorState, page: Page, chooses: bool = False) -> None:
         elif (chooses or now.seq is None) and (seq := figure.sequence_at(*now.point)) is not None:
             now.shown, now.seq = _render(page, replace(now.shown.scenario, seq=seq)), seq
             now.window = None if chooses else now.window
-    now.shown.view.figures[:] = [_aimed(figure, now) for figure in now.shown.view.figures]
+    now.shown.view.figures[:] = [_pointed(figure, now) for figure in now.shown.view.figures]
 
 
-def _aimed(figure: Figure, now: VisitorState) -> Figure:
+def _pointed(figure: Figure, now: VisitorState) -> Figure:
     """Unchanged, a figure keeps its drawing from the last run."""
     point = now.point if now.point and figure.has_cell(*now.point) else None
     large, window = now.presenter and not now.lesson, now.window or figure.window

@@ -1,6 +1,6 @@
 import { draw } from "../figure/static/stage.js";
 
-// The stage in Streamlit. An action reruns only the stage. The rest of the page follows once the hand rests.
+// The stage in Streamlit. An action reruns only the stage. The rest of the page follows when the user pauses.
 const REST_MS = 150;
 const places = new WeakMap();
 
@@ -12,6 +12,6 @@ export default function ({ parentElement, data: [data], setStateValue, setTrigge
     setStateValue("action", { ...action, connection: data.connection });
   };
   clearTimeout(here.timer);
-  if (draw(parentElement, data, send) && data.ahead) here.timer = setTimeout(() => setTriggerValue("rest", true), REST_MS);
+  if (draw(parentElement, data, send) && data.page_is_stale) here.timer = setTimeout(() => setTriggerValue("rest", true), REST_MS);
   return () => clearTimeout(here.timer);
 }

@@ -7,7 +7,7 @@ from typing import Any
 import streamlit as st
 
 from lodviz.figure import Figure, page
-from lodviz.figure.answers import answer, looking
+from lodviz.figure.answers import answer, after_pointing
 from lodviz.inputs.gestures import Action
 from lodviz.state import catalog
 from lodviz.ui import address, browser, picture, visitor
@@ -25,7 +25,7 @@ def show_figure(figure: Figure, key: str) -> None:
 
     def act(action: Action) -> None:
         nonlocal figure
-        figure = looking(figure, action)
+        figure = after_pointing(figure, action)
 
     _stage(key, lambda: answer(figure), act, [], part_of_the_page=False)
 
@@ -48,7 +48,7 @@ def _stage(
     part_of_the_page: bool,
 ) -> None:
     """`runs` starts empty in each run of the whole page, so it tells when this runs alone."""
-    ahead = bool(runs) and part_of_the_page  # of the fields, the notes and the rest of the page
+    page_is_stale = bool(runs) and part_of_the_page  # its fields and notes wait for a run of the whole page
     runs[:] = [None]
     # A new connection is sent the last action again, and must not carry it out twice.
     connection = browser.connection_id()
@@ -62,11 +62,11 @@ def _stage(
             except Exception as error:
                 done["refusal"] = wording(error)
             done["answers"] = action["number"]
-            if part_of_the_page and not ahead:
+            if part_of_the_page and not page_is_stale:
                 st.rerun()
         # A list, because Streamlit would import pandas to see whether a dict holds a data frame.
-        data = [reply() | done | {"connection": connection, "ahead": ahead}]
+        data = [reply() | done | {"connection": connection, "page_is_stale": page_is_stale}]
         _component(key=key, data=data, on_action_change=lambda: None, on_rest_change=st.rerun)
-        if ahead and (shown := visitor.current().shown):
+        if page_is_stale and (shown := visitor.current().shown):
             link, _ = address.link_to(catalog.load(shown.page), shown.scenario)
             address.write(link, replace=bool(action and (action.get("continues") or action.get("pinned"))))

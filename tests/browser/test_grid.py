@@ -139,7 +139,9 @@ def test_drawing_again_keeps_one_figure_and_the_pinned_cell(page):
     with K.backend("reference"):
         first, edited = conv().payload, conv(X * 2).payload
     page.set_content(f"<style>{pages.stylesheet()}</style><main></main>")
-    page.add_script_tag(content=pages.script() + "\nwindow.draw = draw;", type="module")
+    page.add_script_tag(
+        content=pages.script('import { draw } from "./stage.js";\nwindow.draw = draw;'), type="module"
+    )
     page.wait_for_function("window.draw !== undefined")
     draw = "data => draw(document.querySelector('main'), data)"
     page.evaluate(draw, first)

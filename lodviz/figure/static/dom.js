@@ -35,6 +35,13 @@ export function place(cell, origin) {
   return { left, top, width: box.width, height: box.height, x: left + box.width / 2, y: top + box.height / 2 };
 }
 
+/** How far an element is from the top of the screen when nothing is scrolled. */
+export function unscrolledTop(element) {
+  let { top } = element.getBoundingClientRect();
+  for (let box = element; box; box = box.parentElement ?? box.getRootNode().host) top += box.scrollTop;
+  return top;
+}
+
 /** The key "x[2,0]" gives ["x", [2, 0]]. A key that names no single cell gives null. */
 export function cellOfKey(key) {
   const [, name, index] = key?.match(/^([^‖]+)\[(\d+(?:,\d+)*)\]$/) ?? [];

@@ -9,9 +9,9 @@ export class Editor {
 
   constructor(stage) {
     this.stage = stage;
-    const events = { keydown: (event) => this.#press(event), blur: () => this.#close(true), input: () => this.unsay() };
+    const events = { keydown: (event) => this.#press(event), blur: () => this.#close(true), input: () => this.clearMessage() };
     this.field = make("input", { class: "editor", autocomplete: "off", autocapitalize: "off", enterkeyhint: "done", ...events });
-    this.message = make("div", { class: "refusal", role: "alert", click: () => this.unsay() });
+    this.message = make("div", { class: "refusal", role: "alert", click: () => this.clearMessage() });
   }
 
   /** Start editing, if this cell can be edited. `typed` replaces its number. */
@@ -46,7 +46,7 @@ export class Editor {
     event.stopPropagation();
     if (!["Enter", "Tab", "Escape"].includes(event.key)) return;
     consume(event);
-    this.unsay();
+    this.clearMessage();
     this.#close(event.key !== "Escape");
     this.stage.view.focus(`[data-cell="${key}"]`);
   }
@@ -79,7 +79,7 @@ export class Editor {
     this.message.style.left = `${clamp(left, 0, element.offsetWidth - this.message.offsetWidth)}px`;
   }
 
-  unsay() {
+  clearMessage() {
     this.message.remove();
   }
 }

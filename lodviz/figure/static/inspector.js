@@ -1,19 +1,19 @@
 import { cellOfKey, iconButton, make } from "./dom.js";
 
 const MAX_FEEDS = 12;
-// The buttons that change a tensor, and whether each needs a pinned cell. inputs/gestures.py carries them out.
+// The buttons that change a tensor. inputs/gestures.py carries them out.
 const TOOLS = {
-  edit: ["Edit", true],
-  add_row: ["Add row", false],
-  delete_row: ["Delete row", true],
-  add_sequence: ["Add sequence", false],
-  delete_sequence: ["Delete sequence", true],
-  split: ["Add boundary", true],
-  group: ["Group", false],
-  ungroup: ["Ungroup", false],
+  edit: { words: "Edit", needsCell: true },
+  add_row: { words: "Add row" },
+  delete_row: { words: "Delete row", needsCell: true },
+  add_sequence: { words: "Add sequence" },
+  delete_sequence: { words: "Delete sequence", needsCell: true },
+  split: { words: "Add boundary", needsCell: true },
+  group: { words: "Group" },
+  ungroup: { words: "Ungroup" },
 };
 
-/** The strip under the picture: a pinned cell's arithmetic, a line about the cell under the pointer, and buttons. */
+/** The box under the picture: a pinned cell's arithmetic, a line about the cell under the pointer, and buttons. */
 export class Inspector {
   constructor(view) {
     this.view = view;
@@ -21,27 +21,34 @@ export class Inspector {
     this.line = make("div", { class: "line" });
     this.tools = make("div", { class: "edits", role: "group", "aria-label": "Change the tensor" });
     this.element = make("div", { class: "inspector" }, this.pinned, this.line, this.tools);
-    this.shown = ""; // what the buttons are for
+    this.toolsFor = ""; // the boundary and the cell that the buttons were made for
     // Without a trace there is nothing to say until a cell is chosen.
     this.element.classList.toggle("quiet", !view.data.hint);
   }
 
-  /** Buttons for the boundary that has the focus, or else for the pinned cell, or else for the whole batch. */
+  /** Buttons for the pinned cell, or else for the whole batch, and one for the boundary that has the focus. */
   showTools(boundary) {
     const { stage, path, data, figure } = this.view;
-    const own = stage.tools(path[0]).length > 0;
-    const key = own ? path[0] : `${Object.keys(data.editable)[0]}[0]`;
+    const pinned = stage.tools(path[0]).length > 0;
+    const key = pinned ? path[0] : `${Object.keys(data.editable)[0]}[0]`;
+    const toolsFor = [boundary, pinned && key].join();
+    if (!stage.tools(key).length || toolsFor === this.toolsFor) return;
+    this.toolsFor = toolsFor;
+
     const [name, [row]] = cellOfKey(key);
     const button = (tool, words, click) => make("button", { type: "button", "data-tool": tool, click }, words);
-    const use = (tool) => () => (tool === "edit" ? stage.editor.open(key) : stage.act({ name, tool, row: own ? row : null }));
-    const offered = stage.tools(key).filter((tool) => own || !TOOLS[tool][1]);
-    const drag = figure.querySelector("[data-boundary]") ? ", or drag a boundary" : "";
-    const shown = [boundary, own && key].join();
-    if (!stage.tools(key).length || shown === this.shown) return;
-    this.shown = shown;
+    const use = (tool) => (tool === "edit" ? stage.editor.open(key) : stage.act({ name, tool, row: pinned ? row : null }));
+    const offered = stage.tools(key).filter((tool) => pinned || !TOOLS[tool].needsCell);
+    const items = offered.map((tool) => button(tool, TOOLS[tool].words, () => use(tool)));
+    if (boundary) {
+      const remove = button("join", "Remove boundary", () => stage.handles.remove(boundary));
+      items.unshift("Drag it, or use the arrow keys.", remove);
+    } else if (!pinned) {
+      const how = matchMedia("(pointer: coarse)").matches ? "Tap" : "Double-click";
+      items.unshift(`${how} a number to change it${figure.querySelector("[data-boundary]") ? ", or drag a boundary" : ""}.`);
+    }
     const hadFocus = this.tools.matches(":focus-within");
-    if (boundary) this.tools.replaceChildren("Drag it, or use the arrow keys.", button("join", "Remove boundary", () => stage.handles.remove(boundary)));
-    else this.tools.replaceChildren(own ? "" : `Double-click a number to change it${drag}.`, ...offered.map((tool) => button(tool, TOOLS[tool][0], use(tool))));
+    this.tools.replaceChildren(...items);
     if (hadFocus) figure.focus({ preventScroll: true });
   }
 

@@ -1,6 +1,8 @@
-import { addTo, make, place } from "./dom.js";
+import { addTo, make, place, unscrolledTop } from "./dom.js";
 
 const FLIGHT_MS = 750;
+const LEAST_SCALE = 0.8; // as in grid.css
+const BOX_EMS = 8; // the height of the box under the picture, with a sum in it
 export const STATES = ["target", "read", "fed", "blocked", "focus", "hidden"];
 
 /** The drawn panels, and the lights, links, windows and flying cells laid over them. */
@@ -27,6 +29,17 @@ export class Picture {
 
   all(keys = []) {
     return keys.flatMap((key) => this.cells.get(key) ?? []);
+  }
+
+  /** Limit the picture's height, if it can then share the screen with the box of arithmetic under it. */
+  fit() {
+    const { element } = this;
+    const style = getComputedStyle(element);
+    const room = innerHeight - unscrolledTop(element) - BOX_EMS * parseFloat(style.fontSize);
+    const fits = room >= LEAST_SCALE * Number(style.getPropertyValue("--height"));
+    const holder = element.closest(".lodviz"); // so that the next picture starts at this size
+    if (fits) holder.style.setProperty("--room", `${room}px`);
+    else holder.style.removeProperty("--room");
   }
 
   /** Flash the cells whose numbers differ from those of the picture before. */

@@ -7,9 +7,9 @@ import { View } from "./view.js";
 const RESEND_MS = 2000;
 
 /**
- * A figure that answers the hand. Each action gets a number and goes to Python, one at a time, so that none is
- * lost or overtaken. Python answers with a picture, which is dropped if a later action is waiting.
- * The stage outlasts its pictures, and so do the field being typed in and the boundary being dragged.
+ * The component that shows a figure and takes the user's actions on it. Each action gets a number and goes to
+ * Python, one at a time, so that none is lost. Python answers with a picture, which is dropped if a later action
+ * is waiting. The field being typed in and the boundary being dragged stay while pictures are replaced.
  */
 class Stage {
   #waiting = []; // actions not answered yet; the first has been sent
@@ -37,9 +37,9 @@ class Stage {
   /** An action that `continues` a drag replaces the one before, both here and in the browser's history. */
   act(action) {
     if (!this.send) return;
-    this.editor.unsay();
+    this.editor.clearMessage();
     const replaced = action.continues && this.#waiting.length > 1 ? this.#waiting.pop() : action;
-    this.#number = Math.max(this.#number + 1, Date.now()); // above those of any other stage that Python has heard
+    this.#number = Math.max(this.#number + 1, Date.now()); // higher than any that an earlier stage sent
     this.#waiting.push({ ...action, continues: replaced.continues, number: this.#number });
     this.element.setAttribute("aria-busy", "true");
     if (this.#waiting.length === 1) this.#sendFirst();
@@ -53,7 +53,7 @@ class Stage {
     this.act({ point, pinned: true });
   }
 
-  /** Python ignores a number that it has seen, so sending again is safe, and outlasts a broken connection. */
+  /** Python ignores a number that it has seen, so after a broken connection it is safe to send again. */
   #sendFirst() {
     clearTimeout(this.#timer);
     if (!this.#waiting.length || !this.element.isConnected) return;
@@ -65,7 +65,7 @@ class Stage {
   receive(data) {
     const action = this.#waiting[0]?.number <= data.answers ? this.#waiting.shift() : null;
     if (action) this.#sendFirst();
-    if (action && !action.pinned) this.#digest = null; // the hand has changed the picture ahead of Python
+    if (action && !action.pinned) this.#digest = null; // redraw, because a drag or an edit has marked the old picture
     if (!this.#waiting.length) {
       this.element.removeAttribute("aria-busy");
       // A closed pin needs no other picture, and a new one would stop the animation that closed it.

@@ -7,7 +7,7 @@ import { Player } from "./player.js";
 
 const FOCUSABLE = ["data-cell", "data-boundary", "data-map", "data-tool", "aria-label"];
 
-/** One answer from Python, alive. Its state is the hovered cell, the pinned path and the animation's place. */
+/** One picture from Python, with its listeners. Its state is the hovered cell, the pinned path and the animation's place. */
 export class View {
   constructor(stage, data, before) {
     const figure = stage.element.querySelector(".view");
@@ -27,6 +27,8 @@ export class View {
     figure.append(this.inspector.element);
     for (const panel of figure.querySelectorAll(".panel")) panel.querySelector("[data-cell]")?.setAttribute("tabindex", 0);
     this.resizes = new ResizeObserver(() => this.paint());
+    // What the page draws above the figure may come later, and push it down.
+    this.moves = new IntersectionObserver(() => this.picture.fit(), { threshold: [0.9, 1], rootMargin: "0px 0px -100px" });
     this.#listen();
     if (before) this.picture.markChanges(before.picture);
     if (before?.player?.frame) this.player?.restore(before.player.at);
@@ -38,9 +40,16 @@ export class View {
     this.opener = null;
     this.path = [];
     this.pin(found ? [key] : []);
-    // Scrolling there slides some other cell under the pointer, which must not take the light.
-    this.resting ||= reveal && found;
-    if (reveal && found) this.picture.first(key).scrollIntoView({ block: "nearest" });
+    if (reveal && found) this.#reveal(this.picture.first(key));
+  }
+
+  /** Scroll until the cell is in sight, above the box of arithmetic. */
+  #reveal(cell) {
+    const { top } = cell.getBoundingClientRect();
+    cell.style.scrollMarginBottom = `${this.inspector.element.offsetHeight + 8}px`;
+    cell.scrollIntoView({ block: "nearest" });
+    // Scrolling slides some other cell under the pointer, which must not be taken as pointed at.
+    this.resting ||= top !== cell.getBoundingClientRect().top;
   }
 
   /** A selector that finds what has the focus again in the next picture. */
@@ -89,6 +98,7 @@ export class View {
       if (!(event.altKey || event.ctrlKey || event.metaKey) && this.#press(event, cellOf(event))) consume(event);
     });
     this.resizes.observe(element);
+    this.moves.observe(element);
   }
 
   /** Acts on a key and says whether it meant anything. */
@@ -126,6 +136,7 @@ export class View {
     this.opener = cell;
     this.stage.pinned(closes ? null : key);
     this.pin(closes ? [] : [key]);
+    if (cell.getBoundingClientRect().bottom > this.inspector.element.getBoundingClientRect().top) this.#reveal(cell);
   }
 
   pin(path) {
@@ -170,5 +181,6 @@ export class View {
   stop() {
     this.player?.pause();
     this.resizes.disconnect();
+    this.moves.disconnect();
   }
 }

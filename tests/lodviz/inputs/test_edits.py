@@ -50,8 +50,8 @@ def test_an_edit_gives_the_same_tensor_in_the_fields_and_in_a_link(edit, expecte
         edited = source.edited([edit])
         assert lists(edited) == expected
         assert lists(links.read("Build", Link("Build", edited).parameters()).source) == expected
-        assert lists(edited.retyped()) == expected
-        assert not edited.retyped().edits
+        assert lists(edited.with_edits_in_text()) == expected
+        assert not edited.with_edits_in_text().edits
 
 
 @pytest.mark.parametrize(
@@ -74,5 +74,5 @@ def test_labels_stay_with_their_rows_and_sequences():
 
 
 def test_the_width_outlasts_the_last_row():
-    source = Source.of("lists", lists="[[[1, 2]]]", innermost="rows").edited([("delete_row", 0)]).retyped()
-    assert source.edited([("add_row", 0, 0)]).retyped().entries["lists"] == "[[[0, 0]]]"
+    source = Source.of("lists", lists="[[[1, 2]]]", innermost="rows").edited([("delete_row", 0)]).with_edits_in_text()
+    assert source.edited([("add_row", 0, 0)]).with_edits_in_text().entries["lists"] == "[[[0, 0]]]"
