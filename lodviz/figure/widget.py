@@ -14,7 +14,7 @@ from lodviz.inputs.gestures import Action, Editable
 from lodviz.inputs.sources import Batch
 
 from . import page
-from .answers import answer, after_pointing, point_of
+from .answers import after_pointing, answer, point_of
 from .figure import Figure
 from .panels.chosen import fits
 

@@ -1,10 +1,12 @@
 """Keep a tab's picture up to date: with its fields, and with each action on the stage."""
 
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
+from lodviz import kernels as K
 from lodviz.figure import Figure
-from lodviz.figure.answers import answer, after_pointing, point_of
+from lodviz.figure.answers import after_pointing, answer, point_of
 from lodviz.inputs.choosing import chosen_by, no_such
 from lodviz.inputs.gestures import Action
 from lodviz.state import catalog, editing
@@ -65,6 +67,19 @@ def answer_for(now: VisitorState, index: int) -> dict[str, Any]:
     # A lesson's banner needs the room, and its tensors are drawn whole.
     chooses = page.by_sequence and page.reads_tensor(scenario) and not (now.lesson and view.seq is None)
     return answer(view.figures[index], scenario.batch if chooses and not index else None, view.seq)
+
+
+def upcoming(now: VisitorState, index: int, direction: int) -> dict[str, Any] | None:
+    """The answer to one more step through the sequences. It is sent ahead, so that the step shows at once."""
+    assert now.shown
+    seq, sequences, after = now.shown.view.seq, now.shown.scenario.tensor.lod.sequences, copy(now)
+    if seq is None:
+        return None
+    try:
+        act(after, index, {"seq": (seq + direction) % sequences})
+    except K.Refusal:  # it is shown if the step is really taken
+        return None
+    return answer_for(after, index)
 
 
 def _render(page: Page, scenario: Scenario) -> Shown:

@@ -12,6 +12,7 @@ export default function ({ parentElement, data: [data], setStateValue, setTrigge
     setStateValue("action", { ...action, connection: data.connection });
   };
   clearTimeout(here.timer);
-  if (draw(parentElement, data, send) && data.page_is_stale) here.timer = setTimeout(() => setTriggerValue("rest", true), REST_MS);
+  if (draw(parentElement, data, send) && data.page_is_stale)
+    here.timer = setTimeout(() => setTriggerValue("rest", true), REST_MS);
   return () => clearTimeout(here.timer);
 }

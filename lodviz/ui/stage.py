@@ -1,13 +1,12 @@
 """The stage in Streamlit: one component, in a fragment, that shows a figure and takes every action on it."""
 
-from collections.abc import Callable
+from dataclasses import dataclass
 from importlib.resources import files
-from typing import Any
 
 import streamlit as st
 
 from lodviz.figure import Figure, page
-from lodviz.figure.answers import answer, after_pointing
+from lodviz.figure.answers import after_pointing, answer
 from lodviz.inputs.gestures import Action
 from lodviz.state import catalog
 from lodviz.ui import address, browser, picture, visitor
@@ -22,51 +21,57 @@ _component = st.components.v2.component(
 
 def show_figure(figure: Figure, key: str) -> None:
     """A figure that is no part of the page's view. It can be pointed at, and its window moved."""
-
-    def act(action: Action) -> None:
-        nonlocal figure
-        figure = after_pointing(figure, action)
-
-    _stage(key, lambda: answer(figure), act, [], part_of_the_page=False)
+    _stage(key, _Mounted(figure))
 
 
 def show_picture(index: int, key: str) -> None:
     """One of the figures of the page's view, where an action changes what the whole page is about."""
+    _stage(key, _Mounted(None, index))
 
-    def act(action: Action) -> None:
-        picture.act(visitor.current(), index, action)
 
-    _stage(key, lambda: picture.answer_for(visitor.current(), index), act, [], part_of_the_page=True)
+@dataclass
+class _Mounted:
+    """What a stage shows: a figure of its own, or else the one at `index` in the page's view.
+
+    Each run of the whole page makes a new one. A run of the stage alone gets the same one again.
+    """
+
+    figure: Figure | None
+    index: int = 0
+    drawn: bool = False
 
 
 @st.fragment
-def _stage(
-    key: str,
-    reply: Callable[[], dict[str, Any]],
-    act: Callable[[Action], None],
-    runs: list[None],
-    part_of_the_page: bool,
-) -> None:
-    """`runs` starts empty in each run of the whole page, so it tells when this runs alone."""
-    page_is_stale = bool(runs) and part_of_the_page  # its fields and notes wait for a run of the whole page
-    runs[:] = [None]
-    # A new connection is sent the last action again, and must not carry it out twice.
-    connection = browser.connection_id()
+def _stage(key: str, mounted: _Mounted) -> None:
+    # When only the stage runs, the page's fields and notes fall behind. stage.js then asks for a whole run.
+    page_is_stale, mounted.drawn = mounted.drawn and not mounted.figure, True
+    now, connection = visitor.current(), browser.connection_id()
     done = st.session_state.setdefault(f"{key}-done", {"answers": 0, "refusal": ""})
-    action = st.session_state.get(key, {}).get("action")
+    action: Action = st.session_state.get(key, {}).get("action") or {}
     with guard():
-        if action and action["connection"] == connection and action["number"] > done["answers"]:
-            try:
-                act(action)
-                done["refusal"] = ""
-            except Exception as error:
-                done["refusal"] = wording(error)
-            done["answers"] = action["number"]
-            if part_of_the_page and not page_is_stale:
+        # A new connection is sent the last action again, and must not carry it out twice.
+        if action.get("connection") == connection and action["number"] > done["answers"]:
+            done.update(refusal=_carry_out(action, mounted), answers=action["number"])
+            if not (mounted.figure or page_is_stale):
                 st.rerun()
+        data = answer(mounted.figure) if mounted.figure else picture.answer_for(now, mounted.index)
+        data |= done | {"connection": connection, "page_is_stale": page_is_stale}
+        if data["chooser"] and action.get("direction") and not page_is_stale:
+            data["upcoming"] = picture.upcoming(now, mounted.index, action["direction"])
         # A list, because Streamlit would import pandas to see whether a dict holds a data frame.
-        data = [reply() | done | {"connection": connection, "page_is_stale": page_is_stale}]
-        _component(key=key, data=data, on_action_change=lambda: None, on_rest_change=st.rerun)
-        if page_is_stale and (shown := visitor.current().shown):
-            link, _ = address.link_to(catalog.load(shown.page), shown.scenario)
-            address.write(link, replace=bool(action and (action.get("continues") or action.get("pinned"))))
+        _component(key=key, data=[data], on_action_change=lambda: None, on_rest_change=st.rerun)
+        if page_is_stale and now.shown:
+            link, _ = address.link_to(catalog.load(now.page), now.shown.scenario)
+            address.write(link, replace=bool(action.get("continues") or action.get("pinned")))
+
+
+def _carry_out(action: Action, mounted: _Mounted) -> str:
+    """Return why the action was refused, if it was."""
+    try:
+        if mounted.figure:
+            mounted.figure = after_pointing(mounted.figure, action)
+        else:
+            picture.act(visitor.current(), mounted.index, action)
+    except Exception as error:
+        return wording(error)
+    return ""

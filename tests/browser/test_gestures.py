@@ -227,3 +227,48 @@ def test_a_weight_says_that_it_is_given(hand):
     hand.cell("w_hh[1,1]").click()
     hand.link("point=w_hh.3A1.2C1")
     expect(hand.find(".pinned")).to_contain_text("is given, not computed")
+
+
+def test_a_second_step_through_the_sequences_is_drawn_before_python_answers(hand):
+    hand.open(Link("LoD_reset", example("recordings"), seq=0)).press("Next sequence")
+    hand.link("seq=1&")
+    step = """button => {
+        const stage = button.closest(".lodviz");
+        button.click();
+        return Boolean(stage.querySelector(`[data-cell="x[${window.firstRow},0]"]`));
+    }"""
+    offsets = example("recordings").batch.tensor.lod.offsets
+    for seq in range(2, 6):  # the picture is sent ahead after a pause, which a busy machine may outlast
+        hand.page.wait_for_timeout(250 * 2**seq)
+        hand.page.evaluate("row => (window.firstRow = row)", int(offsets[seq]))
+        at_once = hand.page.get_by_role("button", name="Next sequence").evaluate(step)
+        hand.link(f"seq={seq}&")
+        if at_once:
+            break
+    assert at_once
+    expect(hand.cell(f"x[{offsets[seq]},0]")).to_be_visible()
+
+
+def test_the_box_of_arithmetic_covers_neither_a_small_picture_nor_the_cell_clicked(hand):
+    def gap(element):
+        box = element.bounding_box()
+        return hand.find(".inspector").bounding_box()["y"] - box["y"] - box["height"]
+
+    hand.open(Link("Row_convolution", example("recordings"), seq=199))
+    last = hand.find('[data-cell^="grad_x["]').last
+    last.evaluate("cell => { cell.style.scrollMargin = '80px'; cell.scrollIntoView({ block: 'end' }) }")
+    hand.page.mouse.click(*centre(last))
+    hand.link("point=grad_x")
+    assert gap(last) >= 0
+    hand.page.goto(f"{hand.url}/Lessons?lesson=mistakes.6&v=1")
+    hand.find("[data-test-script-state=notRunning] .pinned .subject").wait_for()
+    assert gap(hand.cell("x[5,0]")) >= 0
+    hand.press("Leave")
+
+
+def test_no_chart_outlasts_its_page(hand):
+    hand.open(Link("Gradients", example(), {"topic": "check"}))
+    hand.find(".js-plotly-plot .main-svg").first.wait_for()
+    hand.page.get_by_role("link", name="LoD reset").click()
+    hand.find('[data-test-script-state=notRunning] [data-cell^="reset["]').first.wait_for()
+    assert hand.find(".main-svg").count() == 0

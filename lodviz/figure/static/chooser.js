@@ -9,7 +9,13 @@ export class Chooser {
   constructor(stage) {
     this.stage = stage;
     const field = (label, placeholder, change) =>
-      make("input", { type: "text", "aria-label": label, placeholder, change, keydown: (event) => event.stopPropagation() });
+      make("input", {
+        type: "text",
+        "aria-label": label,
+        placeholder,
+        change,
+        keydown: (event) => event.stopPropagation(),
+      });
     this.number = field("Sequence number", "all", () => stage.act({ typed: this.number.value }));
     this.id = field("Sequence id", "Find an id", () => {
       stage.act({ id: this.id.value });
@@ -19,17 +25,22 @@ export class Chooser {
     this.range = make("span");
     this.about = make("span");
     this.all = make("button", { type: "button", click: () => this.choose(null) }, "Show all");
-    // The ends join, so that neither button is ever dead.
-    const previous = iconButton("Previous sequence", "M11 2v12L4 8Z", () => this.choose((this.#seq || this.#count) - 1));
-    const next = iconButton("Next sequence", "M5 2v12l7-6Z", () => this.choose(((this.#seq ?? -1) + 1) % this.#count));
+    // The last sequence is followed by the first, so both buttons always work.
+    const previous = iconButton("Previous sequence", "M11 2v12L4 8Z", () =>
+      this.choose((this.#seq || this.#count) - 1, -1),
+    );
+    const next = iconButton("Next sequence", "M5 2v12l7-6Z", () =>
+      this.choose(((this.#seq ?? -1) + 1) % this.#count, 1),
+    );
     this.sequences = make("div", {}, previous, this.number, next, this.id, this.range, this.chip, this.about, this.all);
     this.element = make("div", { class: "chooser" });
   }
 
-  choose(seq) {
+  /** `direction` is 1 or -1 for a step. Python then sends the picture of the following step ahead. */
+  choose(seq, direction = 0) {
     if (!this.#count) return;
     this.#seq = seq;
-    this.stage.act({ seq });
+    this.stage.act({ seq, direction });
   }
 
   show({ chooser, sliders = [] }) {
@@ -59,7 +70,10 @@ export class Chooser {
         this.stage.act({ window: { [name]: Number(target.value) }, continues });
         continues = true;
       };
-      this.#sliders.set(name, make("label", {}, label, make("input", { type: "range", input, change: () => (continues = false) })));
+      this.#sliders.set(
+        name,
+        make("label", {}, label, make("input", { type: "range", input, change: () => (continues = false) })),
+      );
     }
     const slider = this.#sliders.get(name);
     Object.assign(slider.lastChild, { max: last, value });

@@ -9,8 +9,18 @@ export class Editor {
 
   constructor(stage) {
     this.stage = stage;
-    const events = { keydown: (event) => this.#press(event), blur: () => this.#close(true), input: () => this.clearMessage() };
-    this.field = make("input", { class: "editor", autocomplete: "off", autocapitalize: "off", enterkeyhint: "done", ...events });
+    const events = {
+      keydown: (event) => this.#press(event),
+      blur: () => this.#close(true),
+      input: () => this.clearMessage(),
+    };
+    this.field = make("input", {
+      class: "editor",
+      autocomplete: "off",
+      autocapitalize: "off",
+      enterkeyhint: "done",
+      ...events,
+    });
     this.message = make("div", { class: "refusal", role: "alert", click: () => this.clearMessage() });
   }
 

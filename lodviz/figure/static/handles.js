@@ -8,7 +8,8 @@ export class Handles {
 
   constructor(stage) {
     this.stage = stage;
-    const on = (kind, listener) => stage.element.addEventListener(kind, (event) => stage.send && listener(event), { passive: false });
+    const on = (kind, listener) =>
+      stage.element.addEventListener(kind, (event) => stage.send && listener(event), { passive: false });
     on("pointerdown", (event) => this.#grab(event));
     on("pointermove", (event) => this.#drag?.(event));
     for (const end of ["pointerup", "pointercancel"]) on(end, () => (this.#drag = null));
@@ -51,7 +52,12 @@ export class Handles {
     const steps = ARROWS[event.key];
     const { map, at, boundary } = handle?.dataset ?? {};
     if (event.altKey || event.ctrlKey || event.metaKey) return;
-    if (map && steps) this.#pointAt(handle, at.split(" ").map((now, side) => Number(now) + steps[side]), event.repeat);
+    if (map && steps)
+      this.#pointAt(
+        handle,
+        at.split(" ").map((now, side) => Number(now) + steps[side]),
+        event.repeat,
+      );
     else if (boundary && steps) this.#move(boundary, Number(handle.ariaValueNow) + steps[0] + steps[1], event.repeat);
     else if (boundary && ["Delete", "Backspace"].includes(event.key)) this.remove(boundary);
     else return;

@@ -17,7 +17,13 @@ const TOOLS = {
 export class Inspector {
   constructor(view) {
     this.view = view;
-    this.pinned = make("div", { class: "pinned", tabindex: -1, role: "group", "aria-label": "Arithmetic", "aria-live": "polite" });
+    this.pinned = make("div", {
+      class: "pinned",
+      tabindex: -1,
+      role: "group",
+      "aria-label": "Arithmetic",
+      "aria-live": "polite",
+    });
     this.line = make("div", { class: "line" });
     this.tools = make("div", { class: "edits", role: "group", "aria-label": "Change the tensor" });
     this.element = make("div", { class: "inspector" }, this.pinned, this.line, this.tools);
@@ -37,7 +43,8 @@ export class Inspector {
 
     const [name, [row]] = cellOfKey(key);
     const button = (tool, words, click) => make("button", { type: "button", "data-tool": tool, click }, words);
-    const use = (tool) => (tool === "edit" ? stage.editor.open(key) : stage.act({ name, tool, row: pinned ? row : null }));
+    const use = (tool) =>
+      tool === "edit" ? stage.editor.open(key) : stage.act({ name, tool, row: pinned ? row : null });
     const offered = stage.tools(key).filter((tool) => pinned || !TOOLS[tool].needsCell);
     const items = offered.map((tool) => button(tool, TOOLS[tool].words, () => use(tool)));
     if (boundary) {
@@ -45,7 +52,9 @@ export class Inspector {
       items.unshift("Drag it, or use the arrow keys.", remove);
     } else if (!pinned) {
       const how = matchMedia("(pointer: coarse)").matches ? "Tap" : "Double-click";
-      items.unshift(`${how} a number to change it${figure.querySelector("[data-boundary]") ? ", or drag a boundary" : ""}.`);
+      items.unshift(
+        `${how} a number to change it${figure.querySelector("[data-boundary]") ? ", or drag a boundary" : ""}.`,
+      );
     }
     const hadFocus = this.tools.matches(":focus-within");
     this.tools.replaceChildren(...items);
@@ -118,10 +127,22 @@ export class Inspector {
       view.pin([...view.path, key]);
       this.pinned.focus({ preventScroll: true });
     };
-    const events = { click: follow, pointerenter: light(true), pointerleave: light(false), focus: light(true), blur: light(false) };
+    const events = {
+      click: follow,
+      pointerenter: light(true),
+      pointerleave: light(false),
+      focus: light(true),
+      blur: light(false),
+    };
     const button = make(
       "button",
-      { type: "button", class: "operand", "data-operand": key, "aria-label": `${value} ${this.#label(key)}`, ...events },
+      {
+        type: "button",
+        class: "operand",
+        "data-operand": key,
+        "aria-label": `${value} ${this.#label(key)}`,
+        ...events,
+      },
       make("b", {}, value),
       make("small", {}, this.#label(key)),
     );
@@ -168,10 +189,19 @@ export class Inspector {
     const trail = (path.length > 4 ? ["…"] : []).concat(path.slice(-4).map((key) => this.#label(key)));
     this.pinned.replaceChildren(
       ...(path.length > 1
-        ? [make("div", { class: "trail" }, make("button", { type: "button", class: "back", click: back }, "← Back"), trail.join(" › "))]
+        ? [
+            make(
+              "div",
+              { class: "trail" },
+              make("button", { type: "button", class: "back", click: back }, "← Back"),
+              trail.join(" › "),
+            ),
+          ]
         : []),
       make("div", { class: "sum" }, ...this.#sum(path.at(-1))),
-      iconButton("Close", "M3 4.4 4.4 3 8 6.6 11.6 3 13 4.4 9.4 8 13 11.6 11.6 13 8 9.4 4.4 13 3 11.6 6.6 8Z", () => view.close()),
+      iconButton("Close", "M3 4.4 4.4 3 8 6.6 11.6 3 13 4.4 9.4 8 13 11.6 11.6 13 8 9.4 4.4 13 3 11.6 6.6 8Z", () =>
+        view.close(),
+      ),
     );
   }
 }

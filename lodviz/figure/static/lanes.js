@@ -1,4 +1,4 @@
-import { ARROWS, addTo, cellOfKey, make } from "./dom.js";
+import { ARROWS, addTo, cellOfKey, make, unscrolledTop } from "./dom.js";
 import { Picture, STATES } from "./picture.js";
 
 const LEAST_ZOOM = 0.78;
@@ -29,8 +29,6 @@ export class Lanes extends Picture {
     if (this.inside) this.#addControls();
     const { width, height } = this.lanes.ownerSVGElement.viewBox.baseVal;
     this.size = { width, height };
-    // What the page draws above the figure may come later, and push it down.
-    new IntersectionObserver(() => element.isConnected && this.#fit(), { threshold: [0.9, 1], rootMargin: "0px 0px -100px" }).observe(element);
 
     this.opens = Boolean(before?.open || before?.asked); // a cell that was open stays open in the next picture
   }
@@ -52,8 +50,12 @@ export class Lanes extends Picture {
   #addControls() {
     const { view, about } = this;
     const bar = (row, name) => row.firstElementChild.appendChild(make("div", { class: `tools ${name}` }));
-    const [key, inside] = [bar(this.sheets.key[0], Object.keys(about.turns).length ? "own-line" : ""), bar(this.sheets.inside[0], "of-cell")];
-    for (const [words, point] of Object.entries(about.turns)) this.#button(key, `${words} steps`, () => this.#ask(point));
+    const [key, inside] = [
+      bar(this.sheets.key[0], Object.keys(about.turns).length ? "own-line" : ""),
+      bar(this.sheets.inside[0], "of-cell"),
+    ];
+    for (const [words, point] of Object.entries(about.turns))
+      this.#button(key, `${words} steps`, () => this.#ask(point));
     if (about.firstWeight && !about.oneWeight) {
       this.toggle = this.#button(key, "weights", () => {
         if (!this.sheets.weights.length) view.stage.act({ point: about.firstWeight });
@@ -65,12 +67,17 @@ export class Lanes extends Picture {
       const options = Array.from({ length: count }, (_, at) => make("option", { value: at }, `${name} ${at}`));
       return inside.appendChild(make("select", { "aria-label": `Which ${name}`, change }, ...options));
     };
-    if (about.units > 1) this.units = picker("unit", about.units, (event) => this.#turnTo(about.state, event.target.value));
+    if (about.units > 1)
+      this.units = picker("unit", about.units, (event) => this.#turnTo(about.state, event.target.value));
     if (about.columns) this.columns = picker("column", about.columns, (event) => this.#turnTo("x", event.target.value));
     this.#button(inside, "×", () => this.#shut(), "Close the cell");
-    this.sheets.inside[0].addEventListener("keydown", (event) => event.key === "Escape" && !view.path.length && this.#shut());
+    this.sheets.inside[0].addEventListener(
+      "keydown",
+      (event) => event.key === "Escape" && !view.path.length && this.#shut(),
+    );
     // The arrow keys belong to a list while it has the focus.
-    for (const list of inside.querySelectorAll("select")) list.addEventListener("keydown", (event) => event.key in ARROWS && event.stopPropagation());
+    for (const list of inside.querySelectorAll("select"))
+      list.addEventListener("keydown", (event) => event.key in ARROWS && event.stopPropagation());
   }
 
   /** Point at another column of one of the open cell's vectors. */
@@ -81,13 +88,8 @@ export class Lanes extends Picture {
     else this.view.fetch(`${name}[${row},${col}]`);
   }
 
-  #focus(tile) {
-    tile?.setAttribute("tabindex", tile.getAttribute("tabindex") ?? -1);
-    tile?.focus({ preventScroll: true });
-  }
-
   #shut() {
-    this.#focus(this.lanes.querySelector(`.state[data-place="${this.open}"]`));
+    this.lanes.querySelector(`.state[data-place="${this.open}"]`)?.focus({ preventScroll: true });
     this.open = null;
     this.view.pin([]);
   }
@@ -118,7 +120,10 @@ export class Lanes extends Picture {
       const [name, row, start, stop] = slots[slot.dataset.slot];
       const col = slot.dataset.col ?? Math.min(Math.max(this.unit, start), stop - 1);
       const key = `${name}[${row === null ? "" : `${row},`}${col}]`;
-      const { face: [words, colour, opacity], value } = this.#step(key);
+      const {
+        face: [words, colour, opacity],
+        value,
+      } = this.#step(key);
       const [tile, text] = slot.children;
       slot.dataset.cell = key;
       slot.setAttribute("aria-label", `${key} = ${value}`);
@@ -158,7 +163,14 @@ export class Lanes extends Picture {
     const { view } = this;
     const step = view.graph.step(key);
     const [, name, index] = key.match(/([\w.]+)\[([\d,]+)\]/) ?? [];
-    if (!name || !view.data.traced || step.parts || view.data.inputs.includes(name) || (step.why && step.why !== UNTRACED)) return;
+    if (
+      !name ||
+      !view.data.traced ||
+      step.parts ||
+      view.data.inputs.includes(name) ||
+      (step.why && step.why !== UNTRACED)
+    )
+      return;
     view.graph.steps.set(key, { ...step, why: UNTRACED });
     view.inspector.showPinned();
     view.fetch(cellOfKey(key) ? key : `${name}[${index},0]`);
@@ -178,27 +190,30 @@ export class Lanes extends Picture {
     const summing = this.first(player?.frame?.makes[0])?.closest(".weights");
     const open = this.open !== null;
     const shown = { key: !open, inside: open, weights: !open && (this.weights || Boolean(summing)) };
-    for (const [name, rows] of Object.entries(this.sheets)) for (const row of rows) row.classList.toggle("shut", !shown[name]);
+    for (const [name, rows] of Object.entries(this.sheets))
+      for (const row of rows) row.classList.toggle("shut", !shown[name]);
     this.toggle?.setAttribute("aria-expanded", shown.weights);
-    for (const frame of this.lanes.querySelectorAll("[data-frame]")) frame.classList.toggle("opened", frame.dataset.frame === this.open);
+    for (const frame of this.lanes.querySelectorAll("[data-frame]"))
+      frame.classList.toggle("opened", frame.dataset.frame === this.open);
     this.lanes.classList.toggle("unsorted", Boolean(player?.frame?.unsorted));
-    this.#fit();
+    this.fit();
   }
 
   /** Make the picture as large as the screen has room for. If that is too small, the lanes keep only their states. */
-  #fit() {
+  fit() {
     const { element, view } = this;
-    let { top } = element.getBoundingClientRect();
-    for (let box = element; box; box = box.parentElement ?? box.getRootNode().host) top += box.scrollTop;
+    const top = unscrolledTop(element);
     const open = this.open !== null;
     // A caption or a sum that takes another line is no reason to move everything.
     const situation = [open, view.path.length > 0, Math.round(top / 48), innerHeight].join();
     if (situation === this.fitted) return;
-    if (open) view.resting = true; // what slides under a still pointer has not been pointed at
+    if (open) view.movedUnderPointer = true; // what slides under a still pointer has not been pointed at
     this.fitted = situation;
 
     const { width, height } = this.size;
-    const sheets = open ? this.sheets.inside : [...this.sheets.key, ...(this.about.oneWeight ? this.sheets.weights : [])];
+    const sheets = open
+      ? this.sheets.inside
+      : [...this.sheets.key, ...(this.about.oneWeight ? this.sheets.weights : [])];
     const below = sheets.reduce((sum, row) => sum + row.querySelector("svg").viewBox.baseVal.height, 0);
     const room = top > 0.6 * innerHeight ? Infinity : innerHeight - top - view.inspector.element.offsetHeight - 20;
     const slim = this.lanes.classList.toggle("slim", open && room / (height + below) < LEAST_ZOOM);

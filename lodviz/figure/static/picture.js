@@ -10,7 +10,10 @@ export class Picture {
   constructor(element) {
     this.element = element;
     this.cells = new Map();
-    for (const cell of element.querySelectorAll("[data-cell]")) addTo(this.cells, cell.dataset.cell, cell);
+    for (const cell of element.querySelectorAll("[data-cell]")) {
+      addTo(this.cells, cell.dataset.cell, cell);
+      cell.tabIndex = -1;
+    }
     this.lines = make("g");
     this.crosses = make("g");
     this.flights = make("g");

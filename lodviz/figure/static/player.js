@@ -3,8 +3,9 @@ import { iconButton, make, place } from "./dom.js";
 const PLAY = "M4 2l10 6-10 6Z";
 const PAUSE = "M3 2h4v12H3ZM9 2h4v12H9Z";
 const PAGE_KEYS = { PageDown: 1, PageUp: -1 };
-const TURNS_ITS_OWN_PAGES = "textarea, select, canvas, [contenteditable], [role=listbox], [role=dialog], [aria-expanded=true]";
-const LEAST_REEL = 240;
+const TURNS_ITS_OWN_PAGES =
+  "textarea, select, canvas, [contenteditable], [role=listbox], [role=dialog], [aria-expanded=true]";
+const LEAST_HEIGHT = 240;
 
 /** The animation's controls. One place past the last frame is the complete picture, where it opens. */
 export class Player {
@@ -28,15 +29,20 @@ export class Player {
       this.slider,
       this.count,
     );
-    this.element = make("div", { class: "player", role: "group", "aria-label": "Step by step" }, controls, this.caption);
-    this.reel = make("div", { class: "reel" });
-    view.picture.element.replaceWith(this.reel);
-    this.reel.append(view.picture.element);
+    this.element = make(
+      "div",
+      { class: "player", role: "group", "aria-label": "Step by step" },
+      controls,
+      this.caption,
+    );
+    this.scroller = make("div", { class: "scroller" });
+    view.picture.element.replaceWith(this.scroller);
+    this.scroller.append(view.picture.element);
     document.addEventListener("keydown", this.#clicker);
     this.#label();
   }
 
-  /** A presenter's clicker sends PageDown and PageUp to whatever has the focus, so the whole page is heard. */
+  /** A presenter's clicker sends PageDown and PageUp to whatever has the focus, so listen on the whole page. */
   #clicker = (event) => {
     if (!this.element.isConnected) return document.removeEventListener("keydown", this.#clicker);
     const modified = event.altKey || event.ctrlKey || event.metaKey || event.shiftKey;
@@ -100,22 +106,25 @@ export class Player {
   /** Bring what the frame makes into sight. Scrolling the page would take the buttons from under the
    * pointer, so a picture too tall for the screen scrolls by itself. */
   #follow() {
-    const { reel, view } = this;
+    const { scroller, view } = this;
     if (!this.#inSight()) return;
-    // Controls that are stuck to the top of the screen stay there when the page is wound back to them.
-    const wound = view.figure.getBoundingClientRect().top;
-    if (this.frame && wound < -1 && this.element.getBoundingClientRect().top > -1) {
+    // Controls that are stuck to the top of the screen stay there when the page scrolls back to them.
+    const scrolled = view.figure.getBoundingClientRect().top;
+    if (this.frame && scrolled < -1 && this.element.getBoundingClientRect().top > -1) {
       view.figure.scrollIntoView({ block: "start", behavior: "instant" });
     }
-    const { top } = reel.getBoundingClientRect();
-    const room = Math.max(innerHeight - top - view.inspector.element.offsetHeight - 8, LEAST_REEL);
-    const short = reel.classList.toggle("short", Boolean(this.frame) && view.picture.element.offsetHeight > room);
-    reel.style.maxHeight = short ? `${room}px` : "";
+    const { top } = scroller.getBoundingClientRect();
+    const room = Math.max(innerHeight - top - view.inspector.element.offsetHeight - 8, LEAST_HEIGHT);
+    const short = scroller.classList.toggle("short", Boolean(this.frame) && view.picture.element.offsetHeight > room);
+    scroller.style.maxHeight = short ? `${room}px` : "";
     const cell = short && view.picture.first(this.frame.makes.at(-1) ?? this.frame.focus[0]);
     if (!cell) return;
-    const box = place(cell, reel);
+    const box = place(cell, scroller);
     const by = Math.min(box.top - 64, 0) || Math.max(box.top + box.height + 32 - room, 0);
-    reel.scrollBy({ top: by, behavior: matchMedia("(prefers-reduced-motion: reduce)").matches ? "instant" : "smooth" });
+    scroller.scrollBy({
+      top: by,
+      behavior: matchMedia("(prefers-reduced-motion: reduce)").matches ? "instant" : "smooth",
+    });
   }
 
   play() {

@@ -16,9 +16,12 @@ class Stage {
   #number = 0;
   #timer;
   #digest;
+  #upcoming; // the picture of the sequence that is likely to be chosen next
 
   constructor(root) {
-    this.element = root.querySelector(".lodviz") ?? root.appendChild(make("div", { class: "lodviz" }, make("div", { class: "view" })));
+    this.element =
+      root.querySelector(".lodviz") ??
+      root.appendChild(make("div", { class: "lodviz" }, make("div", { class: "view" })));
     // JupyterLab would otherwise take the arrows and Enter for its own cells.
     this.element.dataset.lmSuppressShortcuts = "true";
     this.send = null; // a saved file has no Python to send to
@@ -42,7 +45,9 @@ class Stage {
     this.#number = Math.max(this.#number + 1, Date.now()); // higher than any that an earlier stage sent
     this.#waiting.push({ ...action, continues: replaced.continues, number: this.#number });
     this.element.setAttribute("aria-busy", "true");
-    if (this.#waiting.length === 1) this.#sendFirst();
+    if (this.#waiting.length > 1) return;
+    this.#sendFirst();
+    if (action.direction && action.seq === this.#upcoming?.chooser.seq) this.#show(this.#upcoming, false);
   }
 
   /** Tell Python which cell is pinned, for the link. */
@@ -65,7 +70,7 @@ class Stage {
   receive(data) {
     const action = this.#waiting[0]?.number <= data.answers ? this.#waiting.shift() : null;
     if (action) this.#sendFirst();
-    if (action && !action.pinned) this.#digest = null; // redraw, because a drag or an edit has marked the old picture
+    if (action && !action.pinned && !action.direction) this.#digest = null; // a drag or an edit has marked the old picture
     if (!this.#waiting.length) {
       this.element.removeAttribute("aria-busy");
       // A closed pin needs no other picture, and a new one would stop the animation that closed it.
@@ -80,6 +85,7 @@ class Stage {
   #show(data, keepsPin) {
     const before = this.view;
     this.point = data.point;
+    this.#upcoming = data.upcoming;
     this.chooser.show(data);
     if (data.digest !== this.#digest) {
       const focused = before?.focused();

@@ -5,6 +5,8 @@ import { Lanes } from "./lanes.js";
 import { Picture } from "./picture.js";
 import { Player } from "./player.js";
 
+// An element near the foot of the screen crosses one of these thresholds whenever it moves.
+const ANY_MOVE = { threshold: Array.from({ length: 41 }, (_, at) => at / 40), rootMargin: "0px 0px -120px" };
 const FOCUSABLE = ["data-cell", "data-boundary", "data-map", "data-tool", "aria-label"];
 
 /** One picture from Python, with its listeners. Its state is the hovered cell, the pinned path and the animation's place. */
@@ -19,16 +21,21 @@ export class View {
     this.path = [];
     this.opener = null; // the cell that was clicked to pin the path
     this.clicked = before?.clicked; // its key, for a second click, which may find that the picture has moved
-    this.resting = false; // whether the picture has moved under a still pointer
-    this.picture = new (figure.querySelector(".lanes") ? Lanes : Picture)(figure.querySelector(".stage"), this, before?.picture);
+    this.movedUnderPointer = false; // then the cell under it was not pointed at
+    this.picture = new (figure.querySelector(".lanes") ? Lanes : Picture)(
+      figure.querySelector(".stage"),
+      this,
+      before?.picture,
+    );
     this.inspector = new Inspector(this);
     this.player = data.frames.length ? new Player(this) : null;
     if (this.player) figure.prepend(this.player.element);
     figure.append(this.inspector.element);
-    for (const panel of figure.querySelectorAll(".panel")) panel.querySelector("[data-cell]")?.setAttribute("tabindex", 0);
+    for (const panel of figure.querySelectorAll(".panel"))
+      panel.querySelector("[data-cell]")?.setAttribute("tabindex", 0);
     this.resizes = new ResizeObserver(() => this.paint());
     // What the page draws above the figure may come later, and push it down.
-    this.moves = new IntersectionObserver(() => this.picture.fit(), { threshold: [0.9, 1], rootMargin: "0px 0px -100px" });
+    this.moves = new IntersectionObserver(() => this.picture.fit(), ANY_MOVE);
     this.#listen();
     if (before) this.picture.markChanges(before.picture);
     if (before?.player?.frame) this.player?.restore(before.player.at);
@@ -49,14 +56,16 @@ export class View {
     cell.style.scrollMarginBottom = `${this.inspector.element.offsetHeight + 8}px`;
     cell.scrollIntoView({ block: "nearest" });
     // Scrolling slides some other cell under the pointer, which must not be taken as pointed at.
-    this.resting ||= top !== cell.getBoundingClientRect().top;
+    this.movedUnderPointer ||= top !== cell.getBoundingClientRect().top;
   }
 
   /** A selector that finds what has the focus again in the next picture. */
   focused() {
     const element = this.figure.querySelector(":focus");
     const name = FOCUSABLE.find((each) => element?.hasAttribute(each));
-    return name ? `[${name}="${CSS.escape(element.getAttribute(name))}"]` : this.figure.matches(":focus-within") && ".view";
+    return name
+      ? `[${name}="${CSS.escape(element.getAttribute(name))}"]`
+      : this.figure.matches(":focus-within") && ".view";
   }
 
   focus(selector) {
@@ -74,10 +83,13 @@ export class View {
       this.hovered = key;
       this.paint();
     };
-    element.addEventListener("pointerover", (event) => this.player?.timer || this.resting || hover(cellOf(event)));
+    element.addEventListener(
+      "pointerover",
+      (event) => this.player?.timer || this.movedUnderPointer || hover(cellOf(event)),
+    );
     element.addEventListener("pointermove", (event) => {
-      if (this.resting) hover(cellOf(event));
-      this.resting = false;
+      if (this.movedUnderPointer) hover(cellOf(event));
+      this.movedUnderPointer = false;
     });
     figure.addEventListener("focusin", (event) => {
       const [cell, boundary] = [cellOf(event), event.target.dataset.boundary];

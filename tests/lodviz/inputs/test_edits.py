@@ -74,5 +74,9 @@ def test_labels_stay_with_their_rows_and_sequences():
 
 
 def test_the_width_outlasts_the_last_row():
-    source = Source.of("lists", lists="[[[1, 2]]]", innermost="rows").edited([("delete_row", 0)]).with_edits_in_text()
+    source = (
+        Source.of("lists", lists="[[[1, 2]]]", innermost="rows")
+        .edited([("delete_row", 0)])
+        .with_edits_in_text()
+    )
     assert source.edited([("add_row", 0, 0)]).with_edits_in_text().entries["lists"] == "[[[0, 0]]]"

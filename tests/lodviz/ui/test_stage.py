@@ -75,3 +75,11 @@ def test_the_window_and_the_pinned_cell_are_in_the_link_and_in_the_downloads(vis
     assert "stroke-width:3.5" in svg.partition('data-cell="x[3001,7]"')[2].partition("</rect>")[0]
     assert "&quot;point&quot;:&quot;x[3001,7]&quot;" in figure.to_html()
     assert "data-boundary=" not in svg
+
+
+@pytest.mark.parametrize("page", ["Row_convolution", "Recurrent_unrolling"])
+def test_the_picture_sent_ahead_is_the_one_that_the_next_step_gives(visit, page):
+    tab = visit(Link(page, example("recordings"), seq=1)).act(seq=0, direction=-1)
+    upcoming = tab.stage["upcoming"]
+    assert (tab.state.seq, upcoming["chooser"]["seq"]) == (0, 269)
+    assert tab.act(seq=269, direction=-1).stage["digest"] == upcoming["digest"]
