@@ -21,7 +21,13 @@ class Hand:
         page.set_default_timeout(WAIT)
 
     def open(self, link):
-        self.page.goto(link.url(self.url))
+        """Only the first link loads the app. It follows the others as it follows Back, which is quicker."""
+        if self.page.url.startswith(self.url):
+            follow = "url => { history.pushState({}, '', url); dispatchEvent(new PopStateEvent('popstate')) }"
+            self.page.evaluate(follow, link.url(self.url) + "&unread")
+            self.page.wait_for_function("!location.search.includes('unread')")  # the app rewrites the address
+        else:
+            self.page.goto(link.url(self.url))
         self.find("[data-test-script-state=notRunning] [data-cell]").first.wait_for()
         self.find("html[data-lodviz=ready]").wait_for(state="attached")
         self.page.get_by_text("Present", exact=True).wait_for()
@@ -230,7 +236,7 @@ def test_a_weight_says_that_it_is_given(hand):
 
 
 def test_a_second_step_through_the_sequences_is_drawn_before_python_answers(hand):
-    hand.open(Link("LoD_reset", example("recordings"), seq=0)).press("Next sequence")
+    hand.open(Link("Row_convolution", example("recordings"), seq=0)).press("Next sequence")
     hand.link("seq=1&")
     step = """button => {
         const stage = button.closest(".lodviz");
@@ -249,6 +255,14 @@ def test_a_second_step_through_the_sequences_is_drawn_before_python_answers(hand
     expect(hand.cell(f"x[{offsets[seq]},0]")).to_be_visible()
 
 
+def test_no_chart_outlasts_its_page(hand):
+    hand.open(Link("Gradients", example(), {"topic": "check"}))
+    hand.find(".js-plotly-plot .main-svg").first.wait_for()
+    hand.page.get_by_role("link", name="LoD reset").click()
+    hand.find('[data-test-script-state=notRunning] [data-cell^="reset["]').first.wait_for()
+    assert hand.find(".main-svg").count() == 0
+
+
 def test_the_box_of_arithmetic_covers_neither_a_small_picture_nor_the_cell_clicked(hand):
     def gap(element):
         box = element.bounding_box()
@@ -260,15 +274,5 @@ def test_the_box_of_arithmetic_covers_neither_a_small_picture_nor_the_cell_click
     hand.page.mouse.click(*centre(last))
     hand.link("point=grad_x")
     assert gap(last) >= 0
-    hand.page.goto(f"{hand.url}/Lessons?lesson=mistakes.6&v=1")
-    hand.find("[data-test-script-state=notRunning] .pinned .subject").wait_for()
+    hand.open(Link("Lessons", lesson="mistakes.6")).find(".pinned .subject").wait_for()
     assert gap(hand.cell("x[5,0]")) >= 0
-    hand.press("Leave")
-
-
-def test_no_chart_outlasts_its_page(hand):
-    hand.open(Link("Gradients", example(), {"topic": "check"}))
-    hand.find(".js-plotly-plot .main-svg").first.wait_for()
-    hand.page.get_by_role("link", name="LoD reset").click()
-    hand.find('[data-test-script-state=notRunning] [data-cell^="reset["]').first.wait_for()
-    assert hand.find(".main-svg").count() == 0

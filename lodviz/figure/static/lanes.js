@@ -41,6 +41,7 @@ export class Lanes extends Picture {
     const others = (this.cells.get(slot.dataset.cell) ?? []).filter((cell) => cell !== slot);
     if (others.length) this.cells.set(slot.dataset.cell, others);
     else this.cells.delete(slot.dataset.cell);
+    delete slot.dataset.cell;
   }
 
   #button(parent, words, click, label = words) {
@@ -189,6 +190,7 @@ export class Lanes extends Picture {
     }
     const summing = this.first(player?.frame?.makes[0])?.closest(".weights");
     const open = this.open !== null;
+    if (!open) for (const slot of this.slots) this.#forget(slot);
     const shown = { key: !open, inside: open, weights: !open && (this.weights || Boolean(summing)) };
     for (const [name, rows] of Object.entries(this.sheets))
       for (const row of rows) row.classList.toggle("shut", !shown[name]);

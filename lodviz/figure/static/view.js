@@ -32,7 +32,7 @@ export class View {
     if (this.player) figure.prepend(this.player.element);
     figure.append(this.inspector.element);
     for (const panel of figure.querySelectorAll(".panel"))
-      panel.querySelector("[data-cell]")?.setAttribute("tabindex", 0);
+      panel.querySelector("[data-cell], [data-slot]")?.setAttribute("tabindex", 0);
     this.resizes = new ResizeObserver(() => this.paint());
     // What the page draws above the figure may come later, and push it down.
     this.moves = new IntersectionObserver(() => this.picture.fit(), ANY_MOVE);
