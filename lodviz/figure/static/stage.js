@@ -53,7 +53,7 @@ class Stage {
   /** Tell Python which cell is pinned, for the link. */
   pinned(key) {
     const point = cellOfKey(key);
-    if (this.point === (point && key)) return;
+    if (!this.send || this.point === (point && key)) return;
     this.point = point && key;
     this.act({ point, pinned: true });
   }
