@@ -74,7 +74,8 @@ def script(title: str, run: Run) -> str:
 @cache
 def _top_level(module: ModuleType) -> dict[str, tuple[ast.stmt, str]]:
     """Each name that a module binds, with its statement and that statement's text."""
-    source, found = inspect.getsource(module), {}
+    source = inspect.getsource(module)
+    found: dict[str, tuple[ast.stmt, str]] = {}
     for statement in ast.parse(source).body:
         first = min(node.lineno for node in (statement, *getattr(statement, "decorator_list", ())))
         text = "\n".join(source.split("\n")[first - 1 : statement.end_lineno])

@@ -30,7 +30,7 @@ Area = tuple[float, float, float, float]  # left, top, width, height
 
 
 def _rect(area: Area, tag: str = "rect", **attributes: object) -> str:
-    return element(tag, **dict(zip(("x", "y", "width", "height"), area)), **attributes)  # type: ignore[arg-type]
+    return element(tag, **dict(zip(("x", "y", "width", "height"), area)), **attributes)
 
 
 def _pointable(area: Area, name: str, said: str, at: Sequence[int], **axes: tuple[str, range]) -> str:

@@ -194,7 +194,8 @@ def check(scenario: Scenario) -> Viewer:
                 return View(f"There is no number to change: {Labels(x.lod.sequences).named(seq)} is empty.")
         # No other sequence's loss changes, unless the operator leaks.
         part, _, first = _around(x, rows, margin=scenario["checked"] == "leaky")
-        compared = arguments | {"x": part, "inputs": _cells(rows, columns, first)}
+        inputs = _cells(rows, columns, first)
+        compared = arguments | {"x": part, "inputs": inputs}
         run = Run(runs.compare, {"step": step, **compared})
 
         def about(index: Index) -> About:
@@ -214,7 +215,7 @@ def check(scenario: Scenario) -> Viewer:
         ]
         own_rows = {} if small else dict.fromkeys(("x", "grad_x"), rows)
         figure = Figure.of_run(whole, [panels], seq=seq, own_rows=own_rows, columns=2)
-        chart = _error_chart(compared if small else compared | {"inputs": compared["inputs"][:columns]}, step)
+        chart = _error_chart(compared if small else compared | {"inputs": inputs[:columns]}, step)
         return View(figure, chart, ABOUT_CHECK, run=run)
 
     return at

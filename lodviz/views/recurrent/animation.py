@@ -61,7 +61,7 @@ def _working(tiles: Tiles, caption: str, batch: list[LaneCell], names: Sequence[
     # The line under the picture explains a frame's first number, so that must be the open cell's.
     keys = tiles.keys(cell.vectors[name] for cell in (*shown, *batch) for name in names)
     gated = len(network.lines) > len(network.states)
-    return script_frame(caption, keys, **{"opens": shown[0].place} if gated and shown else {})
+    return script_frame(caption, keys, opens=shown[0].place if gated and shown else None)
 
 
 def _who_runs(network: Network, step: int, batch: list[LaneCell]) -> str:

@@ -65,6 +65,19 @@ def test_the_jacobian_equals_differences_and_agrees_with_the_highlights(operator
     assert stats(view)["Of those, not zero"] == verdict
 
 
+@pytest.mark.parametrize("topic", ["jacobian", "check", "shares"])
+@pytest.mark.parametrize(
+    "lists", ["[]", "[[], []]", "[[], [1, nan], []]", "[[[1], []], []]", str([[], [1] * 30, []])]
+)
+def test_every_topic_takes_an_awkward_tensor(topic, lists):
+    source = Source.of("lists", lists=lists)
+    for seq in (None, *range(source.batch.tensor.lod.sequences)):
+        for operator in ("leaky", "pool"):
+            scenario = PAGE.scenario(source, topic=topic, operator=operator, checked=operator)
+            view = PAGE.render(replace(scenario, seq=seq))
+            assert "is empty" in str(view.blocks[0]) or view.figures[0].payload["markup"]
+
+
 def test_a_nan_is_not_reported_as_a_leak():
     figures = stats(shown(Source.of("lists", lists="[[1, nan], [2]]"), operator="gru"))
     assert figures["Of those, not zero"] == "0: no leak"

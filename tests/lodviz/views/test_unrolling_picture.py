@@ -74,7 +74,7 @@ def test_with_reverse_the_heatmap_counts_steps_as_the_lanes_do():
 @pytest.mark.parametrize("seq", [0, 1, 2])
 def test_a_frames_arithmetic_is_that_of_the_cell_that_it_opens(seq):
     payload = picture(None, seq, cell="lstm").payload
-    opening = [frame for frame in payload["frames"] if "opens" in frame]
+    opening = [frame for frame in payload["frames"] if frame.get("opens") is not None]
     assert opening and all(frame["makes"][0].endswith(f"[{frame['opens']},0]") for frame in opening)
 
 
