@@ -183,17 +183,19 @@ class Trace:
         """Follow operands back until `stop`. Returns the named cells reached, and what boundaries blocked."""
         found: dict[str, list[Cell]] = {}
         kept_out: list[Scalar] = []
-        seen = set()
-        while pending:
+        seen, names = set(), self._names
+        while pending:  # one picture of attention takes a million turns, so the usual one makes no call
             scalar = pending.pop()
-            if id(scalar) in seen:
+            if (key := id(scalar)) in seen:
                 continue
-            seen.add(id(scalar))
-            if self._is_named(scalar) and stop(scalar):
-                name, cell = self._names[id(scalar)]
+            seen.add(key)
+            if key in names and stop(scalar):
+                name, cell = names[key]
                 found.setdefault(name, []).append(cell)
+            elif scalar.op == "blocked":
+                kept_out += scalar.operands
             else:
-                (kept_out if scalar.op == "blocked" else pending).extend(scalar.depends_on)
+                pending += scalar.depends_on if scalar.op in ("max", "min") else scalar.operands
         return {name: sorted(found[name]) for name in self.tensors if name in found}, kept_out
 
 
