@@ -3,13 +3,13 @@
 
 const PREFIX = "lodviz/";
 const PART = 8_000_000; // characters of an attachment in one report; Streamlit takes 25 MB in a message
-const RETRY = 200; // milliseconds before a report that was not heard is sent again
+const RETRY = 200; // milliseconds before a report that did not arrive is sent again
 
 /** @type {(name: string, value: unknown) => void} */
 let trigger = () => {};
 /** @type {string[]} */
 let pages = [];
-let heard = 0; // the number of the last report that Python has
+let received = 0; // the number of the last report that Python has
 let lastRequest = "";
 let written = ""; // the address as we last wrote it
 const state = {
@@ -182,7 +182,7 @@ on("click", (event) => {
 
 /** @param {any} data */
 async function startRun(data) {
-  [pages, heard] = [data.pages, data.heard];
+  [pages, received] = [data.pages, data.received];
   if (data.connection !== state.connection) {
     if (state.connection) state.reconnected = state.returning = true;
     Object.assign(state, { connection: data.connection, saved: 0, attached: [] });
@@ -198,8 +198,8 @@ async function startRun(data) {
     const text = (await attachments("readonly", (store) => store.get(fetch))) ?? unattached.get(fetch) ?? "";
     state.answer = { id, part: text.slice(start, start + PART), more: start + PART < text.length };
     report();
-  } else if (heard < state.number) {
-    setTimeout(() => heard < state.number && report(true), RETRY);
+  } else if (received < state.number) {
+    setTimeout(() => received < state.number && report(true), RETRY);
   } else {
     [state.answer, state.attached] = [null, []];
   }

@@ -41,8 +41,8 @@ class Connection:
     changes: dict[str, tuple[int, str | None]] = field(default_factory=dict)  # numbered; None deletes
     changed: int = 0  # the number of the latest change
     sent: int = 0  # the number of the latest change that was sent
-    uploading: dict[str, str] = field(default_factory=dict)  # attachments, on their way from the browser
-    downloading: dict[str, str] = field(default_factory=dict)  # and to it
+    from_browser: dict[str, str] = field(default_factory=dict)  # attachments that this run has fetched
+    to_browser: dict[str, str] = field(default_factory=dict)  # attachments not yet confirmed as saved
 
 
 class Storage(MutableMapping[str, Any]):
@@ -68,23 +68,23 @@ class Storage(MutableMapping[str, Any]):
 
     def __delitem__(self, key: str) -> None:
         del self._connection.values[self._prefix + key]
-        self._connection.downloading.pop(self._prefix + key, None)
+        self._connection.to_browser.pop(self._prefix + key, None)
         self._note(key, None)
 
     def attach(self, key: str, text: str) -> None:
         """Keep ASCII text of any size beside a value. It is deleted with the value."""
-        self._connection.downloading[self._prefix + key] = text
+        self._connection.to_browser[self._prefix + key] = text
 
     def attachment(self, key: str) -> str:
         """Fetch a value's attachment, or "" if that is gone. This restarts the run: change nothing before."""
         name = self._prefix + key
         if key not in self:
             raise KeyError(key)
-        if name in self._connection.downloading:
-            return self._connection.downloading[name]
-        if name not in self._connection.uploading:
+        if name in self._connection.to_browser:
+            return self._connection.to_browser[name]
+        if name not in self._connection.from_browser:
             ask(fetch=name, start=0)
-        return self._connection.uploading[name]
+        return self._connection.from_browser[name]
 
     def _note(self, key: str, text: str | None) -> None:
         self._connection.changed += 1
@@ -119,12 +119,16 @@ def connect() -> None:
     """Start a run. If the browser owes us an answer, this does not return: the answer starts another run."""
     if not is_real():
         return
-    line = connection()
-    line.runs += 1
-    state = {"connection": line.id, "run": line.runs, "heard": line.reports, "request": line.request}
+    conn = connection()
+    conn.runs += 1
+    state = {"connection": conn.id, "run": conn.runs, "received": conn.reports, "request": conn.request}
     # A list, because Streamlit would import pandas to see whether a dict holds a data frame.
-    _script(key="browser-connect", data=[{**state, "pages": list(catalog.PAGES)}], on_report_change=_hear)
-    if line.request or not line.reports:
+    _script(
+        key="browser-connect",
+        data=[{**state, "pages": list(catalog.PAGES)}],
+        on_report_change=_receive_report,
+    )
+    if conn.request or not conn.reports:
         # While this run lasts the page stays as it is. Ending the run would clear it, typed text and all.
         for _ in range(_WAIT_SECONDS * 10):
             time.sleep(0.1)
@@ -141,47 +145,47 @@ def ask(**request: Any) -> NoReturn:
 
 def send(key: str, **address: Any) -> None:
     """Save the changes to `storage`, and write the address if one is given. `key` is unique in its run."""
-    line = connection()
-    if address or line.sent < line.changed:
+    conn = connection()
+    if address or conn.sent < conn.changed:
         # An interrupted run may never reach the browser, so a change is repeated until it is reported back.
-        state = {"connection": line.id, "visits": line.visits, "changes": line.changes}
+        state = {"connection": conn.id, "visits": conn.visits, "changes": conn.changes}
         _script(key=f"browser-{key}", data=[{**state, "address": address or None}])
-        line.sent = line.changed
-    if not line.request:
-        line.uploading.clear()
-    if address and line.downloading and is_real():
-        _script(key="browser-attachments", data=[{"attachments": line.downloading}])
+        conn.sent = conn.changed
+    if not conn.request:
+        conn.from_browser.clear()
+    if address and conn.to_browser and is_real():
+        _script(key="browser-attachments", data=[{"attachments": conn.to_browser}])
 
 
 @st.fragment(run_every=24 * 3600)
 def _rerun_after_reconnecting() -> None:
-    """Streamlit reruns a page that has a timer when it reconnects. Any other page only looks alive."""
+    """Streamlit reruns a page that has a timer when it reconnects. It does not rerun any other page."""
 
 
-def _hear() -> None:
-    """Take in a report. Each tells everything, so it does no harm if one is lost or comes twice."""
-    line, report = connection(), st.session_state.get("browser-connect", {}).get("report")
-    if not report or report["connection"] != line.id or report["number"] <= line.reports:
+def _receive_report() -> None:
+    """Each report holds the browser's whole state, so it does no harm if one is lost or comes twice."""
+    conn, report = connection(), st.session_state.get("browser-connect", {}).get("report")
+    if not report or report["connection"] != conn.id or report["number"] <= conn.reports:
         return
-    line.reconnected, line.returning = report["reconnected"], report["returning"]
-    line.reports, line.storage_failed = report["number"], report["failed"]
-    if report["visits"] != line.visits:
+    conn.reconnected, conn.returning = report["reconnected"], report["returning"]
+    conn.reports, conn.storage_failed = report["number"], report["failed"]
+    if report["visits"] != conn.visits:
         query = dict(parse_qsl(report["query"], keep_blank_values=True))
-        line.visits, line.address = report["visits"], (report["page"], query)
+        conn.visits, conn.address = report["visits"], (report["page"], query)
 
-    line.changes = {name: change for name, change in line.changes.items() if change[0] > report["saved"]}
-    texts = report["values"] | {name: text for name, (_, text) in line.changes.items()}
-    line.values = {}
+    conn.changes = {name: change for name, change in conn.changes.items() if change[0] > report["saved"]}
+    texts = report["values"] | {name: text for name, (_, text) in conn.changes.items()}
+    conn.values = {}
     for name, text in texts.items():
         with suppress(TypeError, ValueError):  # it was deleted, or is damaged
             json.loads(text)
-            line.values[name] = text
+            conn.values[name] = text
     for name in report["attached"]:
-        line.downloading.pop(name, None)
+        conn.to_browser.pop(name, None)
 
-    if line.request and (answer := report["answer"]) and answer["id"] == line.request["id"]:
-        request, line.request = line.request, None
+    if conn.request and (answer := report["answer"]) and answer["id"] == conn.request["id"]:
+        request, conn.request = conn.request, None
         if name := request.get("fetch"):
-            text = line.uploading[name] = line.uploading.get(name, "") + answer["part"]
+            text = conn.from_browser[name] = conn.from_browser.get(name, "") + answer["part"]
             if answer["more"]:
-                line.request = {"fetch": name, "start": len(text), "id": secrets.token_hex(4)}
+                conn.request = {"fetch": name, "start": len(text), "id": secrets.token_hex(4)}

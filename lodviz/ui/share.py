@@ -14,11 +14,11 @@ from lodviz.ui.lesson_step import lesson_step
 from lodviz.ui.visitor import Shown
 
 
-def share(shown: Shown | None, link: Link | None, shortfall: str) -> None:
+def share(shown: Shown | None, link: Link | None, omission: str) -> None:
     with st.popover("Share", icon=":material/share:", size="medium"), st.container(width=420):
-        if shortfall:
+        if omission:
             st.text(
-                f"{shortfall} Send the tensor as a file"
+                f"{omission} Send the tensor as a file"
                 + (f", with this link for {'the rest' if link.file else 'the settings'}." if link else ".")
             )
         if shown:

@@ -84,10 +84,10 @@ def show(
                 st.caption("This browser does not save your work. A reload keeps only what the link holds.")
             if now.lesson:
                 lesson.banner(now.lesson, page)
-        link, shortfall = address.link_to(page, scenario) if scenario else (None, "")
+        link, omission = address.link_to(page, scenario) if scenario else (None, "")
         address.write(link)
         with tools:
-            _tools(now, page, link, shortfall)
+            _tools(now, page, link, omission)
         if not new_page:
             chrome.sidebar()
         if below and shown and not asked:  # last, since it may be slow
@@ -156,7 +156,7 @@ def _at_fault(error: Exception, entries: Mapping[str, Any], last_good: Shown | N
     return (named or changed or [""])[0]
 
 
-def _tools(now: VisitorState, page: Page, link: Link | None, shortfall: str) -> None:
+def _tools(now: VisitorState, page: Page, link: Link | None, omission: str) -> None:
     if action := visitor.undo_on_offer():
         st.button(f"Undo {action}", "undo", on_click=visitor.undo, icon=":material/undo:", size="medium")
     if not now.presenter:
@@ -166,7 +166,7 @@ def _tools(now: VisitorState, page: Page, link: Link | None, shortfall: str) -> 
             kernel_source(page.functions)
         if page.timed and now.shown:
             time_button(page.timed(now.shown.scenario))
-        share(now.shown, link, shortfall)
+        share(now.shown, link, omission)
     st.toggle("Present", **fields.bound("presenter", now.presenter, _present))
 
 

@@ -13,7 +13,7 @@ def test_the_app_is_private_by_default_and_states_one_upload_limit():
 
 def test_flags_go_to_streamlit_from_any_folder(monkeypatch, tmp_path):
     calls = []
-    monkeypatch.setattr("lodviz.ui.server.serve", lambda *arguments: calls.append(arguments))
+    monkeypatch.setattr("lodviz.cli.serve", lambda *arguments: calls.append(arguments))
     monkeypatch.chdir(tmp_path)
     assert cli.main(["--server.port", "8600"]) == 0
     [(script, flags)] = calls
