@@ -19,7 +19,7 @@ class Page(Generic[V]):
     """One page of the app.
 
     name: its key in `lodviz.state.catalog.PAGES`, which also holds its title.
-    lede: one line of Markdown under the title.
+    intro: one line of Markdown under the title.
     view: makes what is shown. An error that it raises on purpose reaches the visitor word for word.
     formula: LaTeX, or a function of the scenario that returns it.
     functions: names of registered Functions, whose kernels "Source" shows.
@@ -32,7 +32,7 @@ class Page(Generic[V]):
 
     name: str
     _: KW_ONLY
-    lede: str
+    intro: str
     view: Callable[[Scenario], V]
     settings: Sequence[Setting] = ()
     formula: str | Callable[[Scenario], str] = ""

@@ -16,7 +16,7 @@ How to add a page
 
     PAGE = Page(
         "Row_convolution",
-        lede="One line.",
+        intro="One line.",
         formula=r"y_t = \sum_k w_k x_{t+k}",
         settings=[Text("filter", "Filter", "1\n10", typed.matrix, lines=3)],  # see inputs/settings.py
         view=view,
@@ -25,16 +25,15 @@ How to add a page
 
 3. The script in pages/ is two imports and `show(PAGE)`.
 
-`show` adds the widgets, links, exports, kernel source, presenter mode and messages. A ValueError from `view`
-appears beside the field last changed, over the last good picture; `SettingError(name, message)` picks the
-field. `view` gets any tensor: nested, with empty sequences or no rows, NaN, of any width, thousands of rows
-long. Its default settings should suit them all. test_every_page.py tries that, and runs the
-exported script; for a page's own tests, use the `visit` fixture of tests/lodviz/conftest.py.
+`show` adds the widgets, links, downloads, kernel source, presenter mode and messages. If `view` raises
+`K.InputError`, the message appears beside the field last changed, above the last good picture.
+`SettingError(name, message)` chooses the field. `view` must take any tensor under its default settings:
+nested, empty, wide, long, or holding NaN. test_every_page.py tries those. For a page's own tests, use the
+`visit` fixture of tests/lodviz/conftest.py.
 
-For more than a view, `show(PAGE, below=function)` calls your Streamlit code with the scenario. There,
-`draw(View(...), key)` draws blocks, `lodviz.ui.jobs.run_job` runs heavy work, and a button with
-`on_click=go, args=[Link(...)]` opens any page with a tensor, settings and a cell to point at (`Link.url()`
-is the same as text). A visitor's text goes only in `problem`, `st.text` or `st.code`: the rest read Markdown.
+`show(PAGE, below=function)` calls your Streamlit code with the scenario. There, `draw` draws more blocks,
+`jobs.run_job` runs heavy work, and a button with `on_click=go, args=[Link(...)]` opens another view. Show a
+visitor's text only with `problem`, `st.text` or `st.code`: everything else reads it as Markdown.
 """
 
 from lodviz.ui.blocks import draw

@@ -1,6 +1,5 @@
-"""Keep a tab in step with its address: follow a link as a run starts, and write one as it ends."""
+"""The address bar: follow a link as a run starts, and write one as it ends."""
 
-import dataclasses
 from collections.abc import Mapping
 from dataclasses import replace
 from urllib.parse import urlencode
@@ -28,7 +27,7 @@ def arrive(page: Page) -> VisitorState:
     now = visitor.current()
     link, notice = (now.pending, "") if now.pending or not query else _read(page, query)
     if link and link.page != page.name:
-        _move_on(link, replace=not now.pending)
+        _switch_page(link, replace=not now.pending)
     source, why_not = _tensor_of(link) if link else (None, "")
     visitor.finish_reopening()
     browser.connection().address = None  # only now, because fetching a file starts the run again
@@ -81,7 +80,7 @@ def write(link: Link | None, replace: bool = False) -> None:
 def _as_address(link: Link) -> Link:
     """Where a link leaves out the tensor, the address bar names the copy that this browser keeps."""
     if link.tensor_left_out and not link.file:
-        return dataclasses.replace(link, kept=saved.name_of(visitor.current().source))
+        return replace(link, kept=saved.name_of(visitor.current().source))
     return link
 
 
@@ -110,8 +109,8 @@ def _read(page: Page, query: Mapping[str, str]) -> tuple[Link, str]:
     return replace(link, settings={**hidden, **link.settings}), ""
 
 
-def _move_on(link: Link, replace: bool) -> None:
-    """Leave this run for one on the link's page."""
+def _switch_page(link: Link, replace: bool) -> None:
+    """End this run, and open the link's page."""
     now = visitor.current()
     now.pending = link
     if not browser.is_real():
@@ -147,7 +146,7 @@ def _tensor_of(link: Link) -> tuple[Source | None, str]:
 
 
 def _follow(page: Page, link: Link, source: Source | None, unchanged: bool) -> None:
-    """Show a link. If it is the page's latest address, the fields hold it already, or a typo made since."""
+    """Show a link. If it is the page's latest address (`unchanged`), the fields keep what was typed since."""
     now = visitor.current()
     unchanged &= link.lesson == now.lesson
     with progress.moving_to(link.lesson):

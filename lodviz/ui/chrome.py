@@ -41,8 +41,8 @@ def presenter_style(presenter: bool) -> None:
 
 def sidebar() -> None:
     here = visitor.current().page
-    twin = "Build" if here == "Start" else "Start"  # these are one page, which is listed once
-    listings = [listing for name, listing in catalog.PAGES.items() if name != twin]
+    duplicate = "Build" if here == "Start" else "Start"  # these are one page, which is listed once
+    listings = [listing for name, listing in catalog.PAGES.items() if name != duplicate]
     with st.sidebar, st.container(key="pages"):
         for group, members in groupby(listings, key=lambda listing: listing.group):
             is_open = group == catalog.PAGES[here].group

@@ -53,7 +53,7 @@ def take_over(widgets: Mapping[str, Any]) -> None:
 
 
 def finish() -> None:
-    """Call this after the controls are drawn. It takes in edits that were made while the line was cut."""
+    """Call this after the controls are drawn. It takes in edits made while the connection was lost."""
     drawn, versions = st.session_state.pop("drawn", {}), st.session_state.get("versions", {})
     if left := st.session_state.pop("left_on_screen", None):
         for key, (entry, save) in drawn.items():

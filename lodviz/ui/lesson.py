@@ -19,7 +19,7 @@ from lodviz.ui.messages import problem, wording
 _STYLE = (resources.files(__package__) / "lesson.css").read_text(encoding="utf-8")
 # Large type, a banner and a large picture do not all fit on a low screen.
 _PRESENTER_STYLE = """
-@media (max-height: 999px) { .st-key-lede { display: none; } }
+@media (max-height: 999px) { .st-key-intro { display: none; } }
 @media (min-height: 1000px) { .st-key-picture { --lodviz-scale: 1.3; } }
 """
 

@@ -34,8 +34,8 @@ def show(
         title = catalog.PAGES[page.name].label
         chrome.frame(title)
         now = address.arrive(page)
-        asked = progress.question(page.name)
-        has_controls = bool(page.settings or controls) and not asked
+        question = progress.question(page.name)
+        has_controls = bool(page.settings or controls) and not question
         chrome.presenter_style(now.presenter)
         # On a new page the sidebar comes first, or the rest would jump. After an edit, the picture does.
         if new_page := now.shown is None or now.shown.page != page.name:
@@ -48,8 +48,8 @@ def show(
                 tools = st.container(
                     horizontal=True, vertical_alignment="center", gap="xsmall", width="content"
                 )
-            lede = st.container(horizontal=True, vertical_alignment="center", gap="medium", key="lede")
-            lede.markdown(page.lede, width="content")
+            intro = st.container(horizontal=True, vertical_alignment="center", gap="medium", key="intro")
+            intro.markdown(page.intro, width="content")
             notices = st.container(gap="xsmall")
         with tools:
             side = _settings_menu() if has_controls and now.presenter and not now.lesson else None
@@ -74,9 +74,9 @@ def show(
             if shown:
                 formula = page.formula if isinstance(page.formula, str) else page.formula(shown.scenario)
                 if formula:  # text style keeps a sum's limits beside it, and the picture higher up
-                    lede.latex(rf"\textstyle {formula}", width="content")
+                    intro.latex(rf"\textstyle {formula}", width="content")
                 with warmup.backend_for(shown.scenario.tensor):  # some blocks compute as they are drawn
-                    blocks.draw(asked or shown.view, f"{page.name}-{'question' if asked else 'view'}")
+                    blocks.draw(question or shown.view, f"{page.name}-{'question' if question else 'view'}")
         with notices, guard():
             if now.notice:
                 problem(now.notice)
@@ -90,7 +90,7 @@ def show(
             _tools(now, page, link, omission)
         if not new_page:
             chrome.sidebar()
-        if below and shown and not asked:  # last, since it may be slow
+        if below and shown and not question:  # last, since it may be slow
             with main, guard():
                 below(shown.scenario)
         elif below:
@@ -102,7 +102,7 @@ def show(
 
 
 def _settings_menu() -> Container | None:
-    """Where a presenter finds the controls, if it is open. A lesson may speak of them, and so shows them."""
+    """The menu that holds the controls in presenter mode. None while it is closed."""
     menu = st.popover("Settings", icon=":material/tune:", size="medium", key="settings", on_change="rerun")
     return menu.container(key="controls", width=320) if menu.open else None
 
@@ -128,7 +128,7 @@ def _update(
         return now.shown and now.shown.scenario
     except Exception as error:
         now.refused = True
-        # A picture of other settings is worth keeping. A picture of another tensor would mislead.
+        # Keep the last picture only if it shows the same tensor.
         now.shown = before if before and before.scenario.source == now.source else None
         with places.get(_at_fault(error, entries, now.shown), messages).container(gap="xsmall"):
             problem(wording(error))
@@ -148,7 +148,7 @@ def _reset(page: Page) -> None:
 
 
 def _at_fault(error: Exception, entries: Mapping[str, Any], last_good: Shown | None) -> str:
-    """The setting that a message belongs beside: the one it names among those changed, or any of either."""
+    """The setting to show an error beside. Prefer one that was just changed, and one that the error names."""
     if isinstance(error, SettingError):
         return error.name
     changed = [name for name in entries if last_good and entries[name] != last_good.scenario.entries[name]]

@@ -42,7 +42,7 @@ class Undo:
     action: str  # as in "Undo reset"
     before: Work
     after: Work
-    settled: bool = False  # whether `after` has what followed in that run, such as an upload's tensor
+    complete: bool = False  # whether `after` includes the rest of that run, such as an upload's tensor
 
     @property
     def changed(self) -> list[str]:
@@ -50,7 +50,7 @@ class Undo:
         return [key for key in {*before, *after} if before.get(key) != after.get(key)]
 
     def applies(self, now: Work) -> bool:
-        """False once the visitor has built on what the action left, which undoing it would lose."""
+        """False once the visitor has changed the action's result, because undoing would lose that change."""
         same_tensor = now.source == self.after.source or self.before.source == self.after.source
         return same_tensor and all(
             now.entries.get(key) == self.after.entries.get(key) for key in self.changed
@@ -189,7 +189,7 @@ def restore(earlier: Work) -> None:
 def undoable(action: str, trial: bool = False) -> Iterator[None]:
     """Offer to undo what this block does to the visitor's work. Use it in a callback that overwrites some.
 
-    Several `trial`s in a row, such as examples, are undone together, since none was the visitor's own.
+    Several `trial`s in a row, such as a look at several examples, are undone in one step.
     """
     now, before = current(), work()
     yield
@@ -202,8 +202,8 @@ def undoable(action: str, trial: bool = False) -> Iterator[None]:
 def undo_on_offer() -> str | None:
     """The action that can be undone, if any. Call it once the page's controls have had their effect."""
     now = current()
-    if now.undo and not now.undo.settled:
-        now.undo = replace(now.undo, after=work(), settled=True)
+    if now.undo and not now.undo.complete:
+        now.undo = replace(now.undo, after=work(), complete=True)
     if now.undo and not now.undo.applies(work()):
         now.undo = None
     return now.undo.action if now.undo else None

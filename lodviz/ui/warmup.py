@@ -23,7 +23,7 @@ _finished = threading.Event()
 
 
 def start() -> None:
-    """Begin, unless that has been done. Call it after a picture is on its way, so that it delays none."""
+    """Start warming up, once. Call it after the first picture is sent, so that it does not delay it."""
     if _started.acquire(blocking=False):
         _share_the_interpreter()
         threading.Thread(target=_warm, name="lodviz-warmup", daemon=True).start()
@@ -47,7 +47,7 @@ def render_every_page(every_choice: bool) -> Iterator[str]:
 
 def _share_the_interpreter() -> None:
     """Keep one visitor's long trace from holding up the others."""
-    # A trace makes many objects that die together. At Python's own threshold they live to set off full
+    # A trace makes many short-lived objects. At Python's default threshold they cause full garbage
     # collections, each of which stops every thread for a third of a second.
     gc.set_threshold(20_000)
     # A repaint lets go of the GIL hundreds of times, and each time waits this long to get it back.

@@ -75,7 +75,7 @@ def _levels(lod: K.LoD) -> str:
 
 PAGE = Page(
     "Build",
-    lede="**Double-click a number, or drag a boundary.** Every page uses your tensor.",
+    intro="**Double-click a number, or drag a boundary.** Every page uses your tensor.",
     formula=r"\text{sequence } i = \text{rows}\big[\,\text{offsets}[i] : \text{offsets}[i+1]\,\big]",
     view=view,
 )

@@ -109,7 +109,7 @@ def view(scenario: Scenario) -> Viewer:
 
 PAGE = Page(
     "Context_projection",
-    lede="Lay each row's neighbours side by side, and a convolution is one product.",
+    intro="Lay each row's neighbours side by side, and a convolution is one product.",
     formula=r"\text{windows}_t = [\,x_{t+s}\;\cdots\;x_{t+s+L-1}\,]",
     settings=[
         Choice("op", "Operator", "projection", {"projection": "Projection", "conv": "Convolution"}),

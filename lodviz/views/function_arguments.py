@@ -184,7 +184,7 @@ def view(scenario: Scenario) -> Viewer:
 
 PAGE = Page(
     "Function_arguments",
-    lede="Each kernel writes into a buffer it is given, and either assigns to it or adds to it.",
+    intro="Each kernel writes into a buffer it is given, and either assigns to it or adds to it.",
     formula=lambda scenario: r"h_t = h_{t-1} U + x_t" if scenario["topic"] == "modes" else "",
     settings=[
         Choice("topic", "Show", "modes", {"modes": "A shared weight's calls", "checks": "A refused call"}),

@@ -4,7 +4,7 @@ from lodviz.views import Page, View
 
 PAGE = Page(
     "Lessons",
-    lede="Short steps through the pages. You predict, and the kernels check. Your tensor is kept for you.",
+    intro="Short steps through the pages. You predict, and the kernels check. Your tensor is kept for you.",
     uses_tensor=False,
     view=lambda scenario: View(),
 )

@@ -175,7 +175,7 @@ def view(scenario: Scenario) -> Viewer:
 
 PAGE = Page(
     "LoD_reset",
-    lede="The same rows in the same memory, cut into other sequences.",
+    intro="The same rows in the same memory, cut into other sequences.",
     formula=r"\text{reset.data} \equiv x\text{.data}, \quad \text{reset.lod} = \text{target}",
     settings=[
         Choice("way", WAY, "target_lod", WAYS),

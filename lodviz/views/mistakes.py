@@ -168,7 +168,7 @@ def view(scenario: Scenario) -> Viewer:
 
 PAGE = Page(
     "Mistakes",
-    lede="Right beside wrong, both really computed. None of these raises an error.",
+    intro="Right beside wrong, both really computed. None of these raises an error.",
     formula=lambda scenario: MISTAKES[scenario["mistake"]].formula,
     settings=[
         Choice("mistake", "Mistake", "window_crosses", {name: m.title for name, m in MISTAKES.items()})

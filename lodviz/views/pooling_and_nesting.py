@@ -194,7 +194,7 @@ def _formula(scenario: Scenario) -> str:
 
 PAGE = Page(
     "Pooling_and_nesting",
-    lede="Words to sentences to paragraphs, and back. Each pooling uses up one level.",
+    intro="Words to sentences to paragraphs, and back. Each pooling uses up one level.",
     formula=_formula,
     settings=[
         Choice("op", "Operator", "pool", {"pool": "Pool", "expand": "Expand", "softmax": "Softmax"}),

@@ -60,7 +60,7 @@ def view(scenario: Scenario) -> Viewer:
 
 PAGE = Page(
     "Row_convolution",
-    lede="Each row looks a few rows ahead, but never into the next sequence.",
+    intro="Each row looks a few rows ahead, but never into the next sequence.",
     formula=r"\text{out}_t = \sum_{k\,:\,t+k \,<\, \text{end}} \text{filter}_k \odot x_{t+k}",
     settings=[FILTER, *pass_settings("both")],
     view=by_sequence(view),

@@ -92,7 +92,7 @@ def view(scenario: Scenario) -> View:
 
 PAGE = Page(
     "Sparse_multiply",
-    lede="A bag of words times an embedding table. CSR's row pointer is a LoD.",
+    intro="A bag of words times an embedding table. CSR's row pointer is a LoD.",
     formula=r"\text{out} = s_{ab}\,(\text{counts} \times \text{table}) + s_t\,c",
     settings=[
         Text("texts", "Texts, one a line", "cat sat\ndog sat sat\nrain", bag_of_words, lines=3, limit=2000),

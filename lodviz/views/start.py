@@ -1,4 +1,4 @@
-"""The app opens on Build. Here it has the name that stands for an address with no path."""
+"""The first page is Build. Links call it Start, which stands for an address with no path."""
 
 from dataclasses import replace
 

@@ -322,7 +322,7 @@ def _field(name: str, form: Form) -> Text:
 _LABELS = {name: form.label for name, form in FORMS.items()}
 PAGE = Page(
     "Translator",
-    lede="Every library has its own way to say where sequences start. Most say the same; some say less.",
+    intro="Every library has its own way to say where sequences start. Most say the same; some say less.",
     settings=[
         Choice("source", "From", "tensor", {"tensor": "Your tensor's offsets", **_LABELS}),
         *(_field(name, form) for name, form in FORMS.items()),

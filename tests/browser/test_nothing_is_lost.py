@@ -149,10 +149,10 @@ def test_a_presenter_reaches_the_settings_and_a_lesson_shows_them(person, app_ur
 @pytest.mark.parametrize("name", ["Row_convolution", "Recurrent_unrolling", "Context_projection"])
 def test_no_formula_lies_over_a_button(person, app_url, name):
     person.open(f"{app_url}/{name}")
-    person.sees(DEFAULT_SHAPE).page.locator(".st-key-lede .katex").wait_for()
+    person.sees(DEFAULT_SHAPE).page.locator(".st-key-intro .katex").wait_for()
     covered = person.value("""[...document.querySelectorAll(".st-key-heading button")].filter((button) => {
       const { left, width, bottom } = button.getBoundingClientRect();
       const hits = [0.2, 0.5, 0.8].map((part) => document.elementFromPoint(left + part * width, bottom - 3));
-      return hits.some((hit) => hit?.closest(".st-key-lede"));
+      return hits.some((hit) => hit?.closest(".st-key-intro"));
     }).length""")
     assert covered == 0

@@ -68,7 +68,7 @@ def view(scenario: Scenario) -> Viewer:
 
 PAGE = Page(
     "Attention",
-    lede="Each row attends to its own sequence, and to no other in the pack.",
+    intro="Each row attends to its own sequence, and to no other in the pack.",
     formula=r"\text{out}_i = \sum_j \operatorname{softmax}_j(\text{scale} \cdot q_i \cdot k_j)\, v_j",
     settings=[
         Choice(

@@ -131,7 +131,7 @@ def _timed(scenario: Scenario) -> dict[str, object]:
 
 PAGE = Page(
     "GPU_threads",
-    lede=f"A GPU runs one small function in many **threads** at once. It starts them in whole "
+    intro=f"A GPU runs one small function in many **threads** at once. It starts them in whole "
     f"**blocks**, here of {K.BLOCK} threads each.",
     settings=[
         Choice("op", "Operator", "row_conv", CHOICES),

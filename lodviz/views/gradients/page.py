@@ -298,7 +298,7 @@ TOPICS = {"jacobian": jacobian, "check": check, "shares": shares, "flow": flow}
 
 PAGE = Page(
     "Gradients",
-    lede="A gradient stays inside its sequence. Only the weights collect from all.",
+    intro="A gradient stays inside its sequence. Only the weights collect from all.",
     formula=lambda scenario: LATEX[scenario["topic"]],
     settings=[
         Choice(

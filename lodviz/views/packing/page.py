@@ -204,7 +204,7 @@ def view(scenario: Scenario) -> Viewer:
 
 PAGE = Page(
     "Packing",
-    lede="Three ways to fit sequences of different lengths into rectangles, and what each wastes.",
+    intro="Three ways to fit sequences of different lengths into rectangles, and what each wastes.",
     settings=[
         Choice("source", "Lengths", "tensor", {"tensor": "Your tensor's", "typed": "Typed"}),
         Text("lengths", "One a sequence", "7 3 5 2 8 1 4 2", read_lengths, when=("source", "typed")),

@@ -181,7 +181,7 @@ def view(scenario: Scenario) -> Viewer:
 
 PAGE = Page(
     "Pipeline",
-    lede="The LoD travels forward with the values, and back with the gradient.",
+    intro="The LoD travels forward with the values, and back with the gradient.",
     formula=r"\text{grad}_{n-1} = \text{grad}_n \, \partial y_n / \partial y_{n-1}",
     settings=[
         Text(

@@ -78,7 +78,7 @@ _WEIGHTED = ("cell", *FUSED, "own")
 
 PAGE = Page(
     "Recurrent_unrolling",
-    lede="Sort by length, then step through a batch that shrinks.",
+    intro="Sort by length, then step through a batch that shrinks.",
     formula=lambda scenario: LATEX[scenario["cell"]],
     settings=[
         Choice(

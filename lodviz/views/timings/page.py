@@ -28,7 +28,7 @@ def view(scenario: Scenario) -> View:
 
 PAGE = Page(
     "Timings",
-    lede="A ragged batch has fewer rows than a padded one. Whether it takes less time has to be measured.",
+    intro="A ragged batch has fewer rows than a padded one. Whether it takes less time has to be measured.",
     settings=[
         Choice(
             "batch",

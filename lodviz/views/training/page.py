@@ -64,7 +64,7 @@ def view(scenario: Scenario) -> View:
 
 PAGE = Page(
     "Train_a_model",
-    lede="Who said this vowel? Learn it with our kernels and gradients alone.",
+    intro="Who said this vowel? Learn it with our kernels and gradients alone.",
     formula=r"x \to \text{GRU} \to \text{row\_conv} \to \text{mean} \to \text{linear}",
     settings=[
         Whole("seed", "Seed", 0, 0, 1_000_000),

@@ -19,7 +19,7 @@ def compute(x, scale):
 
 PAGE = Page(
     "Build",
-    lede="A test.",
+    intro="A test.",
     view=lambda scenario: View(run=Run(compute, {"x": scenario.tensor, "scale": scenario["scale"]})),
     settings=[
         Choice("mode", "Mode", "plain", {"plain": "Plain", "fancy": "Fancy"}),
