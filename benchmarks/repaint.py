@@ -3,7 +3,7 @@
 A repaint is timed inside the browser, from the key or click to the frame after Python's answer is drawn.
 With `--against`, that commit is served too, and the two take turns. It gets the same change through its
 typed field, and a change of sequence there lasts until its chart has changed too.
-The first picture is timed from starting the server with an empty Numba cache.
+The next recording's picture is sent ahead during a pause. That of a recording chosen by number is not.
 """
 
 import argparse
@@ -15,7 +15,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
-from playwright.sync_api import Browser, Page, sync_playwright
+from playwright.sync_api import Page, sync_playwright
 
 from benchmarks.serving import ROOT, chromium, serving
 
@@ -85,6 +85,11 @@ def next_sequence(page: Page, turn: int) -> float:
     return timed(page, page.mouse.up)
 
 
+def by_number(page: Page, turn: int) -> float:
+    page.get_by_role("textbox", name="Sequence number").fill(str(100 + 7 * turn))
+    return timed(page, lambda: page.keyboard.press("Enter"))
+
+
 # Each row of the table: an address, the change on the picture, and the same change in the earlier commit.
 CASES: dict[str, tuple[str, Change, Change]] = {
     "Row convolution, an edit": (
@@ -103,19 +108,11 @@ CASES: dict[str, tuple[str, Change, Change]] = {
         in_field("Recurrent_unrolling-w", lambda turn: str(turn % 3 + 3)),
     ),
     **{
-        f"{name.replace('_', ' ')}, the next recording": (f"{name}?{RECORDINGS}", *[next_sequence] * 2)
+        f"{name.replace('_', ' ')}, {words}": (f"{name}?{RECORDINGS}", change, change)
+        for words, change in [("the next recording", next_sequence), ("a recording by number", by_number)]
         for name in ("Row_convolution", "LoD_reset", "Recurrent_unrolling")
     },
 }
-
-
-def first_picture(browser: Browser) -> float:
-    with tempfile.TemporaryDirectory() as cache, browser.new_context() as context:
-        page, start = context.new_page(), time.perf_counter()
-        with serving(NUMBA_CACHE_DIR=cache) as server:
-            page.goto(server.url)
-            page.locator("[data-cell]").first.wait_for()
-            return time.perf_counter() - start
 
 
 @contextmanager
@@ -150,12 +147,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--against", metavar="COMMIT", help="an earlier commit to time in the same run")
     parser.add_argument("--turns", type=int, default=9, help="changes timed for each row")
-    parser.add_argument("--cold-starts", type=int, default=5, help="first pictures timed")
     parser.add_argument("--warm-up", type=float, default=60, help="seconds for the servers to compile")
     options = parser.parse_args()
     with sync_playwright() as playwright, ExitStack() as stack:
         browser = playwright.chromium.launch(executable_path=chromium())
-        print("First picture, s:", *(f"{first_picture(browser):.1f}" for _ in range(options.cold_starts)))
         folders = [
             str(ROOT),
             *([stack.enter_context(checked_out(options.against))] if options.against else []),
