@@ -28,17 +28,19 @@ def after_pointing(figure: Figure, action: Action) -> Figure:
         return figure.replace(
             point=None, **{name: int(action["window"][name]) for name in _SLIDERS.keys() & action["window"]}
         )
-    return figure.facing(*point) if (point := point_of(action)) else figure.replace(point=None)
+    return figure.pointing_at(*point) if (point := point_of(action)) else figure.replace(point=None)
 
 
 def answer(figure: Figure, batch: Batch | None = None, seq: int | None = None) -> dict[str, Any]:
     """The picture and the bar above it. With a `batch`, the bar offers a choice of its sequences."""
     sliders = []
-    if 'data-down="' not in figure.payload["markup"]:  # or an overview moves the window
-        for (name, label), last in zip(_SLIDERS.items(), (*figure.window_range, figure.last_step)):
-            sliders += [{"name": name, "label": label, "value": getattr(figure, name), "last": last}] * bool(
-                last
-            )
+    if 'data-down="' not in figure.payload["markup"]:  # no overview can move the window
+        lasts = zip(_SLIDERS.items(), (*figure.window_range, figure.last_step))
+        sliders = [
+            {"name": name, "label": label, "value": getattr(figure, name), "last": last}
+            for (name, label), last in lasts
+            if last
+        ]
     return figure.payload | {"sliders": sliders, "chooser": batch and _chooser(batch, seq)}
 
 

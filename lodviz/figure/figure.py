@@ -31,7 +31,9 @@ from .tracing.joining import join, shared_sums
 from .tracing.run import Run, TraceResult
 
 HINT = "Point at any number to see what made it or what it feeds. Click it for the arithmetic."
-SAVED_STEPS = 64  # a file has no sliders, so it holds more of the chosen sequence than the screen does
+SAVED_STEPS = (
+    64  # a file cannot move its window, so it holds more of the chosen sequence than the screen does
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,7 +53,7 @@ class Figure:
     columns: the most columns drawn of each panel, so that wide tensors can stand side by side.
     aligned: in rows as long as the first, each panel stands under the one above it.
     point: (name, index) of a cell to open on, with its arithmetic showing.
-    editable: what a hand may change, by name, while Python is there to answer.
+    editable: what the user may change, by name, in the app or a widget.
     large: presenter size.
     hint: what it says while nothing is pointed at.
     title: a heading above it all.
@@ -141,7 +143,7 @@ class Figure:
         return None
 
     def sequence_at(self, name: str, index: Index) -> int | None:
-        """The sequence that must be chosen for a cell to be in reach, if the present one will not do."""
+        """The sequence that must be chosen for a cell to be drawn, or None if the chosen one has it."""
         if not (found := self._find(name, index)) or not self._only_chosen or self._lod is None:
             return None
         matrix, chosen, row = self._matrices[found[0]], self._sequence_rows[found[0]], found[1]
@@ -151,10 +153,10 @@ class Figure:
             return self._labels.number(locate(self._lod.offsets, row))
         return self._labels.number(row) if matrix.n_rows == self._lod.sequences else None
 
-    def facing(self, name: str, index: Index) -> "Figure":
+    def pointing_at(self, name: str, index: Index) -> "Figure":
         """A copy that points at a cell, with the window moved there if need be."""
         if (fuller := self._with_panel(name)) is not self:
-            return fuller.facing(name, index)
+            return fuller.pointing_at(name, index)
         changes: dict[str, Any] = {"point": (name, index)}
         if found := self._find(name, index):
             place, row, col = found

@@ -70,9 +70,8 @@ class EditableFigure(anywidget.AnyWidget):
         if name not in self._inputs(self.figure):  # the result of a reset shows its target
             return self.arguments | {"target_lod": edited.lod.tolist()}
         changes = {name: edited}
-        if "cell" not in action and isinstance(
-            edited, K.LoDTensor
-        ):  # tensors that share a LoD go on sharing it
+        # Tensors that share a LoD go on sharing it.
+        if "cell" not in action and isinstance(edited, K.LoDTensor):
             for other, tensor in self._inputs(self.figure).items():
                 if isinstance(tensor, K.LoDTensor) and tensor.lod == tensors[name].lod:
                     changes[other] = gestures.changed(tensor, action, self.figure.seq)

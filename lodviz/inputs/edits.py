@@ -1,4 +1,4 @@
-"""One change that a hand makes to a tensor. An edit is a tuple, so that a link or a message can hold it.
+"""One change to a tensor, made on its picture. An edit is a tuple, so that a link or a message can hold it.
 
 (row, col, value)               overwrite a number
 ("move", depth, index, offset)  move a boundary. Depth 0 is the innermost level, 1 the one around it
@@ -57,7 +57,7 @@ def number(text: str) -> float:
 
 
 def shortened(edits: tuple[Edit, ...]) -> tuple[Edit, ...]:
-    """The same edits, less those that a later one replaces, as each step of a drag does the one before."""
+    """The same edits, without those that a later one overwrites, such as the earlier steps of a drag."""
     kept: list[Edit] = []
     cells: dict[Edit, Edit] = {}
     for edit in edits:

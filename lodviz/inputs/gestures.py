@@ -18,7 +18,7 @@ Action = Mapping[str, Any]
 
 
 class Editable(NamedTuple):
-    """The buttons that a tensor offers, and how many of its levels, from the innermost, can be cut anew."""
+    """The buttons that a tensor offers, and how many of its levels, from the innermost, have handles."""
 
     tools: tuple[str, ...] = ("edit",)
     levels: int = 0

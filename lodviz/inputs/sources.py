@@ -105,7 +105,7 @@ class Source:
 
 
 def _checked(batch: Batch) -> Batch:
-    """Every page may count on a matrix at least one column wide, within the limits."""
+    """Every page can rely on a matrix at least one column wide, within the limits."""
     shape, lod = batch.tensor.shape, batch.tensor.lod
     if len(shape) != 2 or shape[1] == 0:
         raise K.InputError(f"The values have shape {shape}, but they must be rows of one or more numbers.")

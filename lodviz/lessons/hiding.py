@@ -109,4 +109,4 @@ def _hide_in_panels(figure: Figure, name: str, cells: Sequence[Index], given: Se
     hidden = replace(panels[name], tensor=blank, unknown=..., marked=cells, about=None, note=None)
     row: list[Panel | Sign] = [*(panels[each] for each in given), Sign("→"), hidden]
     seq = figure.seq if (other := figure.sequence_at(name, cells[0])) is None else other
-    return Figure([row], seq=seq, columns=figure.columns).facing(name, cells[0]).replace(point=None)
+    return Figure([row], seq=seq, columns=figure.columns).pointing_at(name, cells[0]).replace(point=None)

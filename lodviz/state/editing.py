@@ -21,15 +21,15 @@ Tensors = Mapping[str, Any]
 
 
 def editable(
-    page: Page, scenario: Scenario, drawn: Tensors, inputs: Tensors, cut: bool
+    page: Page, scenario: Scenario, drawn: Tensors, inputs: Tensors, is_excerpt: bool
 ) -> dict[str, Editable]:
-    """What can be changed among the tensors `drawn`. `cut` says that they are an excerpt of the batch."""
+    """What can be changed among the tensors `drawn`."""
     found, x, own = {}, drawn.get("x"), scenario.tensor
     if page.reads_tensor(scenario) and isinstance(x, K.LoDTensor):
         same_rows = x.data is own.data or np.array_equal(x.data, own.data, equal_nan=True)
         if same_rows and np.array_equal(x.lod.offsets, own.lod.offsets):
             found["x"] = gestures.fully_editable(own, groups=not inputs)
-        elif same_rows or cut:
+        elif same_rows or is_excerpt:
             found["x"] = Editable()
     for name in _fields(page, scenario).keys() & drawn.keys():
         tensor = drawn[name]

@@ -104,10 +104,9 @@ def _widget(setting: Setting, **common: Any) -> None:
         case Whole():
             (st.slider if setting.slider else st.number_input)(label, setting.low, setting.high, **common)
         case Real():
+            widget: Any = st.slider if setting.slider else st.number_input
             low, high, step = float(setting.low), float(setting.high), float(setting.step)
-            (st.slider if setting.slider else st.number_input)(
-                label, low, high, step=step, format="%g", **common
-            )
+            widget(label, low, high, step=step, format="%g", **common)
         case Switch():
             st.toggle(label, **common)
         case Choice() if setting.menu or len(setting.options) > 4:

@@ -99,7 +99,7 @@ def _in_reach(now: VisitorState) -> bool:
 
 
 def _apply_pointing(now: VisitorState, page: Page, chooses: bool = False) -> None:
-    """Turn the figures to the window and the cell pointed at. A cell of another sequence chooses that one."""
+    """Move the figures to the window and the cell pointed at. A cell of another sequence chooses that one."""
     assert now.shown
     if now.point:
         figure = next((each for each in now.shown.view.figures if each.has_cell(*now.point)), None)
@@ -116,13 +116,13 @@ def _apply_pointing(now: VisitorState, page: Page, chooses: bool = False) -> Non
 
 
 def _pointed(figure: Figure, now: VisitorState) -> Figure:
-    """Unchanged, a figure keeps its drawing from the last run."""
+    """A figure that needs no change is returned itself, so that it is not drawn again."""
     point = now.point if now.point and figure.has_cell(*now.point) else None
     large, window = now.presenter and not now.lesson, now.window or figure.window
     if (figure.point, figure.large, figure.window) == (point, large, window):
         return figure
     figure = figure.replace(point=None, large=large).at(window)
-    figure = figure.facing(*point) if point else figure
+    figure = figure.pointing_at(*point) if point else figure
     if figure.window != window:
         now.window = figure.window
     return figure

@@ -58,6 +58,7 @@ def _new_visitor(context):
     for each in set(context.pages) - set(others):
         each.close()
     context.clear_cookies()
+    context.set_offline(False)
     tools = context.new_cdp_session(others[0])
     for origin in {f"{each.scheme}://{each.netloc}" for each in addresses if each.netloc}:
         tools.send(

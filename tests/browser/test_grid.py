@@ -22,10 +22,19 @@ def conv(x=X, **options):
 
 
 @pytest.fixture
+def page(browser):
+    """A context of its own, because the network and the clock are set for a whole context."""
+    with browser.new_context(viewport={"width": 1280, "height": 720}, offline=True) as context:
+        tab, errors = context.new_page(), []
+        tab.on("pageerror", lambda error: errors.append(str(error)))
+        yield tab
+    assert not errors
+
+
+@pytest.fixture
 def show(page, tmp_path):
     def opened(figure):
         figure.save(tmp_path / "figure.html")
-        page.context.set_offline(True)
         page.goto((tmp_path / "figure.html").as_uri())
 
     with K.backend("reference"):

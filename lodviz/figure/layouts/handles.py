@@ -1,4 +1,4 @@
-"""What a hand takes hold of to move a boundary or to add one. static/handles.js brings them to life."""
+"""The handles that move a boundary or add one. static/handles.js listens to them."""
 
 from collections.abc import Callable, Mapping
 

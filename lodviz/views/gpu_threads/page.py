@@ -100,7 +100,7 @@ class ThreadsFigure(Figure):
         seq = locate(self.x.lod.offsets, index[0]) if self._is_of_x(name, index) else None
         return None if seq == self.seq else seq
 
-    def facing(self, name: str, index: Index) -> Figure:
+    def pointing_at(self, name: str, index: Index) -> Figure:
         if not self._is_of_x(name, index):
             return self.replace(point=(name, index))
         step = max(index[0] - int(self.x.lod.offsets[self.seq or 0]), 0)

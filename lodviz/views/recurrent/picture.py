@@ -51,7 +51,7 @@ class LanesFigure(Figure):
         seq = found[1].seq if (found := self.batch.find(name, index)) else None
         return None if seq is None or seq in self._tiles.detailed else self._labels.number(seq)
 
-    def facing(self, name: str, index: Index) -> Figure:
+    def pointing_at(self, name: str, index: Index) -> Figure:
         return self.replace(point=found[0] if (found := self.batch.find(name, index)) else None)
 
     @cached_property

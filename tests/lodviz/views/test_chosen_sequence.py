@@ -115,7 +115,9 @@ def test_a_spectrogram_is_traced(name, entries):
 
 @pytest.mark.parametrize(("name", "entries"), PAGES[:4])
 def test_any_step_of_a_very_long_sequence_is_traced(name, entries):
-    figure = render(name, batch_of([[3, 50_000]], 1), 1, **entries).figures[0].facing("grad_x", (31_234, 0))
+    figure = (
+        render(name, batch_of([[3, 50_000]], 1), 1, **entries).figures[0].pointing_at("grad_x", (31_234, 0))
+    )
     assert (31_234, 0) in drawn(figure.payload["markup"], "grad_x")
     assert_traced(figure)
 
@@ -178,7 +180,7 @@ def test_the_heatmaps_have_every_step_and_column_and_each_can_be_opened(name):
         np.testing.assert_allclose(opacity, 26 + 204 * sizes / sizes.max(), atol=1)
         assert found[panel.name]["data-across"] == f"row {start} {end}"
         assert figure.has_cell(panel.name, (end - 1, 11))
-        step = figure.facing(panel.name, (end - 1, 11)).payload["steps"][f"{panel.name}[{end - 1},11]"]
+        step = figure.pointing_at(panel.name, (end - 1, 11)).payload["steps"][f"{panel.name}[{end - 1},11]"]
         assert "parts" in step or panel.name == "x"
 
 

@@ -153,7 +153,7 @@ def test_pointing_at_the_heatmap_moves_the_window_to_any_step_and_column(op):
     figure = PAGE.render(replace(PAGE.scenario(source, op=op), seq=1)).figures[0]
     assert 'data-map="x" data-across="row 40 130"' in figure.payload["markup"]
     assert not figure.has_cell("ragged_x", (77, 25))
-    payload = figure.facing("x", (77, 25)).payload
+    payload = figure.pointing_at("x", (77, 25)).payload
     assert payload["point"] == "ragged_x[77,25]"
     assert any(payload["point"] in step["reads"] for step in payload["steps"].values())
 

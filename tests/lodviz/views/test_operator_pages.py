@@ -150,7 +150,7 @@ def test_each_pass_traces_and_plays_and_draws_the_recordings(name, entries, show
 def test_the_recordings_open_on_the_first_with_the_output_beside_the_input():
     figure = render("Row_convolution", example("recordings")).figures[0]
     assert [panel.name for panel in figure.panels[:2]] == ["x", "out"]
-    assert "x[20,0]" in figure.facing("out", (19, 0)).payload["steps"]["out[19,0]"]["blocked"]
+    assert "x[20,0]" in figure.pointing_at("out", (19, 0)).payload["steps"]["out[19,0]"]["blocked"]
 
 
 def test_a_reset_is_compared_with_the_gradient_from_before_it():

@@ -93,7 +93,7 @@ def test_a_larger_gradient_has_a_wider_arrow():
 def test_any_steps_of_any_sequence_have_the_numbers_of_the_whole_run(entries, step):
     seq = int(LONG.batch.tensor.lod.order[0])
     row = range(*LONG.batch.tensor.lod.offsets[seq : seq + 2])[step]
-    figure = picture(LONG, seq, **entries).facing("grad_x", (row, 1))
+    figure = picture(LONG, seq, **entries).pointing_at("grad_x", (row, 1))
     expected, steps = everything(figure), figure.payload["steps"]
     vectors = [vector for cell in figure.network.cells for vector in cell.vectors.values()]
     vectors += [vector for lane in figure.network.lanes for vector in (*lane.before, *lane.after)]
@@ -110,14 +110,14 @@ def test_any_steps_of_any_sequence_have_the_numbers_of_the_whole_run(entries, st
 
 @pytest.mark.parametrize("cell", ["gru", "lstm"])
 def test_a_gradient_on_the_recordings_is_written_with_its_weights_and_gates(cell):
-    figure = picture(example("recordings"), 199, cell=cell).facing("grad_x", (3273, 11))
+    figure = picture(example("recordings"), 199, cell=cell).pointing_at("grad_x", (3273, 11))
     reads = figure.payload["steps"]["grad_x[3273,11]"]["reads"]
     assert "w_ih[2,11]" in reads and any(key.startswith(("grad_z[", "grad_f[")) for key in reads)
 
 
 @pytest.mark.parametrize("entries", [{"cell": "rnn"}, {"cell": "gru", "hidden": 3, "reverse": True}], ids=str)
 def test_a_weights_gradient_is_the_chosen_sequences_whole_share_and_the_rest(entries):
-    figure = picture(example("recordings"), 199, upstream="ones", **entries).facing("grad_w_hh", (0, 0))
+    figure = picture(example("recordings"), 199, upstream="ones", **entries).pointing_at("grad_w_hh", (0, 0))
     steps = figure.payload["steps"]
     own, _, rest = steps["grad_w_hh[0,0]"]["parts"]
     share, total = figure.run.alone(199)["grad_w_hh"][0, 0], figure.tensors["grad_w_hh"][0, 0]
@@ -142,14 +142,14 @@ def test_the_last_of_100_000_sequences_is_drawn_and_traced():
         Source.of("random", sequences=100_000, shortest=1, longest=9, width=1), 99_999, cell="lstm", hidden=8
     )
     row = figure.tensors["x"].lod.rows - 1
-    step = figure.facing("grad_x", (row, 0)).payload["steps"][f"grad_x[{row},0]"]
+    step = figure.pointing_at("grad_x", (row, 0)).payload["steps"][f"grad_x[{row},0]"]
     assert step["parts"] and step["value"] == number(figure.tensors["grad_x"].data[row, 0], 4)
 
 
 @pytest.mark.parametrize("entries", [{"cell": "gru"}, {}], ids=str)
 def test_any_column_of_a_wide_tensor_is_traced(entries):
     source = Source.of("random", sequences=3, shortest=2, longest=3, width=300 if entries else 40)
-    steps = picture(source, 0, **entries).facing("grad_x", (1, 37)).payload["steps"]
+    steps = picture(source, 0, **entries).pointing_at("grad_x", (1, 37)).payload["steps"]
     assert steps["grad_x[1,37]"]["parts"] and steps["grad_x[1,37]"]["face"]
 
 
@@ -158,9 +158,9 @@ def test_a_link_to_any_cell_of_the_results_opens_on_that_number(entries):
     figure = picture(**entries)
     for name, tensor in figure.tensors.items():
         index = tuple(size - 1 for size in tensor.shape)
-        payload = figure.facing(name, index).payload
+        payload = figure.pointing_at(name, index).payload
         assert payload["steps"][payload["point"]]["value"] == number(np.asarray(tensor)[index], 4), name
-    assert figure.facing("h", (6, 0)).point is figure.facing("nothing", (0, 0)).point is None
+    assert figure.pointing_at("h", (6, 0)).point is figure.pointing_at("nothing", (0, 0)).point is None
 
 
 @every_cell

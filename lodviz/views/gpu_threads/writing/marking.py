@@ -72,7 +72,7 @@ class MarkedRun:
         yours = replace(yours, marked=self.wrong, unknown=self.writer == _NO_THREAD)
         figure = _figure(self.test, yours, replace(expected, joined=True))
         figure = figure.replace(hint="Point at one of your cells to see which thread stored it.")
-        return figure.facing(name, cell) if (cell := self.first_wrong) else figure
+        return figure.pointing_at(name, cell) if (cell := self.first_wrong) else figure
 
 
 def task_figure(test: KernelTest) -> Figure:
