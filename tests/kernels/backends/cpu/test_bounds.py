@@ -21,7 +21,7 @@ from . import test_recurrent_cpu as recurrent
 @pytest.mark.slow
 def test_the_kernels_stay_in_bounds_and_are_right_with_narrow_registers(tmp_path):
     """Numba reads these settings at import, so this runs the end of this file in a process of its own."""
-    settings = {"NUMBA_CPU_NAME": "generic", "NUMBA_BOUNDSCHECK": "1", "NUMBA_OPT": "1"}
+    settings = {"NUMBA_CPU_NAME": "generic", "NUMBA_BOUNDSCHECK": "1", "NUMBA_OPT": "0"}
     done = subprocess.run(
         [sys.executable, "-m", "tests.kernels.backends.cpu.test_bounds"],
         cwd=ROOT,

@@ -16,9 +16,10 @@ pytestmark = pytest.mark.emulated
 HERE = "tests/kernels/backends/cuda"
 RUNS = {
     "the conformance suite": "-m gpu tests/kernels/ops/conformance tests/kernels/autodiff",
-    "every kernel variant": f"{HERE}/test_kernel_variants.py {HERE}/emulated/reach.py",
-    "wrapper and planted bugs": f"{HERE}/test_launch_wrapper.py {HERE}/emulated/planted_bugs.py",
-    "traffic and messages": f"{HERE}/emulated/traffic.py {HERE}/emulated/messages.py",
+    "the kernels and their launch code": (
+        f"{HERE}/test_kernel_variants.py {HERE}/emulated/reach.py {HERE}/test_launch_wrapper.py "
+        f"{HERE}/emulated/planted_bugs.py {HERE}/emulated/traffic.py {HERE}/emulated/messages.py"
+    ),
     "the benchmark and the GPU check": f"{HERE}/emulated/benchmark.py {HERE}/emulated/full_size.py",
 }
 
