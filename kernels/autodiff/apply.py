@@ -48,10 +48,17 @@ def _backward(forward: Plan, kept: list[Any], settings: list[Any], lod: LoD | No
     signature = forward.signature.gradient
     arguments = [*kept, *gradients[: len(signature.inputs) - len(kept)], *settings]
     arguments[0], adds = wrap(arguments[0], lod if signature.sequences else None), []
-    for target in gradients[len(forward.output_shapes) :]:
-        buffer, add = (None, False) if target is None else target.buffer()
+    targets, repeats = gradients[len(forward.output_shapes) :], []
+    for position, target in enumerate(targets):
+        buffer, add = None, False
+        if target and target in targets[:position]:  # one array given twice: outputs must not share memory
+            repeats.append((target, buffer := target.xp.empty(target.shape, target.dtype)))
+        elif target:
+            buffer, add = target.buffer()
         arguments.append(buffer)
         adds.append(add)
     # Elsewhere the arrays say which device the backward pass belongs on. NumPy arrays cannot say "webgpu".
     backend = BACKEND.get() or ("webgpu" if forward.backend == "webgpu" else None)
     run_into(*plan_call(signature, arguments, backend), arguments, adds)
+    for target, buffer in repeats:
+        target.add(buffer)

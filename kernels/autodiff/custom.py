@@ -11,8 +11,8 @@ from ..tensor.device import Array, module_of
 from ..tensor.errors import InputError, InputTypeError
 from ..tensor.lod import LoDTensor, wrap
 from ..tensor.operands import data_of
-from ..tensor.traced import is_traced, value_of
-from .tape import Gradient, record
+from ..tensor.traced import Gradient, is_traced, value_of
+from .tape import record
 
 
 def custom_op(forward: Callable[..., Any], backward: Callable[..., Any]) -> Callable[..., Any]:
@@ -99,9 +99,9 @@ def _add_gradients(found: Any, targets: tuple[Gradient | None, ...]) -> None:
         if grad is None or target is None:
             continue
         grad = _own_copy(f"the gradient of argument {position}", grad)
-        if grad.shape != target.slot.shape:
+        if grad.shape != target.shape:
             raise InputError(
                 f"custom_op: backward gave a gradient of shape {grad.shape} for argument {position}, which "
-                f"has shape {target.slot.shape}. If forward broadcasts it, sum over the repeated axes."
+                f"has shape {target.shape}. If forward broadcasts it, sum over the repeated axes."
             )
         target.add(grad)

@@ -1,5 +1,6 @@
 """Reverse-mode gradients: `vjp`, and the pullback that it returns."""
 
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -11,8 +12,8 @@ from ..tensor.errors import InputError, InputTypeError
 from ..tensor.lod import LoDTensor
 from ..tensor.operands import Tensor, data_of, floats, like, untraced
 from ..tensor.sparse import SparseMatrix, as_sparse, is_sparse
-from ..tensor.traced import Slot, Tape, Traced, is_traced, value_of
-from .tape import Gradient, walk_back
+from ..tensor.traced import Tape, Traced, is_traced, value_of
+from .tape import clear, walk_back
 from .watch import Watched
 
 
@@ -69,6 +70,7 @@ def vjp(f: Callable[..., Any], *args: Any) -> tuple[Any, Callable[[Any], tuple[A
         return like(arg, Traced(data.copy() if is_gpu(data) else data, tape))
 
     traced = [arg if is_setting(arg) else trace(arg) for arg in differentiable_arguments(args)]
+    arguments = [data_of(arg).gradient for arg in traced if not is_setting(arg)]
     try:
         result = f(*traced)
     finally:
@@ -77,22 +79,24 @@ def vjp(f: Callable[..., Any], *args: Any) -> tuple[Any, Callable[[Any], tuple[A
     if any(is_traced(data_of(leaf)) for leaf in leaves):
         raise InputError("vjp: f returned a value of another vjp. Gradients are first-order only.")
 
+    lock = threading.Lock()  # the sums are kept on the tape, so only one walk may run at a time
+
     @reports_gpu_errors
     def pullback(cotangent: Any) -> tuple[Any, ...]:
         watched.check()
-        gradients: dict[Slot | None, Gradient] = {}
-        for leaf, grad in _pair_up(result, cotangent):
-            data = data_of(leaf)
-            if type(data) is Traced and grad is not None:
-                gradients.setdefault(data.slot, Gradient(data.slot)).add(_cotangent_for(untraced(leaf), grad))
-        with np.errstate(all="ignore"):  # like the kernels, do not warn of NaN or infinity
-            walk_back(entries, gradients)
-
-        def gradient_of(arg: Tensor) -> Tensor:
-            slot = data_of(arg).slot
-            return export(like(arg, gradients.get(slot, Gradient(slot)).total()))
-
-        return tuple(None if is_setting(arg) else gradient_of(arg) for arg in traced)
+        with lock, np.errstate(all="ignore"):  # as quiet about NaN and infinity as the kernels are
+            try:
+                for leaf, grad in _pair_up(result, cotangent):
+                    if type(data := data_of(leaf)) is Traced and data.tape is tape and grad is not None:
+                        data.gradient.add(_cotangent_for(untraced(leaf), grad))
+                walk_back(entries)
+                return tuple(map(_gradient_of, traced))
+            except BaseException:
+                clear(entries)
+                raise
+            finally:
+                for gradient in arguments:
+                    gradient.take()
 
     needed = set(map(memory_of, reads))
     for position, arg in enumerate(traced):
@@ -106,6 +110,10 @@ def vjp(f: Callable[..., Any], *args: Any) -> tuple[Any, Callable[[Any], tuple[A
         return export(like(leaf, data.copy()) if shared else leaf)
 
     return map_leaves(safe_to_edit, result), pullback
+
+
+def _gradient_of(arg: Any) -> Tensor:
+    return None if is_setting(arg) else export(like(arg, data_of(arg).gradient.total()))
 
 
 def flatten(result: Any) -> list[Tensor]:

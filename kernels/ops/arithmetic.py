@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ..autodiff.tape import Gradient, record
+from ..autodiff.tape import record
 from ..dispatch.declaration import Cases, Declaration, Draw, declare
 from ..tensor import operators, scalars
 from ..tensor.arrays import FLOAT32, FLOAT64, as_array, as_real
@@ -21,10 +21,11 @@ from ..tensor.device import Array, common_device, module_of, reports_gpu_errors
 from ..tensor.errors import InputError, InputTypeError
 from ..tensor.lod import LoDTensor, wrap
 from ..tensor.operands import Tensor, data_of, floats, like
-from ..tensor.traced import Slot, Traced, value_of
+from ..tensor.traced import Gradient, Traced, value_of
 from .mul.op import mul, plain_product
 
 _NUMBERS = (int, float)
+_DTYPE = operator.attrgetter("dtype")
 
 
 def _traced(x: Array, out: Array, gradient: Callable[[Array], Array], *reads: Array) -> Array:
@@ -48,13 +49,17 @@ def _snapshot(operand: Any) -> Any:
 
 
 def _elementwise(
-    name: str,
-    doc: str,
-    forward: Callable[[Any, Array], Array],
-    gradient: Callable[[Array, Array], Array],
-    reads_x: bool = False,
+    name: str, doc: str, gradient: Callable[[Array, Array], Array], reads_x: bool = False, own: Any = None
 ) -> Callable[[Tensor], Tensor]:
-    """`forward(xp, x)` gives out. `gradient(grad_out, out)` gives grad_x, or takes x if it `reads_x`."""
+    """The op that applies NumPy's or CuPy's function of this name, or else `own(xp, x)`.
+
+    `gradient(grad_out, out)` gives grad_x. With `reads_x` it takes x in place of out.
+    """
+
+    def forward(xp: Any) -> Callable[[Array], Array]:
+        return partial(own, xp) if own else getattr(xp, name)
+
+    on_host = forward(np)
 
     def backward(read: Array, grad_out: Array, grad_x: Gradient) -> None:
         grad_x.add(gradient(grad_out, read))
@@ -65,7 +70,7 @@ def _elementwise(
         value = value_of(data_of(x))
         xp, on_scalars = module_of(value), getattr(scalars, name)
         out = xp.asarray(
-            np.frompyfunc(on_scalars, 1, 1)(value) if value.dtype.hasobject else forward(xp, value)
+            np.frompyfunc(on_scalars, 1, 1)(value) if value.dtype.hasobject else forward(xp)(value)
         )
         return like(x, recorded(data_of(x), value if reads_x else out, out))
 
@@ -76,11 +81,11 @@ def _elementwise(
         value = x.value if type(x) is Traced else x
         if not _host_floats(value, value):
             return converted(x)
-        out = forward(np, value)
+        out = on_host(value)
         return out if value is x else recorded(x, value if reads_x else out, out)
 
     op.__name__ = op.__qualname__ = name
-    op.__doc__ = doc
+    op.__doc__ = f"{doc}, cell by cell."
     return op
 
 
@@ -89,32 +94,16 @@ def _sigmoid(xp: Any, x: Array) -> Array:
     return xp.where(x >= 0, 1 / (1 + small), small / (1 + small))
 
 
-sigmoid = _elementwise(
-    "sigmoid", "1 / (1 + exp(-x)), cell by cell.", _sigmoid, lambda g, y: g * (y * (1 - y))
-)
-tanh = _elementwise("tanh", "tanh, cell by cell.", lambda xp, x: xp.tanh(x), lambda g, y: g * (1 - y * y))
-exp = _elementwise("exp", "The exponential, cell by cell.", lambda xp, x: xp.exp(x), lambda g, y: g * y)
-sqrt = _elementwise(
-    "sqrt", "The square root, cell by cell.", lambda xp, x: xp.sqrt(x), lambda g, y: g * (0.5 / y)
-)
-relu = _elementwise(
-    "relu", "max(x, 0), cell by cell.", lambda xp, x: xp.maximum(x, 0), lambda g, x: g * (x > 0), reads_x=True
-)
-log = _elementwise(
-    "log", "The natural logarithm, cell by cell.", lambda xp, x: xp.log(x), lambda g, x: g / x, reads_x=True
-)
-sin = _elementwise(
-    "sin", "The sine, cell by cell.", lambda xp, x: xp.sin(x), lambda g, x: g * np.cos(x), reads_x=True
-)
-cos = _elementwise(
-    "cos", "The cosine, cell by cell.", lambda xp, x: xp.cos(x), lambda g, x: -g * np.sin(x), reads_x=True
-)
+sigmoid = _elementwise("sigmoid", "1 / (1 + exp(-x))", lambda g, y: g * (y * (1 - y)), own=_sigmoid)
+tanh = _elementwise("tanh", "The hyperbolic tangent", lambda g, y: g * (1 - y * y))
+exp = _elementwise("exp", "The exponential", lambda g, y: g * y)
+sqrt = _elementwise("sqrt", "The square root", lambda g, y: g * (0.5 / y))
+relu = _elementwise("relu", "max(x, 0)", lambda g, x: g * (x > 0), True, own=lambda xp, x: xp.maximum(x, 0))
+log = _elementwise("log", "The natural logarithm", lambda g, x: g / x, reads_x=True)
+sin = _elementwise("sin", "The sine", lambda g, x: g * np.cos(x), reads_x=True)
+cos = _elementwise("cos", "The cosine", lambda g, x: -g * np.sin(x), reads_x=True)
 absolute = _elementwise(
-    "absolute",
-    "The absolute value, cell by cell. Its gradient at 0 is 0.",
-    lambda xp, x: xp.abs(x),
-    lambda g, x: g * (x > 0) - g * (x < 0),
-    reads_x=True,
+    "absolute", "The absolute value (gradient 0 at 0)", lambda g, x: g * (x > 0) - g * (x < 0), reads_x=True
 )
 
 
@@ -138,7 +127,7 @@ def power(x: Tensor, exponent: float) -> Tensor:
     )
 
 
-def _unbroadcast(gradient: Array, operand: Slot) -> Array:
+def _unbroadcast(gradient: Array, operand: Gradient) -> Array:
     """An operand that was repeated along an axis collects the gradient of every repeat."""
     shape = operand.shape
     if getattr(gradient, "shape", ()) == shape:  # what has no shape is one of explain's scalars
@@ -159,9 +148,9 @@ def _binary(
 
     def backward(a: Any, b: Any, grad_out: Array, grad_a: Gradient | None, grad_b: Gradient | None) -> None:
         if grad_a is not None:
-            grad_a.add(_unbroadcast(for_a(grad_out, a, b), grad_a.slot))
+            grad_a.add(_unbroadcast(for_a(grad_out, a, b), grad_a))
         if grad_b is not None:
-            grad_b.add(_unbroadcast(for_b(grad_out, a, b), grad_b.slot))
+            grad_b.add(_unbroadcast(for_b(grad_out, a, b), grad_b))
 
     linear_rule = partial(backward, None, None)
 
@@ -256,7 +245,7 @@ def split(x: Array, bounds: Sequence[int]) -> Sequence[Array]:
 
 def _join_gradients(bounds: Sequence[int], *gradients: Any) -> None:
     *parts, grad_x = gradients
-    xp, row_shape, dtype = grad_x.slot.xp, grad_x.slot.shape[1:], grad_x.slot.dtype
+    xp, row_shape, dtype = grad_x.xp, grad_x.shape[1:], grad_x.dtype
     for place, part in enumerate(parts):
         if part is None:
             parts[place] = xp.zeros((bounds[place + 1] - bounds[place], *row_shape), dtype)
@@ -317,9 +306,9 @@ def concatenate(tensors: Sequence[Tensor], axis: int = 0) -> Tensor:
     >>> concatenate([np.ones((1, 2)), np.zeros((1, 1))], axis=1).tolist()
     [[1.0, 1.0, 0.0]]
     """
-    arrays = list(tensors)
-    values, lods = [array.value if type(array) is Traced else array for array in arrays], set()
-    if not all(type(value) is np.ndarray and value.dtype.kind == "f" for value in values):
+    arrays, lods = list(tensors), set()
+    values = [array.value if type(array) is Traced else array for array in arrays]
+    if set(map(type, values)) != {np.ndarray} or not set(map(_DTYPE, values)) <= {FLOAT32, FLOAT64}:
         lods = {tensor.lod for tensor in arrays if isinstance(tensor, LoDTensor)}
         arrays = [as_array("concatenate", "each tensor", data_of(tensor)) for tensor in arrays]
         values = [value_of(array) for array in arrays]
@@ -332,6 +321,8 @@ def concatenate(tensors: Sequence[Tensor], axis: int = 0) -> Tensor:
             "To join batches, use LoDTensor.from_sequences([*a, *b])."
         )
     out = module_of(values[0]).concatenate(values, axis=axis)
+    if Traced not in map(type, arrays):
+        return wrap(out, lods.pop() if lods else None)
     before, sizes = (slice(None),) * (axis % out.ndim), [value.shape[axis] for value in values]
 
     def backward(grad_out: Array, *targets: Gradient | None) -> None:

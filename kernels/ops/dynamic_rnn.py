@@ -128,7 +128,7 @@ def _boot_states(boot: tuple[Any, ...], x: LoDTensor) -> list[Array]:
 def _kept(result: Any) -> tuple[Any, Any]:
     """What a step returned, with its shape or shapes. Plain arrays are copied: a step may say `h += x`."""
     if type(result) is Traced:
-        return result, result.slot.shape
+        return result, result.gradient.shape
     if type(result) is not np.ndarray or result.dtype.kind != "f":
         if isinstance(result, tuple):
             pairs = [*map(_kept, result)]

@@ -17,14 +17,49 @@ from .operators import OWN_GRADIENT, Operators, arithmetic
 OUTDATED: ContextVar[list[Array] | None] = ContextVar("outdated", default=None)
 
 
-class Slot:
-    """Stands for one traced array on the tape, without keeping its memory alive."""
+class Gradient:
+    """Stands for one traced array on the tape, without keeping its memory alive.
 
-    __slots__ = ("dtype", "shape", "xp")
+    While a pullback runs, it also sums the contributions to that array's gradient.
+    """
+
+    __slots__ = ("dtype", "owned", "shape", "value", "xp")
 
     def __init__(self, array: Array) -> None:
         self.shape, self.dtype = array.shape, array.dtype
         self.xp = np if type(array) is np.ndarray else module_of(array)
+        self.value: Array = None
+        self.owned = False  # only a buffer made here may be changed in place
+
+    def buffer(self) -> tuple[Array, bool]:
+        """Memory for a kernel to write, and whether it must add: only the first one assigns."""
+        if self.value is not None:
+            return self.total(), True
+        self.value, self.owned = self.xp.empty(self.shape, self.dtype), True
+        return self.value, False
+
+    def add(self, contribution: Array, is_new: bool = False) -> None:
+        """`is_new` promises that nothing else holds the contribution, which can then become the sum."""
+        if self.owned:
+            self.value += contribution
+            return
+        if self.value is not None:
+            contribution, is_new = self.value + contribution, True
+        self.value, self.owned = self.xp.asarray(contribution, self.dtype), is_new
+
+    def total(self) -> Array:
+        """The sum so far, in memory of its own; zeros if nothing has arrived."""
+        if self.value is None:
+            self.value = self.xp.zeros(self.shape, self.dtype)
+        elif not self.owned:
+            self.value = self.value.copy(order="C")
+        self.owned = True
+        return self.value
+
+    def take(self) -> Array:
+        """The sum so far, or None if nothing has arrived. It then starts again from nothing."""
+        value, self.value, self.owned = self.value, None, False
+        return value
 
 
 class Tape:
@@ -41,13 +76,13 @@ class Tape:
 class Traced(Operators):
     """An array inside `vjp`. It behaves like one, and what is done with it is recorded."""
 
-    __slots__ = ("slot", "tape", "value")
+    __slots__ = ("gradient", "tape", "value")
 
     def __init__(self, value: Array, tape: Tape) -> None:
-        self.value, self.tape, self.slot = value, tape, Slot(value)
+        self.value, self.tape, self.gradient = value, tape, Gradient(value)
 
-    shape = property(attrgetter("slot.shape"))
-    dtype = property(attrgetter("slot.dtype"))
+    shape = property(attrgetter("gradient.shape"))
+    dtype = property(attrgetter("gradient.dtype"))
     ndim = property(attrgetter("value.ndim"))
     size = property(attrgetter("value.size"))
 

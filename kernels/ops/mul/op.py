@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...autodiff.pullback import export
-from ...autodiff.tape import Gradient, record
+from ...autodiff.tape import record
 from ...dispatch.calls import LOGS
 from ...dispatch.declaration import Cases, Declaration, Draw, Piece, Run, Sizes, Timed, always, declare
 from ...dispatch.launch import allocate_and_run, run_into
@@ -21,7 +21,7 @@ from ...tensor.errors import InputError
 from ...tensor.lod import LoDTensor, wrap
 from ...tensor.operands import Tensor, data_of, floats, like, untraced
 from ...tensor.sparse import SparseMatrix, as_sparse, is_sparse
-from ...tensor.traced import Traced, is_traced
+from ...tensor.traced import Gradient, Traced, is_traced
 
 
 def _product_size(

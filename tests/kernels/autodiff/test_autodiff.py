@@ -1,6 +1,7 @@
 import gc
 import tracemalloc
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -275,3 +276,20 @@ def test_a_product_is_as_quiet_and_as_obedient_to_the_backend_as_mul(recwarn):
     with K.backend("reference"), K.call_log() as calls:
         K.vjp(lambda a: a @ a, np.eye(2))[1](np.eye(2))
     assert [(call.name, call.backend) for call in calls] == [("mul", "reference")] * 3
+
+
+def test_a_pullback_starts_from_nothing_after_an_error_and_on_any_thread():
+    failures = [ZeroDivisionError]
+
+    def backward(grad_out, x):
+        if failures:
+            raise failures.pop()
+        return (2 * grad_out,)
+
+    double = K.custom_op(lambda x: 2 * x, backward)
+    _, pullback = K.vjp(lambda x: double(y := 3 * x) + y + x, np.ones(50_000))
+    with pytest.raises(ZeroDivisionError):
+        pullback(np.ones(50_000))
+    with ThreadPoolExecutor(4) as threads:
+        grads = threads.map(lambda scale: pullback(np.full(50_000, scale))[0], range(20))
+        assert [set(grad.tolist()) for grad in grads] == [{10 * scale} for scale in range(20)]

@@ -91,7 +91,10 @@ class RawModule:
 
 
 PROPERTIES = {"name": b"host shim (not a GPU)", "totalGlobalMem": 2**30, "l2CacheSize": 2**10}
-UNARY = "sin cos abs exp log sqrt isfinite isnan negative sign tanh sum max min any all diff cumsum argsort"
+UNARY = (
+    "sin cos abs absolute exp log sqrt isfinite isnan negative sign tanh "
+    "sum max min any all diff cumsum argsort"
+)
 BINARY = "add subtract multiply divide maximum minimum matmul searchsorted array_equal"
 
 NAMES = {
