@@ -3,7 +3,7 @@
     python benchmarks/reading.py
 
 Each file is read in a new process. Memory is how far its peak rises above that after a two-line file.
-Time is the best of five turns each, beside `pyarrow.json.read_json`, which only parses.
+Time is the best of three turns each, beside `pyarrow.json.read_json`, which only parses.
 """
 
 import json
@@ -30,11 +30,11 @@ def steps(values: np.ndarray) -> Iterator[Any]:
 
 
 def sequences(values: np.ndarray) -> Iterator[Any]:
-    return (values[start : start + LENGTH].tolist() for start in range(0, len(values), LENGTH))
+    return ({"x": values[start : start + LENGTH].tolist()} for start in range(0, len(values), LENGTH))
 
 
 def tokens(values: np.ndarray) -> Iterator[Any]:
-    return ({"input_ids": ids} for ids in sequences((abs(values[:, 0]) * 10_000).astype(int)))
+    return sequences((abs(values[:, 0]) * 10_000).astype(int))
 
 
 # What a line holds, the width of a row, and the id column.
@@ -63,7 +63,7 @@ def measure(path: Path, by: str) -> None:
     x = lodviz.read(path, by or None)
     done.set()
     readers = partial(lodviz.read, path, by or None), partial(pyarrow.json.read_json, path)
-    ours, arrow = np.min([[timeit(reader, number=1) for reader in readers] for _ in range(5)], axis=0)
+    ours, arrow = np.min([[timeit(reader, number=1) for reader in readers] for _ in range(3)], axis=0)
     tensor, stored, peak = x.data.nbytes, path.stat().st_size, max(sizes) - sizes[0]
     figures = {"tensor": tensor, "file": stored, "3 × tensor + file": 3 * tensor + stored, "peak": peak}
     print(*(f"{name} {size / 1e6:.0f} MB," for name, size in figures.items()), end=" ")

@@ -13,7 +13,7 @@ from lodviz.inputs import limits
 from lodviz.inputs.readers import dates, lists, names, numbers
 from lodviz.inputs.readers.numbers import as_text, matches
 from lodviz.inputs.readers.request import ChoiceNeeded, Request, shown
-from lodviz.inputs.readers.table import ArrowArray, FileTable, is_list
+from lodviz.inputs.readers.table import ArrowArray, FileTable, is_list, leaf_type
 
 
 class FileCells:
@@ -120,12 +120,16 @@ class FileCells:
             column = lists.from_text(as_text(column), place)
         lengths, leaves = lists.unnested(column)
         limits.check_tensor(0, 0, levels=len(lengths) - 1)
+        del lengths
         try:
             x = K.from_arrow(column)
         except K.Refusal as error:
             lists.refuse_odd_item(column.to_pylist(), place)
             raise K.InputError(f"Column {self.name(i)} does not hold numbers.") from error
-        if is_text and pa.types.is_floating(leaves.type) and np.isnan(x.data).any():
+        if isinstance(leaves, pa.Array) and leaves.type in (pa.int64(), pa.float64()) and x.data.size:
+            shared = np.frombuffer(leaves.buffers()[1], x.dtype, x.data.size, 8 * leaves.offset)
+            x = x.with_data(shared.reshape(x.shape))  # the same numbers, but writable without a copy
+        if is_text and pa.types.is_floating(leaves.type) and np.isnan(x.data.min(initial=0)):
             lists.refuse_odd_item(column.to_pylist(), place)
         inner, roles = x.lod.lengths, (names.usual_role(name, ()) for name in self.table.names)
         # Equally long innermost lists are rows, if the format stores no shape or the lists are padded.
@@ -143,10 +147,8 @@ class FileCells:
 
 
 def _kind(kind: pa.DataType) -> str:
-    while is_list(kind):
-        kind = kind.value_type
-        if pa.types.is_null(kind):  # lists that are all empty
-            return "numbers"
+    if is_list(kind) and pa.types.is_null(kind := leaf_type(kind)):  # lists that are all empty
+        return "numbers"
     if pa.types.is_temporal(kind):
         return "dates"
     if pa.types.is_primitive(kind) or pa.types.is_decimal(kind):

@@ -68,6 +68,10 @@ def is_list(kind: pa.DataType) -> bool:
     return hasattr(kind, "value_field") and not pa.types.is_map(kind)
 
 
+def leaf_type(kind: pa.DataType) -> pa.DataType:
+    return leaf_type(kind.value_type) if is_list(kind) else kind
+
+
 def flattened(columns: Iterable[tuple[str, ArrowArray]]) -> Iterator[tuple[str, ArrowArray]]:
     """A column for each field of a record, or of a list of records, with codes and views written out."""
     for name, column in columns:
@@ -78,7 +82,7 @@ def flattened(columns: Iterable[tuple[str, ArrowArray]]) -> Iterator[tuple[str, 
             yield from flattened([(name, column.cast(getattr(kind, "value_type", pa.large_string())))])
         elif pa.types.is_struct(kind) and kind.num_fields:
             yield from flattened(zip((f"{name}.{field.name}" for field in kind), column.flatten()))
-        elif is_list(kind) and not pa.types.is_primitive(kind.value_type) and not hasattr(kind, "list_size"):
+        elif is_list(kind) and not pa.types.is_primitive(leaf_type(kind)) and not hasattr(kind, "list_size"):
             offsets = np.r_[0, np.cumsum(pc.list_value_length(column).fill_null(0))]
             items = pc.list_flatten(column)
             items = items.combine_chunks() if isinstance(items, pa.ChunkedArray) else items

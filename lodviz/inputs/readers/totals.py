@@ -80,7 +80,7 @@ def _odds(x: np.ndarray, layout: TotalRows, may_be_mean: bool) -> float:
     odds = 1.0
     for row, start, end in zip(*layout):
         parts, total = x[start:end], float(x[row])
-        added, sample = np.nansum(parts, dtype=float), np.nan_to_num(np.r_[parts[:999], total])
+        added, sample = parts.sum(dtype=float, where=parts == parts), np.nan_to_num(np.r_[parts[:999], total])
         if not (np.isfinite(added + total) and 0 < np.abs(sample).max() < 1e18):
             return 0
         scale = 1e6 if np.abs(sample).max() < 1e9 else 1

@@ -4,7 +4,7 @@ import io
 import json
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from itertools import chain
 from typing import IO, Any
@@ -21,9 +21,9 @@ from lodviz.inputs.readers.formats import arrays
 from lodviz.inputs.readers.lists import unnested
 from lodviz.inputs.readers.names import usual_role
 from lodviz.inputs.readers.request import Request, folded, listed, shown
-from lodviz.inputs.readers.table import POOL, ArrowArray, FileTable, flattened, is_list
+from lodviz.inputs.readers.table import POOL, ArrowArray, FileTable, flattened, is_list, leaf_type
 
-BLOCK_BYTES = 2**22
+BLOCK_BYTES = 2**20
 _BYTES_A_KEY = 2**12  # each column of a block has a fixed cost, so records with many keys get larger blocks
 _LISTS = "values"  # the name of the one column that plain nested lists make
 _FAULTS = {
@@ -59,7 +59,7 @@ def _from_items(items: list[Any]) -> FileTable:
     if not items:
         return FileTable.of(K.LoDTensor(np.empty((0, 1)), [[0]]))
     items = items if any(isinstance(item, list | dict) for item in items) else [items]
-    return _table([_block(items, "Item [{}]".format)], "Item [{}]".format)
+    return _table(_block(items, "Item [{}]".format), "Item [{}]".format)
 
 
 def _from_object(fields: dict[str, Any], request: Request) -> FileTable:
@@ -87,9 +87,9 @@ def _from_object(fields: dict[str, Any], request: Request) -> FileTable:
         raise K.InputError(f"The columns must be equally long, but their lengths are {sorted(sizes)}.")
     limits.check_file(rows, len(fields))
     if rows > 1:
-        return _table([{n: _array(v) for n, v in found.items() if len(v) == rows}], "Item [{}]".format)
+        return _table({n: _array(v) for n, v in found.items() if len(v) == rows}, "Item [{}]".format)
     record = {n: v if rows and n in found and len(v) == 1 else [v] for n, v in fields.items()}
-    return _table([{name: _array(value) for name, value in record.items()}], lambda _: "The object")
+    return _table({name: _array(value) for name, value in record.items()}, lambda _: "The object")
 
 
 def _shape(value: Any) -> tuple[int, ...]:
@@ -98,7 +98,7 @@ def _shape(value: Any) -> tuple[int, ...]:
 
 def _from_lines(file: IO[bytes]) -> FileTable:
     """pyarrow parses a block at a time. Python parses the first, and any with a new key, type or fault."""
-    blocks: list[Records] = []
+    columns: dict[str, _GrowingColumn] = {}
     types: dict[str, pa.DataType] = {}
     line_numbers: list[Any] = []  # for each block, the line of each record
     size, lines, rows, items = 2**15, 0, 0, 0
@@ -118,8 +118,10 @@ def _from_lines(file: IO[bytes]) -> FileTable:
                 values = _parse({line: each.decode() for line, each in filled.items()})
                 block = _block(values, place, rows)
                 types |= {n: v.type for n, v in block.items() if v.null_count < len(v) or n not in types}
-        blocks.append(block)
-        list_sizes = [len(unnested(column)[1]) for column in block.values() if is_list(column.type)]
+        for name in types if block else ():
+            column = columns.get(name) or columns.setdefault(name, _GrowingColumn(rows))
+            column.append(block[name] if name in block else pa.nulls(_rows_in(block)))
+        list_sizes = [len(unnested(each)[1]) for each in block.values() if is_list(each.type)]
         size, lines, rows, items = (
             4 * size,
             lines + count,
@@ -130,10 +132,9 @@ def _from_lines(file: IO[bytes]) -> FileTable:
         limits.check_file(rows, len(types), items)
     if not rows:
         raise K.InputError("The file is empty.")
-    blocks = list(filter(None, blocks))
     if list(types) == [_LISTS] and pa.types.is_primitive(types[_LISTS]):  # a number a line
-        return _from_items([item for block in blocks for item in block[_LISTS].to_pylist()])
-    return _table(blocks, place)
+        return _from_items(columns[_LISTS].finish().to_pylist())
+    return _table({name: column.finish() for name, column in columns.items()}, place)
 
 
 def _rows_in(block: Records) -> int:
@@ -220,12 +221,11 @@ def _as_text(values: list[Any]) -> ArrowArray:
     return pa.array([v if v is None or isinstance(v, str) else json.dumps(v) for v in values], pa.string())
 
 
-def _table(blocks: list[Records], place: Callable[[int], str]) -> FileTable:
+def _table(named: Mapping[str, ArrowArray], place: Callable[[int], str]) -> FileTable:
+    """Keys that differ in case or spacing are one, unless a record has both."""
     columns: Records = {}
     spellings: dict[str, str] = {}
-    for name in dict.fromkeys(chain.from_iterable(blocks)):
-        column = _joined([block[name] if name in block else pa.nulls(_rows_in(block)) for block in blocks])
-        # Keys that differ in case or spacing are one, unless a record has both.
+    for name, column in named.items():
         first = spellings.setdefault(folded(name), name)
         if first != name and not pc.any(pc.and_(column.is_valid(), columns[first].is_valid())).as_py():
             pairs = zip(columns[first].to_pylist(), column.to_pylist())
@@ -234,8 +234,44 @@ def _table(blocks: list[Records], place: Callable[[int], str]) -> FileTable:
     return FileTable.of_arrow(columns.items(), place=place, from_text=True)
 
 
-def _joined(parts: list[ArrowArray]) -> ArrowArray:
-    with suppress(pa.ArrowException):
-        tables = [pa.table({"": part}) for part in parts]
-        return pa.concat_tables(tables, promote_options="permissive", memory_pool=POOL)[0]
-    return pa.chunked_array([_as_text(part.to_pylist()) for part in parts])
+class _GrowingColumn:
+    """A column that arrives in parts. Its numbers go into one buffer at once, and so are never held twice."""
+
+    def __init__(self, missing_rows: int) -> None:
+        self._parts = [pa.nulls(missing_rows)] if missing_rows else []
+        self._type, self._numbers = pa.null(), bytearray()
+        self._lengths: list[list[np.ndarray]] = []  # for each part in the buffer, of its lists at each depth
+
+    def append(self, part: ArrowArray) -> None:
+        lengths, leaves = [], part
+        while is_list(leaves.type) and not leaves.null_count:
+            lengths.append(np.asarray(pc.list_value_length(leaves, memory_pool=POOL)))
+            leaves = pc.list_flatten(leaves)
+        are_numbers = leaves.type in (pa.int64(), pa.float64()) and not leaves.null_count
+        if part.type != self._type or not are_numbers:
+            self._close_buffer()
+        if not are_numbers:
+            self._parts.append(part)
+            return
+        self._type = part.type
+        self._lengths.append(lengths)
+        for chunk in getattr(leaves, "chunks", [leaves]):
+            self._numbers += np.asarray(chunk).data
+
+    def finish(self) -> ArrowArray:
+        self._close_buffer()
+        with suppress(pa.ArrowException):
+            tables = [pa.table({"": part}) for part in self._parts]
+            column = pa.concat_tables(tables, promote_options="permissive", memory_pool=POOL)[0]
+            return column.chunk(0) if column.num_chunks == 1 else column
+        return pa.chunked_array([_as_text(part.to_pylist()) for part in self._parts])
+
+    def _close_buffer(self) -> None:
+        if self._lengths:
+            buffers = [None, pa.py_buffer(self._numbers)]
+            part = pa.Array.from_buffers(leaf_type(self._type), len(self._numbers) // 8, buffers)
+            for lengths in reversed(list(zip(*self._lengths))):
+                offsets = np.concatenate([np.zeros(1, np.int32), *lengths]).cumsum(dtype=np.int32)
+                part = pa.ListArray.from_arrays(offsets, part)
+            self._parts.append(part)
+            self._numbers, self._lengths = bytearray(), []

@@ -162,6 +162,15 @@ def test_json_lines_read_a_line_at_a_time_give_the_same(read, monkeypatch):
         read("a.jsonl", "[1]\n\n\n[[2]]")
 
 
+def test_json_lines_whose_types_and_keys_change_between_blocks_keep_every_number(read, monkeypatch):
+    monkeypatch.setattr(json_files, "BLOCK_BYTES", 50)
+    monkeypatch.setattr(json_files, "_BYTES_A_KEY", 0)
+    sequences = [[i] * (i % 4) for i in range(40)] + [[i / 2] * (i % 3) for i in range(40)]
+    records = ({"v": each} | ({"late": 1} if i in range(20, 30) else {}) for i, each in enumerate(sequences))
+    x = read("a.jsonl", "\n".join(map(json.dumps, records)), columns="v")
+    assert lists(x) == sequences and x.data.flags.writeable
+
+
 def zeros(*shape):
     return np.broadcast_to(np.int8(0), shape)
 
