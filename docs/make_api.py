@@ -12,7 +12,7 @@ SECTIONS = {
     "Operators": """row_conv row_conv_stream lod_reset lod_append dynamic_rnn rnn gru lstm unpack pack
         sequence_pool sequence_softmax sequence_reverse sequence_expand sequence_pad sequence_unpad
         context_projection sequence_conv sequence_attention pack_documents mul""",
-    "Gradients and checks": "vjp gradcheck custom_op explain check_batching",
+    "Gradients and checks": "vjp gradcheck custom_op explain trace check_batching",
     "Conversions": "translate read_form to_torch from_torch torch_op",
     "Kernels": "backend Function BufferArg call_log",
     "Files and pictures": "read show",
