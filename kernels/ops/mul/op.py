@@ -16,7 +16,7 @@ from ...dispatch.launch import allocate_and_run, run_into
 from ...dispatch.plan import BACKEND, plan_call
 from ...dispatch.registry import Arg, KernelSetting, Signature, register
 from ...tensor.arrays import FLOAT32, FLOAT64, as_flag, as_real
-from ...tensor.device import Array, reports_gpu_errors
+from ...tensor.device import Array, is_gpu, reports_gpu_errors
 from ...tensor.errors import InputError
 from ...tensor.lod import LoDTensor, wrap
 from ...tensor.operands import Tensor, data_of, floats, like, untraced
@@ -155,6 +155,8 @@ def _any_product(a: Tensor, b: Tensor, c: Tensor, settings: Sequence[Any]) -> An
         [out] = allocate_and_run(*plan_call(MUL, arguments, BACKEND.get()), arguments)
     else:
         _product_into(out := like(start, data_of(start).copy()), True, left, right, *settings)
+    if left is a and is_gpu(data_of(a)) and is_traced(data_of(b)):
+        left = like(a, data_of(a).copy())  # checking it for changes later would make Python wait for the GPU
     reads = [data_of(value) for value, other in ((left, b), (right, a)) if is_traced(data_of(other))]
     rule = partial(_backward, left, right, start, settings)
     [result] = record([data_of(a), data_of(b), data_of(c)], [data_of(out)], rule, reads)
