@@ -50,7 +50,7 @@ VOCABULARY = 50_000  # the columns of mul-csr's matrix
 ATTENTION_BUCKET = 16  # the sequences that PyTorch's attention pads together
 RAGGED_FORMS = {"row_conv": "with gaps", "sequence_conv": "with gaps", "sequence_pool": "embedding_bag"}
 SECONDS = 0.3  # for each timing, after half as long of warm-up
-TURNS = 9
+TURNS = 5
 FAR_BEHIND = 5  # a peer that stays this many times slower than an earlier one gets no further turns
 HAS = {name: find_spec(name) is not None for name in ("torch", "jax")}
 
