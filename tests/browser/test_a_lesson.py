@@ -47,7 +47,7 @@ def test_a_lesson_from_the_list_to_a_right_answer_and_out_again_by_keyboard(page
     question, first = Place("row-conv", 4).question, page.locator('[data-cell="out[0,0]"]')
     expect(first).to_have_text("?", timeout=SLOW)
     predict(" ".join(map(str, next(iter(question.mistakes.values())).ravel())))
-    settles_on("A window crosses a boundary")
+    settles_on("Your window crosses a boundary")
     expect(first).to_have_text("?")
     predict(question.solution)
     settles_on("Right")

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 import kernels as K
+from lodviz.inputs.sources import Source
+from lodviz.state.links import Link
 from lodviz.views.gpu_threads.writing import exercises
 from lodviz.views.gpu_threads.writing.marking import MarkedRun
 
@@ -69,3 +71,11 @@ def test_of_a_large_tensor_the_start_is_used_and_named_so(monkeypatch, lengths, 
 def test_a_kernel_cannot_read_the_array_that_it_must_find():
     harness = exercises.EXERCISES["write_row_ids"].harness
     assert "offsets:" in harness and "row_ids:" not in harness
+
+
+@pytest.mark.parametrize("lists", ["[]", "[[], []]", "[[[1], []], [[nan, 1e300]]]"])
+def test_every_exercise_opens_on_an_odd_tensor(visit, lists):
+    tab = visit(Link("GPU_threads", Source.of("lists", lists=lists, innermost="sequences")))
+    for name in exercises.EXERCISES:
+        assert tab.set("GPU_threads.op", name).problems() == []
+        assert "should be" in tab.stage["markup"]
