@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from lodviz.data import vowels
-from lodviz.training.fit import Labelled, Recipe, Score, fit, judge, predict, standardised
+from lodviz.training.fit import Labelled, Recipe, Score, evaluate, fit, predict, standardised
 
 FOLDS = 5
 REPEATS = 2
@@ -42,7 +42,7 @@ def cross_validate(recipe: Recipe) -> Score:
             rest = data.take(np.setdiff1d(dealt, held))
             *_, (weights, _) = fit(standardised(rest, by=rest), recipe, seed=repeat * FOLDS + fold)
             x, labels = standardised(data.take(held), by=rest)
-            results.append(judge(predict(x, weights, recipe.batch_size), labels))
+            results.append(evaluate(predict(x, weights, recipe.batch_size), labels))
     return Score(*np.mean(results, axis=0).tolist())
 
 

@@ -1,4 +1,4 @@
-"""Settle on a real GPU what no CPU can: run its tests, the sanitizer and the benchmark, in under 8 minutes.
+"""Check the CUDA kernels on a real GPU: run the tests, the sanitizer and the benchmark, within 8 minutes.
 
     python -m benchmarks.gpu_check [--json FILE] [--patience FACTOR]
 

@@ -26,7 +26,15 @@ import kernels as K
 from kernels.timing import BUCKET, Workload
 from kernels.timing.bench import Mismatch, compare
 from kernels.timing.clock import Work, host_copy_rate, on_host, sample
-from kernels.timing.implementations import Direction, Implementation, Problem, Results, by_name, ours, pose
+from kernels.timing.implementations import (
+    Direction,
+    Implementation,
+    Inputs,
+    Results,
+    by_name,
+    make_inputs,
+    ours,
+)
 from kernels.timing.machine import describe
 
 # Workload(op, sequences, mean length, skew, width, taps). A recurrent layer's hidden size is its width.
@@ -68,12 +76,12 @@ def forward_only(name: str, call: Callable[[], Any]) -> Entry:
     return name, Implementation(lambda direction: Results([call()]), read), FORWARD
 
 
-def in_jax(problem: Problem) -> Implementation:
+def in_jax(inputs: Inputs) -> Implementation:
     """On the ragged rows, compiled by XLA: masks for the convolution, segment reductions for the others."""
     import jax
     import jax.numpy as jnp
 
-    lod = problem.lod
+    lod = inputs.lod
     segments = {"num_segments": lod.sequences, "indices_are_sorted": True}
 
     def row_conv(ids: Any, x: Any, filter: Any) -> Any:
@@ -94,37 +102,34 @@ def in_jax(problem: Problem) -> Implementation:
     forms: dict[str, Any] = {"row_conv": row_conv, "sequence_pool": pool, "sequence_softmax": softmax}
 
     def compute(direction: Direction, grad_out: Any, ids: Any, *args: Any) -> Results:
-        out, pullback = jax.vjp(partial(forms[problem.workload.op], ids), *args)
+        out, pullback = jax.vjp(partial(forms[inputs.workload.op], ids), *args)
         return Results([out], pullback(grad_out) if direction == "both" else ())
 
     compiled = jax.jit(compute, static_argnums=0)
     given = [
-        jnp.asarray(a) for a in (problem.grad_out, lod.row_ids.astype(np.int32), problem.x, *problem.weights)
+        jnp.asarray(a) for a in (inputs.grad_out, lod.row_ids.astype(np.int32), inputs.x, *inputs.weights)
     ]
     return Implementation(lambda direction: jax.block_until_ready(compiled(direction, *given)), read)
 
 
 def ragged_entries(workload: Workload) -> Iterator[Entry]:
     """Ours, then each peer. They are made one at a time, since a padded batch is large."""
-    problem, op = pose(workload), workload.op
-    yield "ours", ours(problem, "cpu", "ragged"), BOTH
+    inputs, op = make_inputs(workload), workload.op
+    yield "ours", ours(inputs, "cpu", "ragged"), BOTH
     if op == "sequence_pool":
-        yield forward_only("NumPy reduceat", partial(np.add.reduceat, problem.x, problem.lod.offsets[:-1]))
+        yield forward_only("NumPy reduceat", partial(np.add.reduceat, inputs.x, inputs.lod.offsets[:-1]))
     if HAS["torch"]:
         from kernels.timing import pytorch
 
         bucket = ATTENTION_BUCKET if op == "sequence_attention" else BUCKET
         for layout in pytorch.layouts(op):
-            for implementation in pytorch.implementations(problem, "cpu", layout, bucket):
-                yield (
-                    f"PyTorch {RAGGED_FORMS.get(op, 'packed') if layout == 'ragged' else layout}",
-                    implementation,
-                    BOTH,
-                )
+            for implementation in pytorch.implementations(inputs, "cpu", layout, bucket):
+                name = RAGGED_FORMS.get(op, "packed") if layout == "ragged" else layout
+                yield f"PyTorch {name}", implementation, BOTH
                 if workload.width > 1024:
                     break  # the later forms are channels-first, and take many seconds on rows this wide
     if HAS["jax"] and op in ("row_conv", "sequence_pool", "sequence_softmax"):
-        yield "JAX", in_jax(problem), BOTH
+        yield "JAX", in_jax(inputs), BOTH
 
 
 def sparse_entries(workload: Workload) -> Iterator[Entry]:
@@ -144,7 +149,7 @@ def sparse_entries(workload: Workload) -> Iterator[Entry]:
         yield forward_only("PyTorch CSR", partial(torch.matmul, matrix, torch.from_numpy(table)))
 
 
-class Duel(NamedTuple):
+class Comparison(NamedTuple):
     """Ours against one peer: the median seconds of each, turn by turn."""
 
     peer: str
@@ -156,22 +161,22 @@ class Duel(NamedTuple):
         return float(np.median(self.theirs / self.own))
 
 
-def take_turns(peer: str, own: Work, theirs: Work, best_ratio: float) -> Duel:
+def take_turns(peer: str, own: Work, theirs: Work, best_ratio: float) -> Comparison:
     turns = []
     for _ in range(TURNS):
         turns.append([sample(partial(on_host, work), SECONDS).median for work in (own, theirs)])
-        duel = Duel(peer, *np.transpose(turns))
-        if duel.ratio > FAR_BEHIND * best_ratio:
+        comparison = Comparison(peer, *np.transpose(turns))
+        if comparison.ratio > FAR_BEHIND * best_ratio:
             break
-    return duel
+    return comparison
 
 
-def measure(workload: Workload) -> dict[Direction, list[Duel]]:
+def measure(workload: Workload) -> dict[Direction, list[Comparison]]:
     """By direction, with the fastest peer first."""
     entries = sparse_entries(workload) if workload.op == "mul_csr" else ragged_entries(workload)
     _, own, all_directions = next(entries)
     expected = own.read(own.run(all_directions[-1]))
-    duels: dict[Direction, list[Duel]] = {}
+    comparisons: dict[Direction, list[Comparison]] = {}
     for name, implementation, directions in entries:
         for direction in directions:
             work = partial(implementation.run, direction)
@@ -179,11 +184,11 @@ def measure(workload: Workload) -> dict[Direction, list[Duel]]:
                 compare(implementation.read(work()), expected, direction)
             except Mismatch as mismatch:
                 sys.exit(f"{workload.op}: {name} disagrees with ours: {mismatch}.")
-            found = duels.setdefault(direction, [])
+            found = comparisons.setdefault(direction, [])
             best_ratio = found[0].ratio if found else np.inf
             found.append(take_turns(name, partial(own.run, direction), work, best_ratio))
-            found.sort(key=lambda duel: duel.ratio)
-    return duels
+            found.sort(key=lambda comparison: comparison.ratio)
+    return comparisons
 
 
 def floor(workload: Workload, direction: Direction) -> float:
@@ -207,12 +212,12 @@ def floor(workload: Workload, direction: Direction) -> float:
     return 4 * cells / host_copy_rate(SECONDS, 2 * cells)
 
 
-def table_row(name: str, direction: Direction, duels: list[Duel]) -> str:
-    workload, best = WORKLOADS[name], duels[0]
+def table_row(name: str, direction: Direction, comparisons: list[Comparison]) -> str:
+    workload, best = WORKLOADS[name], comparisons[0]
     ratios = best.theirs / best.own
     others: dict[str, float] = {}
-    for duel in duels:
-        others.setdefault(duel.peer, duel.ratio)  # of two forms under one name, the faster counts
+    for comparison in comparisons:
+        others.setdefault(comparison.peer, comparison.ratio)  # of two forms under one name, the faster counts
     cells = (
         name,
         f"{workload.rows:,} × {workload.width:,} in {workload.sequences:,}",
@@ -238,8 +243,8 @@ def main() -> None:
     print("| Workload | Size | Pass | Floor, ms | Ours, ms | Fastest peer, ms | Ratio | Range | Others |")
     print("| --- | --- | --- | ---: | ---: | --- | ---: | --- | --- |")
     for name in names:
-        for direction, duels in measure(WORKLOADS[name]).items():
-            print(table_row(name, direction, duels), flush=True)
+        for direction, comparisons in measure(WORKLOADS[name]).items():
+            print(table_row(name, direction, comparisons), flush=True)
     machine = describe(None, None, HAS["torch"], SECONDS)
     versions = machine.versions | ({"jax": __import__("jax").__version__} if HAS["jax"] else {})
     listed = ", ".join(f"{name} {version}" for name, version in versions.items())

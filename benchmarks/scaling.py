@@ -22,7 +22,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import kernels as K
 from kernels.timing import Workload
 from kernels.timing.clock import on_host
-from kernels.timing.implementations import pose
+from kernels.timing.implementations import make_inputs
 from kernels.timing.layouts import pieces
 from kernels.timing.workload import OPERATORS
 
@@ -43,7 +43,7 @@ class Job:
     """One operator on one batch."""
 
     def __init__(self, workload: Workload) -> None:
-        self.problem, self.op = pose(workload), OPERATORS[workload.op]
+        self.problem, self.op = make_inputs(workload), OPERATORS[workload.op]
         [piece] = pieces(self.problem.lod, "ragged")
         self.call = self.op.build(piece, workload.sizes, "cpu")
 

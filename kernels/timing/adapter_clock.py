@@ -59,8 +59,8 @@ class AdapterClock:
             parts.append(resident.run(chain.from_iterable(map(resident.encode, calls))))
             return sum(parts[-1])
 
-        spread = sample(call, seconds)
-        launch, kernel = map(statistics.median, zip(*parts[-spread.samples :]))
+        quartiles = sample(call, seconds)
+        launch, kernel = map(statistics.median, zip(*parts[-quartiles.samples :]))
 
         def repeated() -> float:
             return resident.run(resident.encode(launches * repeats))[1]
@@ -79,4 +79,4 @@ class AdapterClock:
             resident.download(array for array in resident.results if identity(array) in returned)
 
         transfer = sample(lambda: on_host(round_trip), seconds / 2).median
-        return *spread, rounded(kernel), rounded(launch), transfer
+        return *quartiles, rounded(kernel), rounded(launch), transfer

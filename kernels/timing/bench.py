@@ -1,7 +1,7 @@
 """Timing one workload: choose the implementations, check each one's results, and only then time it."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
@@ -15,15 +15,15 @@ from ..tensor.device import gpu_status
 from ..tensor.operands import data_of
 from .adapter_clock import AdapterClock
 from .clock import Card, CardWaited, on_host, sample
-from .implementations import Backend, Direction, Implementation, Problem, ours, pose
+from .implementations import Backend, Direction, Inputs, Results, make_inputs, ours
 from .layouts import BUCKET, Layout
 from .record import Case, Purpose, Timing
 from .workload import OPERATORS, Workload
 
-# Of the largest expected value. Sums of a million float32 terms, added in another order, stay within it.
+# A share of the largest expected value. It allows for a million float32 terms added in another order.
 TOLERANCE = 5e-4
-REFERENCE_WORK = 100_000  # multiplications that the reference loops get through in a blink
-SOFTWARE_WORK = 10_000_000  # and a software adapter in about a second
+REFERENCE_WORK = 100_000  # multiplications that the reference loops do in a fraction of a second
+SOFTWARE_WORK = 10_000_000  # multiplications that a software adapter does in about a second
 PYTHON_CALLS = 5_000  # a loop that makes more would take seconds a sample
 
 Variant = tuple[Backend, Layout]
@@ -31,9 +31,11 @@ _log = logging.getLogger(__name__)
 
 
 class Trial(NamedTuple):
+    """A workload that is still to be timed. The result is a Case."""
+
     purpose: Purpose
     workload: Workload
-    only: tuple[Variant, ...] | None = None  # in place of all that suit the purpose
+    only: tuple[Variant, ...] | None = None  # if given, only these are timed
 
     def empty_case(self) -> Case:
         workload, op = self.workload, OPERATORS[self.workload.op]
@@ -88,9 +90,8 @@ class Bench:
         self.pytorch: Any = _pytorch() if with_torch else None
         self.card: Card | None = None
         self.adapter: AdapterClock | None = None
-        self.missing: list[
-            str
-        ] = []  # why a GPU is not timed. A driver's words may hold a path, so no record does.
+        # Why a GPU is not timed. No record holds this, because a driver's message may contain a path.
+        self.missing: list[str] = []
         if gpus:
             self._open_gpus(software_gpu)
         present: dict[Backend, object] = {
@@ -102,10 +103,10 @@ class Bench:
             "torch-gpu": self.card and self.pytorch and self.pytorch.torch.cuda.is_available(),
         }
         self.backends = [backend for backend, here in present.items() if here]
+        self.software = bool(self.adapter and self.adapter.software)
         notes = {
             "No GPU was usable, so none was timed.": not self.card and not self.adapter,
-            "The webgpu timings are of a software adapter: they ran on the CPU.": self.adapter
-            and self.adapter.software,
+            "The webgpu timings are of a software adapter: they ran on the CPU.": self.software,
             "PyTorch could not be imported, so it was not timed.": with_torch and not self.pytorch,
             "This PyTorch cannot use the GPU.": self.card and self.pytorch and not present["torch-gpu"],
         }
@@ -141,19 +142,17 @@ class Bench:
         return case
 
     def growing_case(self, trial: Trial) -> Iterator[Case]:
-        """The case before each of the trial's variants is timed, and then the whole of it."""
-        case, problem = trial.empty_case(), pose(trial.workload)
-        baseline = ours(problem, "cpu", "ragged")
+        """Yield the case so far before each variant is timed, and the finished case at the end."""
+        case, inputs = trial.empty_case(), make_inputs(trial.workload)
+        baseline = ours(inputs, "cpu", "ragged")
         expected = baseline.read(baseline.run("both"))
         del baseline
         for backend, layout in self.variants(trial):
             yield case
             timings, fault = [], None
-            reason = _reason_to_leave_out(
-                trial, backend, layout, bool(self.adapter and self.adapter.software)
-            )
+            reason = _reason_to_leave_out(trial, backend, layout, self.software)
             try:
-                timings = [] if reason else self._best(problem, backend, layout, expected)
+                timings = [] if reason else self._check_and_time(inputs, backend, layout, expected)
             except Mismatch as mismatch:
                 fault = f"{backend} {layout} disagrees with cpu ragged: {mismatch}."
             except PastLimit as limit:
@@ -170,52 +169,43 @@ class Bench:
                 case = replace(case, faults=(*case.faults, fault))
         yield case
 
-    def _implementations(
-        self, problem: Problem, backend: Backend, layout: Layout
-    ) -> Iterator[Implementation]:
+    def _check_and_time(
+        self, inputs: Inputs, backend: Backend, layout: Layout, expected: Any
+    ) -> list[Timing]:
+        """A timing for each direction. Where PyTorch has several forms of an operator, the fastest counts."""
         if backend.startswith("torch"):
-            yield from self.pytorch.implementations(
-                problem, "cuda" if backend == "torch-gpu" else "cpu", layout
-            )
+            forms = self.pytorch.implementations(inputs, "cuda" if backend == "torch-gpu" else "cpu", layout)
         else:
-            yield ours(problem, backend, layout)
-
-    def _best(self, problem: Problem, backend: Backend, layout: Layout, expected: Any) -> list[Timing]:
+            forms = [ours(inputs, backend, layout)]
         found: dict[Direction, list[Timing]] = {"forward": [], "both": []}
         with self.pytorch.settings() if backend == "torch-gpu" else nullcontext():
-            for implementation in self._implementations(problem, backend, layout):
+            for form in forms:
                 for direction, timings in found.items():
-                    compare(implementation.read(implementation.run(direction)), expected, direction)
-                    timings.append(self._time(problem, implementation, backend, layout, direction))
-                del implementation  # before the next one takes its memory
+                    compare(form.read(form.run(direction)), expected, direction)
+                    times = self._time(partial(form.run, direction), inputs, backend, layout)
+                    timings.append(Timing(backend, layout, direction, *times))
+                del form  # to free its memory before the next one is made
         return [min(timings, key=lambda timing: timing.median) for timings in found.values()]
 
-    def _time(
-        self,
-        problem: Problem,
-        implementation: Implementation,
-        backend: Backend,
-        layout: Layout,
-        direction: Direction,
-    ) -> Timing:
-        work, card, seconds = partial(implementation.run, direction), self.card, self.seconds
+    def _time(self, work: Callable[[], Results], inputs: Inputs, backend: Backend, layout: Layout) -> Any:
+        """The fields of a Timing, from `median` on."""
+        card, seconds = self.card, self.seconds
         if self.adapter and backend == "webgpu":
-            return Timing(backend, layout, direction, *self.adapter.time(work, seconds))
+            return self.adapter.time(work, seconds)
         if card is None or not backend.endswith("gpu"):
-            return Timing(backend, layout, direction, *sample(partial(on_host, work), seconds))
+            return sample(partial(on_host, work), seconds)
         call = sample(partial(card.call, work), seconds)
         if (backend, layout) != ("gpu", "ragged"):
-            return Timing(backend, layout, direction, *call)
+            return call
         launch = sample(partial(card.launch, work), seconds / 2).median
         try:
             kernel = sample(partial(card.kernels, work, launch), seconds).median
         except CardWaited:
-            return Timing(backend, layout, direction, *call)
+            return call
         outs, grads = work()
-        uploads = [problem.x, *problem.weights, *[problem.grad_out] * bool(grads)]
+        uploads = [inputs.x, *inputs.weights, *([inputs.grad_out] if grads else [])]
         downloads = [data_of(result) for result in (*outs, *grads)]
-        transfer = sample(partial(card.transfer, uploads, downloads), seconds / 2).median
-        return Timing(backend, layout, direction, *call, kernel, launch, transfer)
+        return *call, kernel, launch, sample(partial(card.transfer, uploads, downloads), seconds / 2).median
 
     def _release(self) -> None:
         if self.card:
@@ -229,15 +219,15 @@ def _reason_to_leave_out(trial: Trial, backend: Backend, layout: Layout, softwar
     work = workload.work(padded=layout == "padded")
     if backend == "reference":
         if op.function is None:
-            return "No kernel runs on the ragged batch, so there are no reference loops."
+            return "This operator has no kernel of its own, so it has no reference loops."
         if work > REFERENCE_WORK:
             return "The reference loops would be too slow at this size. They are timed on a toy batch."
     if backend == "webgpu" and not op.on_webgpu:
-        return f"{workload.op} is not timed on webgpu, where no kernel of its own does the work."
+        return f"{workload.op} has no WGSL kernel of its own, so it is not timed on webgpu."
     if backend == "webgpu" and software_gpu and work > SOFTWARE_WORK:
         return "A software adapter would be too slow at this size, so it is timed only on smaller batches."
     if op.pads and layout in ("padded", "bucketed"):
-        return "A batch that is padded already has nothing to do."
+        return "This operator pads a ragged batch, so it is not timed on a padded one."
     if layout == "loop" and (workload.rows if op.steps_in_python else workload.sequences) > PYTHON_CALLS:
         return f"The loop would make more than {PYTHON_CALLS:,} calls from Python, so it is left out."
     if layout == "bucketed" and op.steps_in_python and workload.rows > BUCKET * PYTHON_CALLS:

@@ -63,7 +63,7 @@ def trials(workloads: list[Workload], software: bool) -> list[Trial]:
 
 
 def _small_enough(workload: Workload) -> Workload:
-    """With fewer sequences, down to four so that there is still padding, and then with shorter ones."""
+    """Halve the number of sequences, down to about four so that padding remains. Then halve the lengths."""
     while workload.work(padded=True) > SOFTWARE_WORK and workload.rows > 1:
         if workload.sequences > 4 or workload.longest == 1:
             workload = replace(workload, sequences=-(-workload.sequences // 2))
@@ -98,7 +98,7 @@ def _cpu_bench() -> Bench:
 
 
 def _calls(workload: Workload, layout: Layout, directions: tuple[Direction, ...]) -> list[dict[str, Any]]:
-    """Here padding holds random numbers like the other rows, so that a seed makes the whole array."""
+    """A plan and its checksums for each direction. Padding is random too, so a seed makes all of x."""
     op, sizes = OPERATORS[workload.op], workload.sizes
     [piece] = pieces(LoD.from_lengths([workload.lengths]), layout)
     x = seeded((piece.placement(op.reads).size, workload.width), 1)

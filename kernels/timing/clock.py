@@ -18,7 +18,7 @@ COPY_BYTES = 128 * 2**20
 _LONGEST_HEAD_START = 0.05
 
 
-class Spread(NamedTuple):
+class Quartiles(NamedTuple):
     median: float
     low: float  # the quartiles
     high: float
@@ -26,19 +26,19 @@ class Spread(NamedTuple):
 
 
 def rounded(seconds: float) -> float:
-    """Four digits are more than any run repeats, and keep a record small."""
+    """To four digits, which is finer than the noise and keeps a record small."""
     return float(f"{seconds:.4g}")
 
 
-def sample(once: Callable[[], float], seconds: float) -> Spread:
-    """Repeat for about `seconds`, after a warm-up that lets the last implementation's threads fall asleep."""
+def sample(once: Callable[[], float], seconds: float) -> Quartiles:
+    """Repeat for about `seconds`, after a warm-up in which earlier work's threads become idle."""
     times: list[float] = []
     for duration, fewest in ((WARM_UP * seconds, 1), (seconds, FEWEST_SAMPLES)):
         times, until = [], time.perf_counter() + duration
         while len(times) < fewest or time.perf_counter() < until:
             times.append(once())
     low, median, high = map(rounded, np.percentile(times, (25, 50, 75)))
-    return Spread(median, low, high, len(times))
+    return Quartiles(median, low, high, len(times))
 
 
 def on_host(work: Work) -> float:
@@ -59,12 +59,12 @@ def host_copy_rate(seconds: float, size: int = COPY_BYTES) -> float:
 
 
 def beyond_cache(l2_bytes: int) -> int:
-    """Bytes of input that the card must really fetch from its memory."""
+    """A size of input, in bytes, that is too large for the card's cache."""
     return max(4 * l2_bytes, COPY_BYTES // 2)
 
 
 class CardWaited(Exception):
-    """The card could not be kept from waiting for Python, so its own time is unknown."""
+    """The card had to wait for Python, so the time of its kernels alone is unknown."""
 
 
 class Card:

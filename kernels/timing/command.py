@@ -31,7 +31,7 @@ def _parser() -> argparse.ArgumentParser:
     add("ops", nargs="*", metavar="OP", help="time and sweep only these (default: all, sweeping two)")
     add("--json", type=Path, metavar="FILE", help="record the run")
     add("--full", action="store_true", help="sweep sizes and skews for every operator")
-    add("--targets", action="store_true", help="first settle the CUDA kernels' speed targets")
+    add("--targets", action="store_true", help="first check the CUDA kernels' speed targets")
     add("--no-torch", action="store_true", help="leave PyTorch out even if it is installed")
     add("--software-gpu", action="store_true", help="time a WebGPU adapter even if it runs on the CPU")
     for field in _SHAPE:
@@ -102,8 +102,8 @@ def _run(trials: list[Trial], bench: Bench, path: Path | None) -> int:
     record = next(updates).record
     print(*report.machine_lines(record.machine), *record.notes, *bench.missing, sep="\n")
     print("Two times a line: forward, then forward and backward. Median ± half the interquartile range.")
-    for record, _, next_up, _ in updates:
-        if not next_up:
+    for record, _, next_variant, _ in updates:
+        if not next_variant:
             print("", *report.case_lines(record.cases[-1], record.machine), sep="\n", flush=True)
         if path and record.cases:
             save(record, path)

@@ -19,7 +19,7 @@ Backend = Literal["reference", "cpu", "gpu", "webgpu", "browser", "torch-cpu", "
 Direction = Literal["forward", "both"]  # both is forward, then backward
 
 
-class Problem(NamedTuple):
+class Inputs(NamedTuple):
     """The numbers that every implementation is given: float32, ragged and on the host."""
 
     workload: Workload
@@ -39,7 +39,7 @@ class Implementation(NamedTuple):
     read: Callable[[Results], dict[str, np.ndarray]]  # the real rows, on the host and in the batch's order
 
 
-def pose(workload: Workload) -> Problem:
+def make_inputs(workload: Workload) -> Inputs:
     op, rng, width = OPERATORS[workload.op], np.random.default_rng(0), workload.width
     heights = {"sequences": workload.sequences, "nothing": 0}
     x = rng.standard_normal((heights.get(op.reads, workload.rows), width), np.float32)
@@ -47,7 +47,7 @@ def pose(workload: Workload) -> Problem:
     weights = [rng.uniform(-scale, scale, shape).astype(np.float32) for shape in op.weights(workload.sizes)]
     out_width = op.out_width(workload.sizes)
     grad_out = rng.standard_normal((heights.get(op.writes, workload.rows), out_width), np.float32)
-    return Problem(workload, LoD.from_lengths([workload.lengths]), x, weights, grad_out)
+    return Inputs(workload, LoD.from_lengths([workload.lengths]), x, weights, grad_out)
 
 
 def by_name(results: Results, host: Callable[[Any], np.ndarray], whole: dict[str, Any]) -> dict[str, Any]:
@@ -84,20 +84,20 @@ def run_passes(
         return Results([untraced(out) for out in written], pullback(grad_outs))
 
 
-def ours(problem: Problem, backend: Backend, layout: Layout) -> Implementation:
-    op, device = OPERATORS[problem.workload.op], "gpu" if backend == "gpu" else "cpu"
+def ours(inputs: Inputs, backend: Backend, layout: Layout) -> Implementation:
+    op, device = OPERATORS[inputs.workload.op], "gpu" if backend == "gpu" else "cpu"
     by_step = op.steps_in_python and layout != "ragged"
     reads: Order = "steps" if by_step else op.reads
     writes: Order = "steps" if by_step else op.writes
-    parts = pieces(problem.lod, layout)
-    calls = [op.build(piece, problem.workload.sizes, device) for piece in parts]
+    parts = pieces(inputs.lod, layout)
+    calls = [op.build(piece, inputs.workload.sizes, device) for piece in parts]
     ins, outs = [piece.placement(reads) for piece in parts], [piece.placement(writes) for piece in parts]
     xs = [
-        wrap(to_device(place.spread(problem.x, op.fill), device), piece.lod if reads == "rows" else None)
+        wrap(to_device(place.spread(inputs.x, op.fill), device), piece.lod if reads == "rows" else None)
         for piece, place in zip(parts, ins)
     ]
-    weights = [to_device(weight, device) for weight in problem.weights]
-    grad_outs = [to_device(place.spread(problem.grad_out), device) for place in outs]
+    weights = [to_device(weight, device) for weight in inputs.weights]
+    grad_outs = [to_device(place.spread(inputs.grad_out), device) for place in outs]
 
     whole = {"x": lambda arrays: collect(arrays, ins), "out": lambda arrays: collect(arrays, outs)}
     return Implementation(

@@ -15,7 +15,7 @@ from .record import Adapter, Gpu, Machine
 _ROOT = Path(__file__).resolve().parents[2]
 
 
-def _ask(*command: str) -> str | None:
+def _first_line_of(*command: str) -> str | None:
     """The first line that a program prints, or None where it is missing or fails."""
     try:
         done = subprocess.run(command, capture_output=True, text=True, timeout=10, check=True)
@@ -28,20 +28,22 @@ def commit() -> str | None:
     # An installed copy may lie inside someone else's repository, whose commit would be the wrong one.
     if not (_ROOT / ".git").exists():
         return None
-    return _ask("git", "-C", str(_ROOT), "describe", "--always", "--dirty", "--abbrev=12", "--exclude=*")
+    return _first_line_of(
+        "git", "-C", str(_ROOT), "describe", "--always", "--dirty", "--abbrev=12", "--exclude=*"
+    )
 
 
 def _cpu() -> str:
     listing = Path("/proc/cpuinfo")
     if listing.exists() and (found := re.search(r"model name\s*: (.+)", listing.read_text())):
         return found[1].strip()
-    brand = _ask("sysctl", "-n", "machdep.cpu.brand_string") if sys.platform == "darwin" else None
+    brand = _first_line_of("sysctl", "-n", "machdep.cpu.brand_string") if sys.platform == "darwin" else None
     return brand or platform.processor() or platform.machine()
 
 
 def _gpu(card: Card) -> Gpu:
     cuda = card.cupy.cuda.runtime.driverGetVersion()
-    release = _ask("nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader")
+    release = _first_line_of("nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader")
     return Gpu(
         card=card.properties["name"].decode(),
         driver=f"{release or 'unknown'}, for CUDA {cuda // 1000}.{cuda % 1000 // 10}",
@@ -58,18 +60,11 @@ def _adapter(adapter: AdapterClock) -> Adapter:
 
 
 def describe(card: Card | None, adapter: AdapterClock | None, with_torch: bool, seconds: float) -> Machine:
-    used = [
-        "numpy",
-        "scipy",
-        "numba",
-        *["cupy"] * bool(card),
-        *["wgpu"] * bool(adapter),
-        *["torch"] * with_torch,
-    ]
-    versions = {"python": platform.python_version()} | {n: str(__import__(n).__version__) for n in used}
-    with suppress(
-        RuntimeError
-    ):  # A cuDNN that does not suit PyTorch. Its implementations will show the fault.
+    used = {"numpy": True, "scipy": True, "numba": True, "cupy": card, "wgpu": adapter, "torch": with_torch}
+    versions = {"python": platform.python_version()}
+    versions |= {name: str(__import__(name).__version__) for name in used if used[name]}
+    # PyTorch raises if its cuDNN is the wrong version. Its timings then report that fault.
+    with suppress(RuntimeError):
         if card and with_torch and (cudnn := sys.modules["torch"].backends.cudnn.version()):
             versions["cudnn"] = str(cudnn)
     return Machine(

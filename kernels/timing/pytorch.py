@@ -1,4 +1,4 @@
-"""PyTorch as a rival, for the operators that it does in one call. Imported only if it is installed."""
+"""PyTorch's versions of the operators, to compare with. Imported only if it is installed."""
 
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -9,14 +9,14 @@ from torch.nn import functional
 from torch.nn.utils.rnn import PackedSequence
 
 from ..ops.sequence_attention.op import HEAD_WIDTH
-from .implementations import Direction, Implementation, Problem, Results, by_name
+from .implementations import Direction, Implementation, Inputs, Results, by_name
 from .layouts import BUCKET, Layout, Piece, Placement, collect, pieces
 from .workload import OPERATORS
 
 RECURRENT = ("rnn", "gru", "lstm")
 
 
-class Form(NamedTuple):
+class TorchForm(NamedTuple):
     """One way to write an operator on a piece."""
 
     call: Callable[..., Any]  # (x, *weights) -> out
@@ -31,7 +31,9 @@ def _as_image(x: Any, kernel: Any, groups: int) -> Any:
     return out.permute(0, 2, 3, 1).squeeze(1)
 
 
-def _convolutions(kernel: Callable[[Any], Any], depthwise: bool, before: Callable[[int], int]) -> list[Form]:
+def _convolutions(
+    kernel: Callable[[Any], Any], depthwise: bool, before: Callable[[int], int]
+) -> list[TorchForm]:
     def margins(taps: int) -> tuple[int, int]:
         return before(taps), taps - 1 - before(taps)
 
@@ -39,8 +41,8 @@ def _convolutions(kernel: Callable[[Any], Any], depthwise: bool, before: Callabl
         return filter.shape[1] if depthwise else 1
 
     return [
-        Form(lambda x, w: _as_image(x, kernel(w), groups(w)), margins=margins),
-        Form(lambda x, w: functional.conv1d(x, kernel(w), groups=groups(w)), (0, 2, 1), margins),
+        TorchForm(lambda x, w: _as_image(x, kernel(w), groups(w)), margins=margins),
+        TorchForm(lambda x, w: functional.conv1d(x, kernel(w), groups=groups(w)), (0, 2, 1), margins),
     ]
 
 
@@ -60,10 +62,10 @@ FORMS = {
     "sequence_conv": _convolutions(
         lambda w: w.reshape(-1, w.shape[1], w.shape[1]).permute(2, 1, 0), False, lambda taps: taps // 2
     ),
-    "mul": [Form(torch.matmul)],
-    "sequence_attention": [Form(_causal_self_attention)],
-    "sequence_pool": [Form(lambda x: x.sum(1))],
-    "sequence_softmax": [Form(lambda x: x.softmax(1))],
+    "mul": [TorchForm(torch.matmul)],
+    "sequence_attention": [TorchForm(_causal_self_attention)],
+    "sequence_pool": [TorchForm(lambda x: x.sum(1))],
+    "sequence_softmax": [TorchForm(lambda x: x.softmax(1))],
 }
 
 
@@ -75,35 +77,37 @@ def layouts(op: str) -> tuple[Layout, ...]:
 
 
 def implementations(
-    problem: Problem, device: str, layout: Layout, bucket: int = BUCKET
+    inputs: Inputs, device: str, layout: Layout, bucket: int = BUCKET
 ) -> Iterator[Implementation]:
     """`device` is "cpu" or "cuda"."""
-    op, parts = problem.workload.op, pieces(problem.lod, layout, bucket)
+    op, parts = inputs.workload.op, pieces(inputs.lod, layout, bucket)
     if op not in RECURRENT:
         forms = FORMS[op]
         if (op, layout) == ("sequence_pool", "ragged"):
-            rows = torch.arange(problem.lod.rows, device=device)
-            starts = torch.tensor(problem.lod.offsets[:-1].copy(), device=device)
-            forms = [Form(lambda x: functional.embedding_bag(rows, x.squeeze(0), starts, mode="sum"))]
-        weights = [torch.from_numpy(weight).to(device).requires_grad_() for weight in problem.weights]
+            rows = torch.arange(inputs.lod.rows, device=device)
+            starts = torch.tensor(inputs.lod.offsets[:-1].copy(), device=device)
+            forms = [TorchForm(lambda x: functional.embedding_bag(rows, x.squeeze(0), starts, mode="sum"))]
+        weights = [torch.from_numpy(weight).to(device).requires_grad_() for weight in inputs.weights]
         for form in forms:
-            yield _implementation(problem, device, parts, form, weights)
+            yield _implementation(inputs, device, parts, form, weights)
         return
 
-    net = getattr(torch.nn, op.upper())(problem.workload.width, problem.workload.sizes.hidden)
-    net.load_state_dict(dict(zip(net.state_dict(), map(torch.from_numpy, problem.weights), strict=True)))
+    net = getattr(torch.nn, op.upper())(inputs.workload.width, inputs.workload.sizes.hidden)
+    net.load_state_dict(dict(zip(net.state_dict(), map(torch.from_numpy, inputs.weights), strict=True)))
     net.to(device)  # which also joins the weights into the one block that cuDNN wants
-    batch_sizes = torch.tensor(problem.lod.batch_sizes.tolist())  # these stay on the host
+    batch_sizes = torch.tensor(inputs.lod.batch_sizes.tolist())  # these stay on the host
 
     def call(x: Any, *weights: Any) -> Any:
         # cuDNN saves for a backward pass whenever the module is training, whether or not gradients are on.
         net.training = torch.is_grad_enabled()
         return net(PackedSequence(x, batch_sizes))[0].data if layout == "ragged" else net(x)[0]
 
-    yield _implementation(problem, device, parts, Form(call, (1, 0, 2), packed=True), list(net.parameters()))
+    yield _implementation(
+        inputs, device, parts, TorchForm(call, (1, 0, 2), packed=True), list(net.parameters())
+    )
 
 
-class _Store(NamedTuple):
+class _Arrangement(NamedTuple):
     """How one piece's array is kept: its placement, and its shape before `axes` reorder it."""
 
     placement: Placement
@@ -118,11 +122,13 @@ class _Store(NamedTuple):
         return array.transpose(np.argsort(self.axes)).reshape(self.placement.size, -1)
 
 
-def _store(piece: Piece, pooled: bool, form: Form, margins: tuple[int, int] = (0, 0), gap: int = 0) -> _Store:
+def _arrange(
+    piece: Piece, pooled: bool, form: TorchForm, margins: tuple[int, int] = (0, 0), gap: int = 0
+) -> _Arrangement:
     """`gap` is the zero steps between the sequences of a ragged piece."""
     if pooled or (form.packed and not piece.padded):
         placement = piece.placement("sequences" if pooled else "steps")
-        return _Store(placement, (placement.size, -1), (0, 1))
+        return _Arrangement(placement, (placement.size, -1), (0, 1))
     count, seq = len(piece.sequences), piece.real.row_ids
     if piece.padded:
         steps = piece.longest + sum(margins)
@@ -130,17 +136,19 @@ def _store(piece: Piece, pooled: bool, form: Form, margins: tuple[int, int] = (0
     else:
         count, steps = 1, piece.real.rows + (count - 1) * gap + sum(margins)
         places = seq * gap + np.arange(piece.real.rows)
-    return _Store(Placement(piece.rows, places + margins[0], count * steps), (count, steps, -1), form.axes)
+    return _Arrangement(
+        Placement(piece.rows, places + margins[0], count * steps), (count, steps, -1), form.axes
+    )
 
 
 def _implementation(
-    problem: Problem, device: str, parts: list[Piece], form: Form, weights: list[Any]
+    inputs: Inputs, device: str, parts: list[Piece], form: TorchForm, weights: list[Any]
 ) -> Implementation:
-    op, margins = OPERATORS[problem.workload.op], form.margins(problem.workload.taps)
-    ins = [_store(piece, False, form, margins, gap=sum(margins)) for piece in parts]
-    outs = [_store(piece, op.writes == "sequences", form, gap=sum(margins)) for piece in parts]
-    xs = [store.put(problem.x, op.fill, device).requires_grad_() for store in ins]
-    grad_outs = [store.put(problem.grad_out, 0.0, device) for store in outs]
+    op, margins = OPERATORS[inputs.workload.op], form.margins(inputs.workload.taps)
+    ins = [_arrange(piece, False, form, margins, gap=sum(margins)) for piece in parts]
+    outs = [_arrange(piece, op.writes == "sequences", form, gap=sum(margins)) for piece in parts]
+    xs = [each.put(inputs.x, op.fill, device).requires_grad_() for each in ins]
+    grad_outs = [each.put(inputs.grad_out, 0.0, device) for each in outs]
 
     def run(direction: Direction) -> Results:
         with torch.set_grad_enabled(direction == "both"):
@@ -151,9 +159,11 @@ def _implementation(
         grads = torch.autograd.grad(results, xs + weights, grad_outs)
         return Results(results, tuple(g.contiguous() if 0 in g.stride() else g for g in grads))
 
-    def joiner(stores: list[_Store]) -> Callable[[list[np.ndarray]], np.ndarray]:
-        placements = [store.placement for store in stores]
-        return lambda arrays: collect([store.rows(array) for store, array in zip(stores, arrays)], placements)
+    def joiner(arrangements: list[_Arrangement]) -> Callable[[list[np.ndarray]], np.ndarray]:
+        placements = [each.placement for each in arrangements]
+        return lambda arrays: collect(
+            [each.rows(array) for each, array in zip(arrangements, arrays)], placements
+        )
 
     whole = {"x": joiner(ins), "out": joiner(outs)}
     return Implementation(run, lambda results: by_name(results, lambda t: t.detach().cpu().numpy(), whole))

@@ -25,8 +25,8 @@ Count = Annotated[int, Meta(ge=0, le=10**15)]
 Number = Annotated[float, Meta(ge=0, le=1e15)]
 Texts = Annotated[tuple[Text, ...], Meta(max_length=2_000)]
 
-# Why a case was measured: as asked; small enough for the reference loops; one point of a sweep; for one
-# of CUDA's targets; for WebGPU's.
+# Why a case was measured. "main" is the batch that was asked for, and "toy" is small enough for the
+# reference loops. "size" and "skew" are sweeps. "target" checks a CUDA target, and "bandwidth" WebGPU's.
 Purpose = Literal["main", "toy", "size", "skew", "target", "bandwidth"]
 
 
@@ -61,7 +61,7 @@ class Timing:
 class Case:
     """One workload, timed in every way that applied."""
 
-    study: Purpose  # the name that stored records have for it
+    study: Purpose
     op: Text
     sequences: Count
     rows: Count
@@ -120,11 +120,11 @@ class Machine:
     versions: Annotated[dict[Text, Text], Meta(max_length=50)]
     gpu: Gpu | None = None
     webgpu: Adapter | None = None
-    browser: Adapter | None = None  # on the visitor's computer. All the rest is the one that ran Python.
+    browser: Adapter | None = None  # on the visitor's computer; the other fields describe the server
 
     @property
     def copy_rates(self) -> dict[str, float]:
-        """By each of our backends that had a device, the GPUs first."""
+        """The copy rate of each backend that had a device, with the GPUs first."""
         devices = {"browser": self.browser, "gpu": self.gpu, "webgpu": self.webgpu, "cpu": self}
         return {backend: device.copy_rate for backend, device in devices.items() if device}
 

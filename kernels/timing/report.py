@@ -1,7 +1,7 @@
 """A record as plain text."""
 
 from .record import Case, Machine, Timing
-from .targets import Verdict
+from .targets import TargetVerdict
 
 
 def duration(seconds: float) -> str:
@@ -24,6 +24,7 @@ def batch(case: Case) -> str:
 def machine_lines(machine: Machine) -> list[str]:
     cpu = "The server's CPU" if machine.browser else "CPU"
     lines = [f"{cpu}: {machine.cpu}, {machine.threads} threads, copies {machine.copy_rate / 1e9:.1f} GB/s"]
+    lines.append(", ".join([machine.system, *map(" ".join, machine.versions.items())]))
     if gpu := machine.gpu:
         lines.append(f"GPU: {gpu.card}, driver {gpu.driver}, copies {gpu.copy_rate / 1e9:.0f} GB/s")
     for place, adapter in ("WebGPU", machine.webgpu), ("In the visitor's browser", machine.browser):
@@ -31,7 +32,7 @@ def machine_lines(machine: Machine) -> list[str]:
             kind = "a software adapter, which runs on the CPU" if adapter.software else "a GPU"
             rate = f", copies {adapter.copy_rate / 1e9:.1f} GB/s" if adapter.copy_rate else ""
             lines.append(f"{place}: {adapter.name}, {kind}, through {adapter.api}{rate}")
-    return [*lines, ", ".join([machine.system, *map(" ".join, machine.versions.items())])]
+    return lines
 
 
 def _cell(timing: Timing) -> str:
@@ -45,12 +46,12 @@ def case_lines(case: Case, machine: Machine | None = None) -> list[str]:
         both = case.timing(forward.backend, forward.layout, "both")
         line = f"  {forward.backend:<10}{forward.layout:<9}{_cell(forward)}{_cell(both) if both else ''}"
         parts = {"kernels": forward.kernel, "launch": forward.launch, "transfer": forward.transfer}
-        if told := [f"{name} {duration(time)}" for name, time in parts.items() if time is not None]:
-            line += f"  forward: {', '.join(told)}"
+        if known := [f"{name} {duration(time)}" for name, time in parts.items() if time is not None]:
+            line += f"  forward: {', '.join(known)}"
         lines.append(line.rstrip() + " (on the CPU)" * bool(machine and machine.is_software(forward.backend)))
     return lines + [f"  {line}" for line in case.left_out] + [f"  FAULT: {line}" for line in case.faults]
 
 
-def verdict_line(verdict: Verdict) -> str:
+def verdict_line(verdict: TargetVerdict) -> str:
     measured = "" if verdict.measured is None else f" is {verdict.measured:.3f}"
     return f"{verdict.word.upper():<13}{verdict.target}{measured} (needs {verdict.needed:g})"

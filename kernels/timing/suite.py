@@ -15,10 +15,10 @@ SIZES = (1, 4, 16, 64, 256, 1024, 4096, 16384)  # sequences
 SKEWS = (0.0, 0.3, 0.6, 1.0, 1.5)
 
 
-class Progress(NamedTuple):
+class RunProgress(NamedTuple):
     record: Record  # so far
     fraction: float
-    next_up: str  # empty where a case has just been finished
+    next_variant: str  # empty where a case has just been finished
     missing: list[str]  # why a GPU is not timed
 
 
@@ -42,10 +42,10 @@ def empty_record(bench: Bench) -> Record:
     return Record(datetime.date.today().isoformat(), machine, commit=commit(), notes=tuple(bench.notes))
 
 
-def run(trials: Sequence[Trial], bench: Bench) -> Iterator[Progress]:
+def run(trials: Sequence[Trial], bench: Bench) -> Iterator[RunProgress]:
     """Report at the start, before each variant and after each case, with every timing finished so far."""
     record = empty_record(bench)
-    yield Progress(record, 0, "", bench.missing)
+    yield RunProgress(record, 0, "", bench.missing)
     for done, trial in enumerate(trials):
         earlier, variants, workload = record.cases, bench.variants(trial), trial.workload
         names = [f"{workload.op}, {workload.sequences:,} sequences, {' '.join(each)}" for each in variants]
@@ -54,7 +54,7 @@ def run(trials: Sequence[Trial], bench: Bench) -> Iterator[Progress]:
                 record = replace(
                     record, cases=(*earlier, case), complete=not name and done + 1 == len(trials)
                 )
-            yield Progress(record, (done + number / max(1, len(names))) / len(trials), name, bench.missing)
+            yield RunProgress(record, (done + number / max(1, len(names))) / len(trials), name, bench.missing)
 
 
 def measure(

@@ -1,4 +1,4 @@
-"""The speed targets of the GPU kernels, the trials that settle them, and the verdicts."""
+"""The speed targets of the GPU kernels, the trials that check them, and the verdicts."""
 
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ WEBGPU_SHARE_OF_COPY = 0.5
 WEBGPU_CELLS = 16_000_000  # 64 MB in and as much out, which is past a laptop GPU's cache
 
 
-class Verdict(NamedTuple):
+class TargetVerdict(NamedTuple):
     target: str
     needed: float
     measured: float | None
@@ -73,25 +73,29 @@ def _speed_up(case: Case, rival: Variant, direction: str) -> float | None:
     return theirs.median / ours.median if ours and theirs else None
 
 
-def verdicts(record: Record) -> list[Verdict]:
-    found: list[Verdict] = []
+def verdicts(record: Record) -> list[TargetVerdict]:
+    found: list[TargetVerdict] = []
     for case in record.select("target"):
         name = f"{case.op}, {case.sequences:,} sequences of width {case.width}"
         name += f", {case.taps} taps" * (case.op == "row_conv")
         if case.forward_bytes and record.machine.gpu:
             share = share_of_copy(record, case, "gpu")
-            found.append(Verdict(f"{name}: forward, share of copy bandwidth", SHARE_OF_COPY, share))
+            found.append(TargetVerdict(f"{name}: forward, share of copy bandwidth", SHARE_OF_COPY, share))
         if case.op == "row_conv":
             target = f"{name}: forward and backward, speed-up over PyTorch's padded convolution"
-            found.append(Verdict(target, OVER_PADDED_CONVOLUTION, _speed_up(case, PADDED, "both")))
+            found.append(TargetVerdict(target, OVER_PADDED_CONVOLUTION, _speed_up(case, PADDED, "both")))
         if case.op in ("gru", "lstm") and case.width in OVER_CUDNN:
             for direction, words in (("forward", "forward"), ("both", "forward and backward")):
                 target = f"{name}: {words}, speed-up over cuDNN packed"
-                found.append(Verdict(target, OVER_CUDNN[case.width], _speed_up(case, PACKED, direction)))
+                found.append(
+                    TargetVerdict(target, OVER_CUDNN[case.width], _speed_up(case, PACKED, direction))
+                )
     backend = "browser" if record.machine.browser else "webgpu"
     software = record.machine.is_software(backend)
     for case in record.select("bandwidth"):
         name = f"{backend}{' on the CPU' * software}: {case.op}, {case.rows:,} rows: "
         name += "forward, share of copy bandwidth"
-        found.append(Verdict(name, WEBGPU_SHARE_OF_COPY, share_of_copy(record, case, backend), not software))
+        found.append(
+            TargetVerdict(name, WEBGPU_SHARE_OF_COPY, share_of_copy(record, case, backend), not software)
+        )
     return found

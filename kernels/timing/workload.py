@@ -25,7 +25,7 @@ _LARGEST = {
     "hidden": 65_536,
 }
 _MAX_SKEW = 3
-# As in a real pipeline, the longest half percent are cut short. Else a larger batch would pad ever worse.
+# The longest 0.5% are cut short, as in real data. Otherwise the share of padding would grow with the batch.
 _LONGEST_QUANTILE = 0.995
 
 
@@ -64,7 +64,7 @@ class Workload:
 
     @classmethod
     def of_lengths(cls, op: str, lengths: Any, **sizes: Any) -> "Workload":
-        """A batch of these very lengths, less the empty sequences. Its sweep of sizes keeps their spread.
+        """A batch of these lengths, without empty sequences. Its sweep of sizes keeps their distribution.
 
         >>> Workload.of_lengths("gru", [3, 0, 5], width=12).lengths.tolist()
         [3, 5]
@@ -77,7 +77,7 @@ class Workload:
 
     @cached_property
     def lengths(self) -> np.ndarray:
-        """Evenly spaced quantiles in a fixed shuffle, so that no lucky draw decides the longest."""
+        """Evenly spaced quantiles in a fixed shuffle, so that chance does not decide the longest."""
         if len(self.like) == self.sequences:
             return np.array(self.like)
         quantiles = (np.arange(self.sequences) + 0.5) / self.sequences
@@ -102,7 +102,7 @@ class Workload:
 
     @property
     def weight_scale(self) -> float:
-        """Small enough that a recurrence forgets rounding errors, where it could amplify them."""
+        """Small enough that rounding errors shrink from step to step in a recurrent layer."""
         return 1 / math.sqrt(max(self.width, self.sizes.hidden))
 
     def stored_rows(self, padded: bool) -> int:

@@ -51,7 +51,7 @@ class Job:
 class Queue:
     """Runs jobs in the order they came. It forgets each as it ends, so only its visitor keeps the results."""
 
-    # The patience outlasts a reload, or a laptop's move to another network.
+    # A job is dropped after `patience` seconds without its visitor. That is longer than a reload takes.
     def __init__(self, patience: float = 30, time_limit: float = limits.JOB_SECONDS) -> None:
         self._patience, self._time_limit = patience, time_limit
         self._jobs: deque[Job] = deque()  # the running job stays at the head until its process has ended
@@ -107,7 +107,7 @@ class Queue:
         deadline = time.monotonic() + self._time_limit
         # Not multiprocessing: its child runs __main__ again, and under Streamlit that is a page's script.
         worker = subprocess.Popen(
-            # It cannot ask for its parent instead: in a Windows venv, that is a launcher.
+            # The worker is told our id, because in a Windows venv its parent is a launcher.
             [sys.executable, "-P", "-m", "lodviz.jobs.worker", str(os.getpid())],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,

@@ -20,10 +20,10 @@ from lodviz.inputs.refusals import wording
 def main() -> None:
     if hasattr(os, "nice"):  # not on Windows
         os.nice(10)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is for the server, whose end is watched for
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C ends the server, and then _exit_with ends us
     threading.Thread(target=_exit_with, args=(int(sys.argv[1]),), daemon=True).start()
     channel = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # a print in the job must not land among the pickles
+    os.dup2(2, 1)  # the job's prints go to stderr, so they cannot damage the pickles
 
     def send(kind: str, content: Any) -> None:
         channel.write(pickle.dumps((kind, content)))

@@ -32,7 +32,7 @@ def main(argv: list[str] | None = None) -> int:
         parser.error("--when needs a --mistake.")
     when, accuracies = args.when or "test", []
     if args.mistake:
-        print(f"With a mistake {WHEN[when]}. {MISTAKES[args.mistake].story}")
+        print(f"With a mistake {WHEN[when]}. {MISTAKES[args.mistake].description}")
     for seed in range(args.seed, args.seed + args.runs):
         for epoch in run(Setup(seed, args.mistake, when), Recipe()):
             if args.runs == 1 and epoch.number % 5 == 0:

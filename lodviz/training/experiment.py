@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 from lodviz import kernels as K
 from lodviz.data import vowels
-from lodviz.training.fit import Labelled, Recipe, Score, fit, judge, predict, standardised
+from lodviz.training.fit import Labelled, Recipe, Score, evaluate, fit, predict, standardised
 from lodviz.training.model import MISTAKES, Weights, scores
 
 PUBLISHED = {"Kudo et al. 1999": 0.941, "their 5-state HMM": 0.962}
@@ -36,8 +36,8 @@ class Setup:
 
 class Trained(NamedTuple):
     filter: np.ndarray  # (taps, hidden)
-    guesses: np.ndarray  # for each test utterance, the speaker's number less one
-    beliefs: np.ndarray  # for each test frame, each speaker's probability given the utterance so far
+    guesses: np.ndarray  # for each test utterance, the speaker, counted from 0
+    probabilities: np.ndarray  # for each test frame, each speaker's probability given the utterance so far
 
 
 class Epoch(NamedTuple):
@@ -45,7 +45,7 @@ class Epoch(NamedTuple):
     number: int  # from 1
     epochs: int
     train: Score
-    test: Score  # only watched: it decides nothing, and the last epoch is the one that counts
+    test: Score  # only reported: training never uses it
     trained: Trained | None  # on the last epoch
 
 
@@ -66,8 +66,8 @@ def prefixes(x: K.LoDTensor) -> K.LoDTensor:
 
 
 def _trained(x: K.LoDTensor, weights: Weights, logits: np.ndarray) -> Trained:
-    beliefs = softmax(scores(prefixes(x), weights), axis=1)
-    return Trained(weights.filter, logits.argmax(axis=1), beliefs)
+    probabilities = softmax(scores(prefixes(x), weights), axis=1)
+    return Trained(weights.filter, logits.argmax(axis=1), probabilities)
 
 
 def run(setup: Setup, recipe: Recipe) -> Iterator[Epoch]:
@@ -77,7 +77,7 @@ def run(setup: Setup, recipe: Recipe) -> Iterator[Epoch]:
     for number, (weights, score) in enumerate(epochs, start=1):
         logits = predict(x, weights, recipe.batch_size, setup.mistake_in("test"))
         trained = _trained(x, weights, logits) if number == recipe.epochs else None
-        yield Epoch(setup, number, recipe.epochs, score, judge(logits, labels), trained)
+        yield Epoch(setup, number, recipe.epochs, score, evaluate(logits, labels), trained)
 
 
 def run_all(setups: list[Setup]) -> Iterator[tuple[float, Epoch]]:

@@ -27,7 +27,7 @@ class Recipe:
 
 class Labelled(NamedTuple):
     x: K.LoDTensor
-    labels: np.ndarray  # a column of `scores`: the speaker's number less one
+    labels: np.ndarray  # a column of `scores`: the speaker, counted from 0
 
     def take(self, utterances: np.ndarray) -> "Labelled":
         return Labelled(self.x[utterances], self.labels[utterances])
@@ -44,7 +44,7 @@ def standardised(data: Labelled, by: Labelled) -> Labelled:
     return Labelled(data.x.with_data(frames.astype(np.float32)), data.labels)
 
 
-def judge(logits: np.ndarray, labels: np.ndarray) -> Score:
+def evaluate(logits: np.ndarray, labels: np.ndarray) -> Score:
     loss = -log_softmax(logits, axis=1)[np.arange(len(labels)), labels].mean()
     return Score(float(loss), float((logits.argmax(axis=1) == labels).mean()))
 
@@ -52,7 +52,7 @@ def judge(logits: np.ndarray, labels: np.ndarray) -> Score:
 def gradients(batch: Labelled, weights: Weights, mistake: str | None) -> tuple[np.ndarray, tuple[Any, ...]]:
     """The batch's scores, and the gradient of its mean loss for each weight."""
     logits, pullback = K.vjp(lambda *w: scores(batch.x, Weights(*w), mistake), *weights)
-    # Cross-entropy's gradient is the predicted probabilities less the true ones.
+    # Cross-entropy's gradient is the predicted probabilities minus the true ones.
     grad_logits = np.exp(log_softmax(logits, axis=1))
     grad_logits[np.arange(len(logits)), batch.labels] -= 1
     return logits, pullback(grad_logits / len(logits))
@@ -97,14 +97,14 @@ def fit(
             progress = (epoch + len(seen) / len(batches)) / recipe.epochs
             adam.step(grads, recipe.learning_rate * (1 + math.cos(math.pi * progress)) / 2)
             seen.append(logits)
-        yield weights, judge(np.concatenate(seen), data.labels[np.concatenate(batches)])
+        yield weights, evaluate(np.concatenate(seen), data.labels[np.concatenate(batches)])
 
 
 def predict(x: K.LoDTensor, weights: Weights, batch_size: int, mistake: str | None = None) -> np.ndarray:
     """Every utterance's scores, computed in batches.
 
-    The batches are shuffled, always in the same way. The files are sorted by speaker, and there a
-    leak from the next utterance would be a hint at the answer.
+    The batches are shuffled, always in the same way. The files are sorted by speaker, so in that
+    order a leak from the next utterance would reveal the answer.
     """
     logits = np.empty((len(x), len(weights.b_out)), weights.b_out.dtype)
     for utterances in _batches(np.random.default_rng(0), len(x), batch_size):

@@ -1,4 +1,4 @@
-"""The model, GRU -> row_conv -> pool -> linear, and the ways a batch of it goes wrong."""
+"""The model, GRU -> row_conv -> pool -> linear, and its versions with a batching mistake."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -41,7 +41,7 @@ def initial_weights(rng: np.random.Generator, width: int, hidden: int, taps: int
 
 def scores(x: K.LoDTensor, w: Weights, mistake: str | None = None) -> Any:
     """One row an utterance and one column a speaker."""
-    summarise = MISTAKES[mistake].summarise if mistake else _right
+    summarise = MISTAKES[mistake].summarise if mistake else _correct
     return summarise(x, w) @ w.w_out + w.b_out
 
 
@@ -49,12 +49,12 @@ def _states(x: K.LoDTensor, w: Weights) -> K.LoDTensor:
     return K.gru(x, w.w_ih, w.w_hh, w.b_ih, w.b_hh)[0]
 
 
-def _right(x: K.LoDTensor, w: Weights) -> Any:
+def _correct(x: K.LoDTensor, w: Weights) -> Any:
     return K.sequence_pool(K.row_conv(_states(x, w), w.filter), "mean")
 
 
 def _padded(x: K.LoDTensor) -> K.LoDTensor:
-    """x with rows of zeros that pass for real ones."""
+    """x, padded with rows of zeros that the offsets count as real rows."""
     padded, lengths = K.sequence_pad(x)
     return K.sequence_unpad(padded, np.full_like(lengths, lengths.max()))
 
@@ -73,7 +73,7 @@ def _padding_not_zero(x: K.LoDTensor, w: Weights) -> Any:
 
 
 def _no_mask(x: K.LoDTensor, w: Weights) -> Any:
-    return _right(_padded(x), w)
+    return _correct(_padded(x), w)
 
 
 def _window_crosses(x: K.LoDTensor, w: Weights) -> Any:
@@ -85,42 +85,42 @@ def _state_carries(x: K.LoDTensor, w: Weights) -> Any:
 
 
 def _sort_not_undone(x: K.LoDTensor, w: Weights) -> Any:
-    return _right(x[x.lod.order], w)
+    return _correct(x[x.lod.order], w)
 
 
-class Mistake(NamedTuple):
+class ModelMistake(NamedTuple):
     title: str
-    story: str
+    description: str
     summarise: Callable[[K.LoDTensor, Weights], Any]
 
 
 MISTAKES = {
-    "state_carries": Mistake(
+    "state_carries": ModelMistake(
         "State carries into the next sequence",
         "The GRU is not reset, so each utterance starts from the state that another one left.",
         _state_carries,
     ),
-    "window_crosses": Mistake(
+    "window_crosses": ModelMistake(
         "A window crosses a boundary",
         "At the end of an utterance, row_conv reads the first frames of the next one.",
         _window_crosses,
     ),
-    "mean_over_padding": Mistake(
+    "mean_over_padding": ModelMistake(
         "Mean over padding",
         "The sum is divided by the batch's longest length, not by the utterance's own.",
         _mean_over_padding,
     ),
-    "padding_not_zero": Mistake(
+    "padding_not_zero": ModelMistake(
         "Padding stops being zero",
         "The GRU runs on through the padding, and row_conv reads those states. The mean is masked.",
         _padding_not_zero,
     ),
-    "no_mask": Mistake(
+    "no_mask": ModelMistake(
         "No mask at all",
-        "The batch is padded with zeros, and every layer takes them for speech.",
+        "The batch is padded with zeros, and every layer treats them as speech.",
         _no_mask,
     ),
-    "sort_not_undone": Mistake(
+    "sort_not_undone": ModelMistake(
         "Sort not undone",
         "The batch is sorted by length, and its results are matched with the unsorted labels.",
         _sort_not_undone,

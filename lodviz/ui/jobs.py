@@ -25,7 +25,7 @@ def run_job(
 ) -> Job | None:
     """Draw a button that queues `function(**arguments)`, and then how the job is going.
 
-    `progress(update)` turns the latest update into a fraction and a few words of ours.
+    `progress(update)` turns the latest update into a fraction and a label, which is Markdown.
     `results(job, updates, done)` draws what there is so far, twice a second while the job runs. The updates
     stay until the next job has some, so it should say if `job.arguments` are not those on the screen.
     `buttons` is a row to put the buttons in. Returns the visitor's latest job under this key.
@@ -35,7 +35,7 @@ def run_job(
     # Here and not in the button's callback, whose arguments would be those of the run before the click.
     if st.session_state.pop(f"{start}ed", False) and not refused:
         if key in jobs and jobs[key].active:
-            problem("A run of yours is under way already, perhaps in another tab. Wait for it, or cancel it.")
+            problem("Your last run is still running, perhaps in another tab. Wait for it, or cancel it.")
         else:
             with guard():
                 started = QUEUE.submit(function, **arguments)

@@ -28,7 +28,7 @@ from lodviz.views.timings.page import PAGE, workload_of
 _CHOSEN, _RUN, _STOPWATCH = "timings.record", "timings.run", "timings-stopwatch"
 _NOT_A_GPU = (
     ":orange-badge[Not a GPU] A software adapter ran these kernels **on the CPU**, on small batches only. "
-    "Their times say nothing of a real GPU."
+    "A real GPU would give very different times."
 )
 _script = runs.script((resources.files(__package__) / "timings.js").read_text("utf-8"))
 _stopwatch = st.components.v2.component(
@@ -47,7 +47,7 @@ class BrowserRun:
 
 
 def follow_the_tensor() -> None:
-    """A visitor who has chosen a tensor since they were last here means it to be timed, if it can be."""
+    """Switch to the visitor's own batch if they have chosen a new tensor since their last visit here."""
     now, store = visitor.current(), fields.store()
     if now.source != store.get("timings.tensor", sources.example()):
         entries = fields.entries(PAGE.name, PAGE.settings) | {"batch": "tensor"}
@@ -106,9 +106,9 @@ def _number(name: str) -> int:
 def _add(origin: str, record: K.timing.Record) -> str:
     """Store a record in the visitor's browser, show it, and return its name."""
     stored, ops = browser.storage("timings"), {case.op for case in record.select("main")}
-    name = f"{max(map(_number, stored), default=0) + 1}. {origin}" + f", {min(ops, default='')}" * (
-        len(ops) == 1
-    )
+    name = f"{max(map(_number, stored), default=0) + 1}. {origin}"
+    if len(ops) == 1:
+        name += f", {ops.pop()}"
     stored[name], fields.store()[_CHOSEN] = record.to_json(), name
     return name
 
@@ -157,11 +157,7 @@ def _uploader() -> None:
 def _browser_buttons(batches: list[K.timing.Workload]) -> None:
     has_wgsl = batches[0].op in K.timing.browser.OPS
     disabled = visitor.current().refused or not has_wgsl
-    why = (
-        None
-        if has_wgsl
-        else f"Only these operators have WGSL kernels: `{'`, `'.join(K.timing.browser.OPS)}`."
-    )
+    why = None if has_wgsl else f"Only these have WGSL kernels: `{'`, `'.join(K.timing.browser.OPS)}`."
     pressed = st.button("Time it on my GPU", "timings.browser", type="primary", disabled=disabled, help=why)
     if (st.session_state.pop(START, False) or pressed) and not disabled:
         st.session_state[_RUN] = BrowserRun(secrets.token_hex(8), batches)
@@ -172,7 +168,7 @@ def _browser_buttons(batches: list[K.timing.Workload]) -> None:
         "text/html",
         on_click="ignore",
         disabled=disabled,
-        help="The same run as one web page, for when this one has no GPU. It takes a while to make.",
+        help="The same run as one HTML file. Use it if this page cannot use your GPU.",
     )
 
 
@@ -208,7 +204,7 @@ def _time_the_server(scenario: Scenario, batches: list[K.timing.Workload]) -> No
         "Measure",
         runs.time_the_server,
         {"batches": batches, "torch": scenario["torch"], "software_gpu": scenario["software_gpu"]},
-        progress=lambda update: (update.fraction, f"Timing {update.next_up}"),
+        progress=lambda update: (update.fraction, f"Timing {update.next_variant}"),
         results=lambda job, updates, done: [st.text(reason) for reason in updates[0].missing],
     )
     if job and not job.active and len(job.updates) > 1:
@@ -223,9 +219,8 @@ def _time_the_server(scenario: Scenario, batches: list[K.timing.Workload]) -> No
 def _devices(record: K.timing.Record, scenario: Scenario, prefix: str = "") -> list[Device]:
     """With the chosen operator if the record has it, and otherwise with one that it has."""
     ops = [case.op for case in record.select("main") if case.op in K.timing.OPERATORS]
-    return devices(
-        record, scenario["op"] if scenario["op"] in ops or not ops else ops[0], scenario["direction"], prefix
-    )
+    op = scenario["op"] if scenario["op"] in ops or not ops else ops[0]
+    return devices(record, op, scenario["direction"], prefix)
 
 
 def _answers(shown: list[list[Device]], workload: K.timing.Workload) -> None:

@@ -48,7 +48,7 @@ def _results(wanted: list[Setup], job: Job, updates: list[tuple[float, Epoch]], 
     draw(results.progress_view(epochs), "training-progress")
     if not done:
         return
-    test, trained = load("test"), results.right_model(epochs)
+    test, trained = load("test"), results.correct_model(epochs)
     draw(results.learned_view(epochs, test.labels), "training-learned")
 
     def describe(utterance: int) -> str:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from kernels.timing import OPERATORS, Record, Workload, browser, suite, targets
+from kernels.timing import OPERATORS, Record, Workload, adapter_clock, browser, suite, targets
 from lodviz.state.links import Link
 from lodviz.views.timings import runs
 from tests.browser.people import InChromium
@@ -36,6 +36,7 @@ def offline_file(monkeypatch):
     """Makes the file for a brief run of these operators."""
     monkeypatch.setattr(suite, "SECONDS", 0)
     monkeypatch.setattr(suite, "SIZES", (2,))
+    monkeypatch.setattr(adapter_clock, "MOST_LAUNCHES", 2)
     monkeypatch.setattr(targets, "WEBGPU_CELLS", 50_000)
     return lambda *ops: runs.offline_file([Workload(op, **TINY) for op in ops])
 

@@ -27,7 +27,7 @@ Operand = np.ndarray | Scratch
 
 
 def identity(array: Operand) -> Hashable:
-    """The same for all views of one stretch of memory, so that they share one buffer on the GPU."""
+    """The same for all views of the same memory, so that they share one buffer on the GPU."""
     return (array.ctypes.data, array.size) if isinstance(array, np.ndarray) and array.size else id(array)
 
 
@@ -60,7 +60,7 @@ class Kernel:
     def __call__(self, threads: int, /, *, turns: int = 1, busy: int | None = None, **given: Any) -> Launch:
         """Whole blocks of at least `threads` threads, of which `busy` have work (by default, `threads`).
 
-        `turns` is the most that the loops of one thread go round, all together.
+        `turns` is the largest number of loop iterations that one thread makes in total.
         """
         arrays = {name: given.pop(name) for name in self.bindings if name in given}
         return Launch(self, -(-threads // BLOCK), threads if busy is None else busy, turns, arrays, given)

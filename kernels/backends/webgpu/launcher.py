@@ -16,7 +16,7 @@ from ...tensor.device import GpuError
 from .adapter import require_device
 from .launch import BLOCK, CELL_BYTES, Kernel, Launch, Launches, Operand, identity
 
-# Mesa's software driver ends a thread's loops after 65,535 turns, and says nothing.
+# A turn is one iteration of a loop. Mesa's software driver silently ends a thread's loops after 65,535.
 MOST_TURNS = 60_000
 # macOS may end a batch of commands after about half a second, and other systems after two. So a batch holds
 # at most this many turns of all its threads, where a launch too small to fill a GPU counts as filling it.

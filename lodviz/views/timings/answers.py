@@ -29,7 +29,7 @@ def _bars(rows: list[str], series: dict[str, tuple[str, list[float], list[float]
 
 
 def _ragged_and_padded(device: Device) -> tuple[K.timing.Case, float, float] | None:
-    """On a GPU these are the kernels' own times if both are known, since launching costs both the same."""
+    """The case and its two times. On a GPU they are kernel times, since launching costs both the same."""
     for case in device.cases("main"):
         if (ragged := device.timing(case)) and (padded := device.timing(case, "padded")):
             if ragged.kernel and padded.kernel:
@@ -71,49 +71,33 @@ def crossover(cpu: Curve, gpu: Curve) -> float | None:
     return small * (large / small) ** (lag / (lag - lead))
 
 
-def _with_transfers(timing: K.timing.Timing) -> float | None:
-    return timing.transfer and timing.median + timing.transfer
-
-
 def size_sentence(device: Device) -> str | None:
-    cpu, resident = device.cpu.curve(), device.curve()
-    if device.backend == "cpu" or not (shared := sorted(cpu.keys() & resident.keys())):
+    cpu, gpu = device.cpu.curve(), device.curve()
+    if device.backend == "cpu" or not (sizes := sorted(cpu.keys() & gpu.keys())):
         return None
 
-    def verdict(times: Curve) -> str:
+    def where(times: Curve) -> str:
         if (rows := crossover(cpu, times)) is None:
-            return f"at **no size** up to {shared[-1]:,} rows"
-        return (
-            "at **every size** timed"
-            if rows <= shared[0]
-            else f"from **about {float(f'{rows:.2g}'):,.0f} rows**"
-        )
+            return f"at **no size** up to {sizes[-1]:,} rows"
+        if rows <= sizes[0]:
+            return "at **every size** timed"
+        return f"from **about {float(f'{rows:.2g}'):,.0f} rows**"
 
-    if crossover(cpu, resident) is None:
-        lag = resident[shared[-1]] / cpu[shared[-1]]
-        return f"it wins {verdict(resident)}, where it takes {lag:,.1f} times as long."
-    carried = device.curve(_with_transfers)
-    return f"it wins {verdict(resident)} if the data stays on it" + (
-        f", and {verdict(carried)} with transfers." if carried else "."
-    )
+    if crossover(cpu, gpu) is None:
+        return f"it wins {where(gpu)}, where it takes {gpu[sizes[-1]] / cpu[sizes[-1]]:,.1f} times as long."
+    if with_transfers := device.curve(with_transfers=True):
+        return f"it wins {where(gpu)} if the data stays on it, and {where(with_transfers)} with transfers."
+    return f"it wins {where(gpu)} if the data stays on it."
 
 
 def size_chart(devices: list[Device]) -> go.Figure:
     chart = go.Figure()
     for device, colour in zip(devices, PALETTE[2:] + PALETTE[:2]):
-        for name, times, dash in (
-            (device.name, device.curve(), "solid"),
-            ("with transfers", device.curve(_with_transfers), "dot"),
-        ):
-            if times:
-                texts = list(map(_duration, times.values()))
-                chart.add_scatter(
-                    x=list(times),
-                    y=list(times.values()),
-                    name=name,
-                    hovertext=texts,
-                    line={"color": colour, "dash": dash},
-                )
+        for name, dash in (device.name, "solid"), ("with transfers", "dot"):
+            if times := device.curve(with_transfers=dash == "dot"):
+                seconds, line = list(times.values()), {"color": colour, "dash": dash}
+                texts = list(map(_duration, seconds))
+                chart.add_scatter(x=list(times), y=seconds, name=name, hovertext=texts, line=line)
                 if device.backend != "cpu" and (rows := crossover(device.cpu.curve(), times)):
                     chart.add_vline(rows, line={"color": NEUTRAL, "dash": dash, "width": 2})
     chart.update_traces(mode="lines+markers", hovertemplate="%{x:,} rows: %{hovertext}")
@@ -122,55 +106,43 @@ def size_chart(devices: list[Device]) -> go.Figure:
     return style_chart(chart, height=240).update_layout(showlegend=True)
 
 
-def _parts(device: Device) -> list[tuple[K.timing.Case, dict[str, float]]]:
-    """For the batch that was asked for, and for the largest of the sweep."""
-    return [
-        (
-            case,
-            {
-                "Kernels": t.kernel,
-                "Launching": max(t.median - t.kernel, 0),
-                "Transfers": t.transfer,
-            },
-        )
-        for case in {
-            case.rows: case for case in device.cases("main")[:1] + device.cases("size")[-1:]
-        }.values()
-        if (t := device.timing(case)) and t.kernel and t.transfer
-    ]
+def _parts(device: Device) -> dict[int, dict[str, float]]:
+    """The seconds in each part of a call, by rows: for the batch asked for, and the largest of the sweep."""
+    found = {}
+    for case in device.cases("main")[:1] + device.cases("size")[-1:]:
+        if (t := device.timing(case)) and t.kernel and t.transfer:
+            launching = max(t.median - t.kernel, 0)
+            found[case.rows] = {"Kernels": t.kernel, "Launching": launching, "Transfers": t.transfer}
+    return found
 
 
 def parts_sentence(device: Device) -> str | None:
     if not (found := _parts(device)):
         return None
-    (case, parts), record = found[0], device.record
+    rows, parts = next(iter(found.items()))
     kernels, transfers = (parts[name] / sum(parts.values()) for name in ("Kernels", "Transfers"))
-    # Each operator on its largest batch, since a small one times the launch and not the memory.
+    words = f"for {rows:,} rows, kernels take **{kernels:.0%}** and transfers **{transfers:.0%}**."
+    # Each operator on its largest batch, because a small batch measures the launch and not the memory.
     shares = {
-        each.op: share
-        for each in sorted(record.cases, key=lambda each: each.forward_bytes or 0)
-        if each.op in (device.op, "row_conv", "sequence_pool")
-        and (share := K.timing.targets.share_of_copy(record, each, device.backend))
+        case.op: f"`{case.op}` {share:.0%}"
+        for case in sorted(device.record.cases, key=lambda case: case.forward_bytes or 0)
+        if case.op in (device.op, "row_conv", "sequence_pool")
+        and (share := K.timing.targets.share_of_copy(device.record, case, device.backend))
     }
-    reached = " and ".join(f"`{op}` {share:.0%}" for op, share in sorted(shares.items()))
-    return (
-        f"for {case.rows:,} rows, kernels take **{kernels:.0%}** and transfers **{transfers:.0%}**."
-    ) + f" Share of its copy bandwidth on a large batch: {reached}." * bool(shares)
+    if shares:
+        words += f" Share of its copy bandwidth on a large batch: {' and '.join(sorted(shares.values()))}."
+    return words
 
 
 def parts_chart(devices: list[Device]) -> go.Figure:
-    rows = {
-        f"{device.name}<br>{case.rows:,} rows": parts for device in devices for case, parts in _parts(device)
+    bars = {
+        f"{each.name}<br>{rows:,} rows": parts for each in devices for rows, parts in _parts(each).items()
     }
-    series = {
-        name: (
-            colour,
-            [each[name] / sum(each.values()) for each in rows.values()],
-            [each[name] for each in rows.values()],
-        )
-        for name, colour in zip(next(iter(rows.values())), (PALETTE[2], NEUTRAL, PALETTE[3]))
-    }
-    return _bars(list(rows), series, "stack")
+    series = {}
+    for name, colour in {"Kernels": PALETTE[2], "Launching": NEUTRAL, "Transfers": PALETTE[3]}.items():
+        shares = [parts[name] / sum(parts.values()) for parts in bars.values()]
+        series[name] = colour, shares, [parts[name] for parts in bars.values()]
+    return _bars(list(bars), series, "stack")
 
 
 QUESTIONS: dict[str, tuple[Callable[[Device], str | None], Callable[[list[Device]], go.Figure]]] = {
@@ -182,15 +154,13 @@ QUESTIONS: dict[str, tuple[Callable[[Device], str | None], Callable[[list[Device
 
 def answer(question: str, records: list[list[Device]]) -> tuple[View, Any]:
     """The words, and a chart or None. `records` holds the devices of each record that is shown."""
-    tell, chart = QUESTIONS[question]
-    told = []
-    for devices in records:
-        told += [f"{device.name}: {words}" for device in devices if (words := tell(device))][:1]
+    sentence, chart = QUESTIONS[question]
+    lines = []
+    for devices in records:  # one sentence a record, about its first device that has an answer
+        lines += [f"{device.name}: {words}" for device in devices if (words := sentence(device))][:1]
     everything = [device for devices in records for device in devices]
-    drawn = (
-        chart(everything) if told or (chart is size_chart and any(map(Device.curve, everything))) else None
-    )
-    if not told:
-        has_gpu = any(device.backend != "cpu" for device in everything)
-        told = ["This run has no such timing." if has_gpu or chart is padding_chart else _NO_GPU]
-    return View(Prose("  \n".join([f"**{question}**", *told]))), drawn
+    has_chart = bool(lines) or (chart is size_chart and any(map(Device.curve, everything)))
+    if not lines:
+        needs_gpu = chart is not padding_chart and all(device.backend == "cpu" for device in everything)
+        lines = [_NO_GPU if needs_gpu else "This run has not timed that."]
+    return View(Prose("  \n".join([f"**{question}**", *lines]))), chart(everything) if has_chart else None

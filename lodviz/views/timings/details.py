@@ -1,4 +1,4 @@
-"""The rest of a timing record, behind the three answers. Its own text is only ever shown as a plain str."""
+"""The charts behind the three answers. A record's own text is shown only as a plain str, never as Prose."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -12,6 +12,7 @@ from lodviz.views.timings.devices import Device, device_name
 
 _duration = K.timing.report.duration
 _MOST_TABLE_ROWS = 500
+_TABLE_TIMES = ("Call", "25%", "75%", "Kernels", "Launch", "Transfers")
 COLOURS = dict(zip(get_args(K.timing.Layout), PALETTE))
 _SYMBOLS = dict(zip(get_args(K.timing.Layout), ("circle", "square", "diamond", "x")))
 _TIMES = [10.0**power for power in range(-7, 4)]
@@ -35,13 +36,9 @@ def _ratio_axis(ratios: Sequence[float]) -> dict[str, Any]:
 
 
 def _marker(backend: str, layout: str) -> dict[str, Any]:
-    hollow = "-open" * backend.startswith("torch")
-    return {
-        "color": COLOURS[layout],
-        "symbol": _SYMBOLS[layout] + hollow,
-        "size": 10,
-        "line_width": 2 * bool(hollow),
-    }
+    """PyTorch's markers are hollow."""
+    symbol = _SYMBOLS[layout] + ("-open" if backend.startswith("torch") else "")
+    return {"color": COLOURS[layout], "symbol": symbol, "size": 11, "line_width": 2 * symbol.endswith("open")}
 
 
 def _medians(device: Device, case: K.timing.Case) -> go.Figure | None:
@@ -55,7 +52,7 @@ def _medians(device: Device, case: K.timing.Case) -> go.Figure | None:
             x=[t.median],
             y=[f"{_variant(device.record, t.backend, t.layout)}  <b>{_duration(t.median)}</b>"],
             error_x=whiskers,
-            marker=_marker(t.backend, t.layout) | {"size": 12},
+            marker=_marker(t.backend, t.layout),
             hovertext=f"{_duration(t.low)} to {_duration(t.high)}, {t.samples:,} samples",
             hoverinfo="y+text",
         )
@@ -70,11 +67,8 @@ def every_layout(devices: list[Device]) -> View:
     device, blocks = devices[0], []
     for study, heading in ("main", ""), ("toy", "A toy batch: "):
         for case in device.record.select(study, device.op)[:1]:
-            blocks += [
-                heading + K.timing.report.batch(case),
-                _medians(device, case),
-                " ".join(case.left_out) or None,
-            ]
+            blocks += [heading + K.timing.report.batch(case), _medians(device, case)]
+            blocks.append(" ".join(case.left_out) or None)
     caption = (
         f"{K.timing.OPERATORS[device.op].about} **Bucketed** sorts the sequences and pads every "
         f"{K.timing.BUCKET} of them. **Loop** makes one call a sequence. Marks are medians of whole calls, "
@@ -84,7 +78,7 @@ def every_layout(devices: list[Device]) -> View:
 
 
 def _rivals(device: Device, cases: dict[str, K.timing.Case]) -> go.Figure | None:
-    """Each rival's time over that of our ragged kernels on the same device. `cases` are by their labels."""
+    """Each other layout's time divided by the ragged time on the same device. `cases` are by label."""
     ratios: dict[tuple[str, str], dict[str, float]] = {}
     for label, case in cases.items():
         ours = device.timing(case)
@@ -108,10 +102,9 @@ def _rivals(device: Device, cases: dict[str, K.timing.Case]) -> go.Figure | None
 
 def every_operator(devices: list[Device]) -> View:
     cases = {op: case for op in K.timing.OPERATORS for case in devices[0].record.select("main", op)[:1]}
-    caption = (
-        "In the shaded part, the rival wins."
-        + " Switch on **Time every operator** to add the others." * (len(cases) == 1)
-    )
+    caption = "In the shaded part, ragged is slower."
+    if len(cases) == 1:
+        caption += " Switch on **Time every operator** to add the other operators."
     return View(*(_rivals(device, cases) for device in devices), Prose(caption))
 
 
@@ -120,7 +113,7 @@ def skew(devices: list[Device]) -> View:
     cases = {f"skew {case.skew:g}, {case.padding:.0%} padding": case for case in found}
     caption = (
         "Each batch has about the same number of rows. With little skew there is little padding to save, "
-        "while a ragged batch still pays for its offsets and any sorting. In the shaded part, the rival wins."
+        "while a ragged batch still needs offsets and sorting. In the shaded part, ragged is slower."
         if cases
         else "This run has no sweep of skews. Timing the server makes one."
     )
@@ -134,23 +127,12 @@ def table(devices: list[Device]) -> View:
     ]
     rows = []
     for case, t in found[:_MOST_TABLE_ROWS]:
-        times = {
-            "Call": t.median,
-            "25%": t.low,
-            "75%": t.high,
-            "Kernels": t.kernel,
-            "Launch": t.launch,
-            "Transfers": t.transfer,
-        }
+        row = {"Batch": case.study, "Rows": case.rows, "Timed": _variant(record, t.backend, t.layout)}
+        for name, seconds in zip(_TABLE_TIMES, (t.median, t.low, t.high, t.kernel, t.launch, t.transfer)):
+            row[f"{name}, ms"] = seconds and 1e3 * seconds
         moved = direction == "forward" and case.forward_bytes
-        rows.append(
-            {"Batch": case.study, "Rows": case.rows, "Timed": _variant(record, t.backend, t.layout)}
-            | {f"{name}, ms": seconds and 1e3 * seconds for name, seconds in times.items()}
-            | {
-                "GB/s": round(moved / (t.kernel or t.median) / 1e9, 2) if moved else None,
-                "Samples": t.samples,
-            }
-        )
+        rate = round(moved / (t.kernel or t.median) / 1e9, 2) if moved else None
+        rows.append(row | {"GB/s": rate, "Samples": t.samples})
     verdicts = K.timing.targets.verdicts(record)[:_MOST_TABLE_ROWS]
     return View(
         Table({heading: [row[heading] for row in rows] for heading in rows[0]}) if rows else None,
@@ -169,11 +151,13 @@ DETAILS: dict[str, Callable[[list[Device]], View]] = {
 
 def about(record: K.timing.Record) -> str:
     """The machines that the numbers came from, and how far to trust them."""
-    machine = "\n".join(K.timing.report.machine_lines(record.machine))
+    lines = [] if record.complete else ["This run is not finished. These are its timings so far."]
+    lines += K.timing.report.machine_lines(record.machine)
+    if record.commit:
+        lines.append(f"lodviz commit {record.commit}")
     unsteady = [timing.unsteady for case in record.cases for timing in case.timings]
-    noise = (
-        f"{sum(unsteady)} of its {len(unsteady)} timings spread widely: other work probably disturbed them."
-    )
-    commit = f", commit {record.commit}" if record.commit else ""
-    unfinished = ["This run is not finished. These are its timings so far."] * (not record.complete)
-    return "\n".join([*unfinished, machine + commit, *[noise] * any(unsteady), *record.notes[:20]])
+    if any(unsteady):
+        lines.append(
+            f"{sum(unsteady)} of {len(unsteady)} timings vary widely. Other work probably disturbed them."
+        )
+    return "\n".join([*lines, *record.notes[:20]])

@@ -1,6 +1,5 @@
-"""The devices that a record timed. A record may be a stranger's, so their names here are our own words."""
+"""The devices that a record timed. Their names never hold the record's own text, which could be Markdown."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 from lodviz import kernels as K
@@ -20,14 +19,14 @@ Curve = dict[float, float]  # seconds, by the rows in the batch
 
 
 def device_name(record: K.timing.Record, backend: str) -> str:
-    """Every chart takes its names from here, so that none can pass a software adapter off as a GPU."""
+    """Every chart takes its names from here, so that none calls a software adapter a GPU."""
     if record.machine.is_software(backend):
         return _SOFTWARE[backend]
     return "Server's CPU" if backend == "cpu" and record.machine.browser else _NAMES[backend]
 
 
 def record_label(record: K.timing.Record) -> str:
-    """It holds the record's own text, so it is never Markdown."""
+    """It holds the record's own text, so never show it as Markdown."""
     machine = record.machine
     if adapter := machine.browser or (not machine.gpu and machine.webgpu):
         return f"{adapter.name}{', on the CPU' * adapter.software}, {record.date}"
@@ -55,18 +54,15 @@ class Device(NamedTuple):
         return case.timing(self.backend, layout, self.direction)
 
     def cases(self, study: str) -> list[K.timing.Case]:
-        """Those in which it was timed, the smallest first."""
+        """The cases in which this device was timed, the smallest first."""
         return sorted(filter(self.timing, self.record.select(study, self.op)), key=lambda case: case.rows)
 
-    def curve(
-        self, seconds: Callable[[K.timing.Timing], float | None] = lambda timing: timing.median
-    ) -> Curve:
-        """The sweep of sizes."""
-        return {
-            case.rows: time
-            for case in self.cases("size")
-            if (t := self.timing(case)) and (time := seconds(t))
-        }
+    def curve(self, with_transfers: bool = False) -> Curve:
+        """The sweep of sizes. With transfers, it is empty unless they were timed."""
+        timings = {case.rows: timing for case in self.cases("size") if (timing := self.timing(case))}
+        if with_transfers:
+            return {rows: t.median + t.transfer for rows, t in timings.items() if t.transfer}
+        return {rows: t.median for rows, t in timings.items()}
 
 
 def devices(record: K.timing.Record, op: str, direction: str, prefix: str = "") -> list[Device]:

@@ -6,6 +6,9 @@ from lodviz.views.common.reshaping import MAX_TAPS
 from lodviz.views.timings import runs
 
 _MADE_UP = ("batch", "made_up")
+_HAS_TAPS = ("op", "row_conv", "context_projection", "sequence_conv")
+_RECURRENT = ("op", "rnn", "gru", "lstm", "dynamic_rnn")
+_PASSES = {"forward": "Forward", "both": "Forward and backward"}
 _DEFAULT = K.timing.Workload("row_conv")
 
 
@@ -28,7 +31,7 @@ def view(scenario: Scenario) -> View:
 
 PAGE = Page(
     "Timings",
-    intro="A ragged batch has fewer rows than a padded one. Whether it takes less time has to be measured.",
+    intro="A ragged batch has fewer rows than a padded one. Measure whether it is also faster.",
     settings=[
         Choice(
             "batch",
@@ -38,38 +41,13 @@ PAGE = Page(
             help="Yours has the lengths and width of your tensor. Either way the values are random.",
         ),
         Choice("op", "Operator", "row_conv", {op: op for op in K.timing.OPERATORS}),
-        Choice(
-            "direction", "Pass", "forward", {"forward": "Forward", "both": "Forward and backward"}, menu=True
-        ),
-        Real(
-            "skew",
-            "Skew of the lengths",
-            _DEFAULT.skew,
-            0,
-            2,
-            slider=True,
-            help="At 0 all are equally long.",
-            when=_MADE_UP,
-        ),
+        Choice("direction", "Pass", "forward", _PASSES, menu=True),
+        Real("skew", "Skew (0: equal lengths)", _DEFAULT.skew, 0, 2, slider=True, when=_MADE_UP),
         Whole("sequences", "Sequences", _DEFAULT.sequences, 1, 10_000, when=_MADE_UP),
         Whole("mean_length", "Mean length", _DEFAULT.mean_length, 1, 2_000, when=_MADE_UP),
         Whole("width", "Width", _DEFAULT.width, 1, 512, when=_MADE_UP),
-        Whole(
-            "taps",
-            "Taps",
-            _DEFAULT.taps,
-            1,
-            MAX_TAPS,
-            when=("op", "row_conv", "context_projection", "sequence_conv"),
-        ),
-        Whole(
-            "hidden",
-            "Hidden size (0: the width)",
-            0,
-            0,
-            512,
-            when=("op", "rnn", "gru", "lstm", "dynamic_rnn"),
-        ),
+        Whole("taps", "Taps", _DEFAULT.taps, 1, MAX_TAPS, when=_HAS_TAPS),
+        Whole("hidden", "Hidden size (0: the width)", 0, 0, 512, when=_RECURRENT),
         Switch("every_op", "Time every operator", False),
         Switch("torch", "Server: time PyTorch too", False, help="If it is installed there."),
         Switch(

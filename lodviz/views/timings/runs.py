@@ -14,7 +14,7 @@ from lodviz import kernels as K
 from lodviz.inputs import limits
 
 _FILES = resources.files(__package__)
-_REUSE_SECONDS = 600  # A class that times one batch together has it planned, and timed on the CPU, once.
+_REUSE_SECONDS = 600  # So the server plans a batch only once for a whole class.
 _planning = threading.Lock()  # One plan at a time bounds the memory, and keeps the CPU's timings apart.
 
 
@@ -38,7 +38,7 @@ def workloads(workload: K.timing.Workload, every_op: bool) -> list[K.timing.Work
 
 def time_the_server(
     batches: list[K.timing.Workload], torch: bool, software_gpu: bool
-) -> Iterator[K.timing.suite.Progress]:
+) -> Iterator[K.timing.suite.RunProgress]:
     """A job. Its process is new, so it finds a driver that was installed after the server started."""
     bench = K.timing.Bench(K.timing.suite.SECONDS, torch, software_gpu)
     trials = K.timing.suite.plan(batches, batches[:1], limits.BENCHMARK_CELLS)

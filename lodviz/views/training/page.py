@@ -23,7 +23,7 @@ def batch_picture() -> go.Figure:
     x = standardised(train, by=train).x[np.unique(train.labels, return_index=True)[1]]
     chart, offsets = go.Figure(), x.lod.offsets
     for speaker, frames in enumerate(x):
-        # A row of NaN after the last frame lifts the pen between one coefficient's line and the next.
+        # A row of NaN after the last frame separates one coefficient's line from the next.
         lines = np.vstack([frames, np.full(x.shape[1], np.nan)]).T
         rows = np.tile(offsets[speaker] + 0.5 + np.arange(lines.shape[1]), len(lines))
         chart.add_scatter(
@@ -58,7 +58,7 @@ def view(scenario: Scenario) -> View:
     return View(
         batch_picture(),
         Prose(words),
-        Prose(f"**{mistake.title}.** {mistake.story}") if scenario["mistake"] else None,
+        Prose(f"**{mistake.title}.** {mistake.description}") if scenario["mistake"] else None,
     )
 
 

@@ -49,9 +49,9 @@ def _scores(epochs: Sequence[Epoch]) -> tuple[Stats, Prose | None]:
         figures["With the mistake"] = f"{fmean(wrong):.1%}"
         changes = [100 * (after - before) for before, after in zip(right, wrong)]
         spread = (
-            f"From seed to seed that runs from {min(changes):+.1f} to {max(changes):+.1f}."
+            f"Single seeds give {min(changes):+.1f} to {max(changes):+.1f}."
             if len(changes) > 1
-            else "A point either way can be luck: average more seeds to tell."
+            else "A change of about one point can be chance. Average more seeds to be sure."
         )
         cost = Prose(
             f"*{MISTAKES[setup.mistake or ''].title}*, {WHEN[setup.when]}, "
@@ -69,7 +69,7 @@ def _curves(runs: dict[Setup, list[Epoch]], measure: str) -> go.Figure:
             chart.add_scatter(
                 x=[epoch.number for epoch in epochs],
                 y=[getattr(getattr(epoch, split), measure) for epoch in epochs],
-                name=split + ", mistaken" * bool(setup.mistake),
+                name=split + ", with the mistake" * bool(setup.mistake),
                 mode="lines",
                 line={"color": PALETTE[5 if setup.mistake else 0], "dash": dash},
             )
@@ -140,23 +140,23 @@ def learned_view(epochs: Sequence[Epoch], labels: np.ndarray) -> View:
     )
 
 
-def right_model(epochs: Sequence[Epoch]) -> Trained:
+def correct_model(epochs: Sequence[Epoch]) -> Trained:
     return [epoch.trained for epoch in epochs if epoch.trained and not epoch.setup.mistake][-1]
 
 
 def slowest_to_settle(trained: Trained, test: Labelled) -> int:
     """Of the utterances that end up right, the one that was wrong for the most frames."""
-    wrong = trained.beliefs.argmax(axis=1) != test.labels[test.x.lod.row_ids]
+    wrong = trained.probabilities.argmax(axis=1) != test.labels[test.x.lod.row_ids]
     frames = K.sequence_pool(test.x.with_data(wrong), "sum")
     return int(np.argmax(frames * (trained.guesses == test.labels)))
 
 
 def utterance_view(trained: Trained, test: Labelled, utterance: int) -> View:
-    beliefs, chart = test.x.with_data(trained.beliefs)[utterance], go.Figure()
-    for speaker, probability in enumerate(beliefs.T):
+    probabilities, chart = test.x.with_data(trained.probabilities)[utterance], go.Figure()
+    for speaker, probability in enumerate(probabilities.T):
         spoke = speaker == test.labels[utterance]
         chart.add_scatter(
-            x=np.arange(1, len(beliefs) + 1),
+            x=np.arange(1, len(probabilities) + 1),
             y=probability,
             name=f"{speaker + 1}{' (spoke)' * int(spoke)}",
             mode="lines+markers" if spoke else "lines",
@@ -169,5 +169,5 @@ def utterance_view(trained: Trained, test: Labelled, utterance: int) -> View:
         )
     chart.update_layout(legend_title_text="speaker").update_xaxes(title_text="frames heard")
     chart.update_yaxes(title_text="probability", tickformat=".0%", range=[-0.03, 1.03])
-    words = "A point is the answer to the utterance cut off there, with no mistake. The cuts are one batch."
+    words = "Each point is the prediction of the correct model after hearing only that many frames."
     return View(style_chart(chart, height=300).update_layout(hovermode="x"), Prose(words))

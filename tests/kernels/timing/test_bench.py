@@ -87,8 +87,8 @@ WRONG = {
 
 @pytest.mark.parametrize("fault", WRONG)
 def test_a_wrong_implementation_gets_no_timing_and_the_others_go_on(fault, monkeypatch):
-    def spoiled(problem, backend, layout):
-        right = ours(problem, backend, layout)
+    def spoiled(inputs, backend, layout):
+        right = ours(inputs, backend, layout)
         if layout != "padded":
             return right
         return Implementation(right.run, lambda results: WRONG[fault](right.read(results)))
@@ -170,7 +170,7 @@ def test_progress_rises_inside_a_case_with_its_timings_and_only_the_last_record_
     timed = [[len(case.timings) for case in u.record.cases] for u in updates]
     assert timed == [[], [], [2], [4], [4], [4, 2], [4, 4]]
     assert [u.record.complete for u in updates] == [False] * 6 + [True]
-    assert updates[2].next_up == "lod_append, 35 sequences, cpu padded"
+    assert updates[2].next_variant == "lod_append, 35 sequences, cpu padded"
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import pytest
 
 from kernels.timing import Workload
-from kernels.timing.implementations import pose
+from kernels.timing.implementations import make_inputs
 
 
 @pytest.mark.parametrize("layout", ["ragged", "padded"])
@@ -13,7 +13,7 @@ def test_a_recurrent_layer_is_in_training_mode_only_before_a_backward_pass(op, l
     from kernels.timing import pytorch
 
     [implementation] = pytorch.implementations(
-        pose(Workload(op, sequences=2, mean_length=2, width=2)), "cpu", layout
+        make_inputs(Workload(op, sequences=2, mean_length=2, width=2)), "cpu", layout
     )
     modes = []
     with torch.nn.modules.module.register_module_forward_pre_hook(lambda net, _: modes.append(net.training)):

@@ -11,7 +11,7 @@ from benchmarks import choose_recipe
 from lodviz import cli, data
 from lodviz.training import command, experiment
 from lodviz.training.experiment import Setup, load, run
-from lodviz.training.fit import Adam, Labelled, Recipe, gradients, judge, standardised
+from lodviz.training.fit import Adam, Labelled, Recipe, evaluate, gradients, standardised
 from lodviz.training.model import MISTAKES, Weights, initial_weights, scores
 
 BRIEF = Recipe(hidden=8, epochs=2)
@@ -56,7 +56,7 @@ def test_the_gradient_is_that_of_the_loss(small, mistake):
             moved = [
                 weights._replace(**{Weights._fields[position]: weights[position] + s}) for s in (step, -step)
             ]
-            after, before = (judge(scores(batch.x, each, mistake), labels).loss for each in moved)
+            after, before = (evaluate(scores(batch.x, each, mistake), labels).loss for each in moved)
             assert (after - before) / 2 == pytest.approx((grad * step).sum(), rel=1e-5, abs=1e-14)
 
 
@@ -87,7 +87,7 @@ def test_adam_takes_the_steps_that_pytorchs_adamw_takes(small):
         ("sort_not_undone", [0, 1, 2]),
     ],
 )
-def test_a_mistake_spoils_just_the_utterances_that_its_story_says(small, mistake, spoiled):
+def test_a_mistake_spoils_just_the_utterances_that_its_description_says(small, mistake, spoiled):
     (x, _), weights = small
     alone = np.concatenate([scores(x[seq : seq + 1], weights) for seq in range(len(x))])
     differs = np.abs(scores(x, weights, mistake) - alone).max(axis=1) > 1e-5
@@ -127,8 +127,8 @@ def test_the_recipe_is_chosen_without_opening_the_test_file(monkeypatch, capsys)
     assert opened == {"train"} and "learning_rate=0.03" in capsys.readouterr().out
 
 
-def test_the_belief_at_an_utterances_last_frame_is_the_models_answer():
+def test_the_prediction_at_an_utterances_last_frame_is_the_models_answer():
     trained, test = last_epoch(Setup()).trained, standardised(load("test"), by=load("train"))
-    at_the_end = trained.beliefs[test.x.lod.offsets[1:] - 1]
+    at_the_end = trained.probabilities[test.x.lod.offsets[1:] - 1]
     np.testing.assert_allclose(at_the_end[np.arange(370), trained.guesses], at_the_end.max(axis=1), atol=1e-5)
-    np.testing.assert_allclose(trained.beliefs.sum(axis=1), 1, atol=1e-5)
+    np.testing.assert_allclose(trained.probabilities.sum(axis=1), 1, atol=1e-5)

@@ -85,7 +85,7 @@ def test_a_job_can_be_cancelled_while_a_setting_is_refused(visitor, jobs_never_s
 
 def test_measure_says_why_it_does_nothing_while_another_tabs_job_runs(visitor):
     running = visitor.jobs["timings"] = Job(range, {})
-    assert "under way already" in visitor.click("job.timings.start").problems()[0]
+    assert "still running" in visitor.click("job.timings.start").problems()[0]
     assert visitor.jobs["timings"] is running
 
 
