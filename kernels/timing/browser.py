@@ -30,6 +30,7 @@ OPS = [name for name, op in OPERATORS.items() if op.on_webgpu]
 SUMS = 509  # A prime, so that each sum takes cells from every column.
 # The server's CPU computes each point of a sweep too, and should take about a second at most.
 SWEEP_CELLS, SWEEP_WORK = 8_000_000, 2_000_000_000
+SOFTWARE_SEQUENCES = 256  # where a software adapter's sweep ends
 
 
 def rules() -> dict[str, float]:
@@ -55,6 +56,8 @@ def trials(workloads: list[Workload], software: bool) -> list[Trial]:
         )
     batches = [_small_enough(each) if software else each for each in workloads if each.op in OPS]
     sweep = [each for each in suite.plan([], workloads[:1], SWEEP_CELLS) if each.purpose == "size"]
+    if software:
+        sweep = [each for each in sweep if each.workload.sequences <= SOFTWARE_SEQUENCES]
     return [
         *(Trial("main", batch, (("cpu", "ragged"), ("cpu", "padded"))) for batch in batches),
         *(each for each in sweep if each.workload.work(False) <= (SOFTWARE_WORK if software else SWEEP_WORK)),
