@@ -28,7 +28,11 @@ function start(run) {
         hear = (answer) => answer.number === number && (answer.step ? resolve(answer.step) : reject(Error(answer.problem)));
         send({ wanted: { software, number } });
       }),
-    keep: (record) => send({ record: JSON.stringify(record), wanted: null }),
+    keep: (record) =>
+      new Promise((resolve) => {
+        hear = (answer) => answer.saved && resolve(undefined);
+        send({ record: JSON.stringify(record), wanted: null });
+      }),
     withoutGpu: "Or press Offline file, open that file in a browser that has a GPU, and load its record here.",
   };
   measure(own, host, stop);

@@ -44,6 +44,7 @@ class BrowserRun:
     id: str
     batches: list[K.timing.Workload]
     name: str = ""  # of its record, once it has one
+    saved: bool = False  # whether its complete record is stored
 
 
 def follow_the_tensor() -> None:
@@ -182,12 +183,12 @@ def _keep_browser_record() -> None:
     if text := _report().get("record"):
         run, record = st.session_state[_RUN], K.timing.Record.from_json(text)
         run.name = run.name or _add("My browser", record)
-        browser.storage("timings")[run.name] = record.to_json()
+        browser.storage("timings")[run.name], run.saved = record.to_json(), record.complete
 
 
 def _run_in_browser() -> None:
     if run := st.session_state.get(_RUN):
-        reply = {"run": run.id}
+        reply = {"run": run.id, "saved": run.saved}
         if wanted := _report().get("wanted"):
             reply["number"] = wanted["number"]
             try:

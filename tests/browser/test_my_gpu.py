@@ -77,7 +77,7 @@ def test_with_no_adapter_the_page_says_what_to_do_and_its_offline_file_loads_bac
     record = run_offline(gpu_page, tmp_path, download(page, "Offline file"))
     assert "is not a GPU" in gpu_page.inner_text("body")
     (saved := tmp_path / "timings.json").write_text(record.to_json(), "utf-8")
-    person.click("Load a record")
+    page.get_by_text("Load a record").click()
     person.upload(saved)
     person.sees("1. Loaded, sequence_pool", "Not a GPU", "kernels take")
 

@@ -7,7 +7,7 @@ import { addCase, describeAdapter } from "../../../kernels/timing/stopwatch.js";
  * @typedef {import("../../../kernels/timing/stopwatch.js").Step & {steps: number, record?: any}} NumberedStep
  * @typedef {object} Host
  * @property {(software: boolean, number: number) => Promise<NumberedStep>} step
- * @property {(record: any) => void} keep Called whenever the record has grown.
+ * @property {(record: any) => unknown} keep Called whenever the record has grown. The last call is awaited.
  * @property {string} withoutGpu What else the visitor can do, where this page has no GPU.
  */
 
@@ -36,8 +36,9 @@ export async function measure(panel, host, stop) {
         status.textContent = `Timing ${op}, ${rows.toLocaleString("en")} rows, ${layout}`;
       });
       record.complete = number + 1 === step.steps;
-      host.keep(record);
+      if (!record.complete) host.keep(record);
     }
+    await Promise.race([host.keep(record), stopped]); // so that a reload after "Finished." loses nothing
     status.textContent = "Finished.";
   } catch (error) {
     if (record) host.keep(record);
