@@ -7,7 +7,6 @@ import streamlit as st
 
 from lodviz.jobs.queue import QUEUE, Job
 from lodviz.ui import visitor
-from lodviz.ui.fields import Container
 from lodviz.ui.messages import guard, problem
 
 _POLL_SECONDS = 0.5
@@ -20,18 +19,17 @@ def run_job(
     arguments: Mapping[str, Any],
     *,
     progress: Callable[[Any], tuple[float, str]],
-    results: Callable[[Job, list[Any], bool], None] | None = None,
-    buttons: Container | None = None,
+    results: Callable[[Job, list[Any], bool], None],
 ) -> Job | None:
     """Draw a button that queues `function(**arguments)`, and then how the job is going.
 
     `progress(update)` turns the latest update into a fraction and a label, which is Markdown.
     `results(job, updates, done)` draws what there is so far, twice a second while the job runs. The updates
     stay until the next job has some, so it should say if `job.arguments` are not those on the screen.
-    `buttons` is a row to put the buttons in. Returns the visitor's latest job under this key.
+    Returns the visitor's latest job under this key.
     """
     jobs, refused, start = visitor.jobs(), visitor.current().refused, f"job.{key}.start"
-    row = buttons or st.container(horizontal=True)
+    row = st.container(horizontal=True)
     # Here and not in the button's callback, whose arguments would be those of the run before the click.
     if st.session_state.pop(f"{start}ed", False) and not refused:
         if key in jobs and jobs[key].active:
@@ -62,7 +60,7 @@ def run_job(
         with guard():
             _status(job, progress(job.updates[-1]) if job.updates else (0.0, "Starting…"))
             shown = job if job.updates else jobs.get(f"{key}.earlier")
-            if shown and results:
+            if shown:
                 done = shown.state == "done"  # before the updates are read, so that done means all of them
                 results(shown, list(shown.updates), done)
 

@@ -159,7 +159,7 @@ def _browser_buttons(batches: list[K.timing.Workload]) -> None:
     has_wgsl = batches[0].op in K.timing.browser.OPS
     disabled = visitor.current().refused or not has_wgsl
     why = None if has_wgsl else f"Only these have WGSL kernels: `{'`, `'.join(K.timing.browser.OPS)}`."
-    pressed = st.button("Time it on my GPU", "timings.browser", type="primary", disabled=disabled, help=why)
+    pressed = st.button("Time it on my GPU", "job.browser.start", type="primary", disabled=disabled, help=why)
     if (st.session_state.pop(START, False) or pressed) and not disabled:
         st.session_state[_RUN] = BrowserRun(secrets.token_hex(8), batches)
     st.download_button(
@@ -205,11 +205,11 @@ def _time_the_server(scenario: Scenario, batches: list[K.timing.Workload]) -> No
         "Measure",
         runs.time_the_server,
         {"batches": batches, "torch": scenario["torch"], "software_gpu": scenario["software_gpu"]},
-        progress=lambda update: (update.fraction, f"Timing {update.next_variant}"),
-        results=lambda job, updates, done: [st.text(reason) for reason in updates[0].missing],
+        progress=lambda update: (update[1].fraction, f"Timing {update[1].next_variant}"),
+        results=lambda job, updates, done: [st.text(reason) for reason in updates[0][1].missing],
     )
     if job and not job.active and len(job.updates) > 1:
-        record, job.updates = job.updates[-1].record, job.updates[:1]
+        record, job.updates = runs.whole_record(job.updates), job.updates[:1]
         if record.cases:
             _add("The server", record)
 

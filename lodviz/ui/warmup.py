@@ -60,3 +60,7 @@ def _warm() -> None:
     queue.Queue(patience=float("inf")).submit(render_every_page, every_choice=True).ended.wait()
     list(render_every_page(every_choice=False))
     _finished.set()
+    from lodviz.views.timings.runs import compile_kernels  # here, because K.timing is slow to import
+
+    queue.Queue(patience=float("inf")).submit(compile_kernels).ended.wait()
+    list(compile_kernels())

@@ -1,7 +1,5 @@
 """Timing the visitor's GPU, on Chromium's software adapter and with no adapter."""
 
-from pathlib import Path
-
 import pytest
 
 from kernels.timing import OPERATORS, Record, Workload, adapter_clock, browser, suite, targets
@@ -13,22 +11,19 @@ pytestmark = pytest.mark.browser
 TINY = {"sequences": 4, "mean_length": 4, "width": 4}
 
 
-def download(page, name):
-    with page.expect_download() as started:
-        page.get_by_role("button", name=name).click()
-    return Path(started.value.path()).read_text("utf-8")
-
-
 def run_offline(page, tmp_path, html):
     """Open the file with no network, run it, and return the record that it saves."""
     (path := tmp_path / "offline.html").write_text(html, "utf-8")
     page.context.set_offline(True)
-    person = InChromium(page)
-    person.open(path.as_uri())
-    person.click("Time it on my GPU")
-    page.locator("#start:enabled").wait_for()
+    try:
+        person = InChromium(page)
+        person.open(path.as_uri())
+        person.click("Time it on my GPU")
+        page.locator("#start:enabled").wait_for()
+    finally:
+        page.context.set_offline(False)  # other tests share the context
     assert page.get_by_role("status").inner_text() == "Finished."
-    return Record.from_json(download(page, "Save the record"))
+    return Record.from_json(person.download("Save the record"))
 
 
 @pytest.fixture
@@ -49,7 +44,7 @@ def test_an_operator_page_times_its_batch_and_the_record_survives_a_reload(gpu_p
     person.reload()
     person.sees("1. My browser, row_conv: google swiftshader, on the CPU", "kernels take", "The server's CPU")
     assert person.problems == [] and "another batch" not in person.value("document.body.innerText")
-    record = Record.from_json(download(gpu_page, "JSON"))
+    record = Record.from_json(person.download("JSON"))
     assert record.complete and record.machine.browser.software and record.machine.browser.copy_rate > 0
     assert len(record.select("size")) > 3 and len(record.select("bandwidth")) == 2
 
@@ -74,7 +69,7 @@ def test_with_no_adapter_the_page_says_what_to_do_and_its_offline_file_loads_bac
     person.open(Link("Timings", settings={"op": "sequence_pool", **TINY}).url(app_url))
     person.sees(at="v=1").click("Time it on my GPU")
     person.sees("found no GPU", "graphics acceleration", "Offline file", "This run timed no GPU")
-    record = run_offline(gpu_page, tmp_path, download(page, "Offline file"))
+    record = run_offline(gpu_page, tmp_path, person.download("Offline file"))
     assert "is not a GPU" in gpu_page.inner_text("body")
     (saved := tmp_path / "timings.json").write_text(record.to_json(), "utf-8")
     page.get_by_text("Load a record").click()

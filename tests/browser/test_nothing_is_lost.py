@@ -2,7 +2,6 @@
 
 import pytest
 
-from kernels.timing import Record
 from lodviz.inputs.sources import Source
 from lodviz.lessons import Place, places
 from lodviz.state.links import Link
@@ -67,22 +66,23 @@ def test_train_runs_the_seed_that_was_typed_and_says_when_the_settings_have_move
 
 
 @pytest.mark.parametrize(("label", "text"), [("Sequences", "10000"), ("Width", "9999")])
-def test_measure_does_not_run_a_shape_that_was_refused(person, app_url, label, text):
+def test_no_timing_runs_on_a_shape_that_was_refused(person, app_url, label, text):
     person.open(f"{app_url}/Timings")
-    person.sees(at="v=1").type(label, text)
-    person.click("Measure")
-    person.until(lambda: person.problems or person.page.locator("input:out-of-range:focus").count())
+    person.sees(at="v=1").page.get_by_text("Time the server").click()
+    person.type(label, text)
+    for button in "Measure", "Time it on my GPU":
+        person.page.get_by_role("button", name=button).click(force=True)
+        person.until(lambda: person.problems or person.page.locator("input:out-of-range:focus").count())
     person.enter(label, "3")
-    person.sees(at=f"s.{label.lower()}=3")
+    assert "found no GPU" not in person.sees(at=f"s.{label.lower()}=3").value("document.body.innerText")
     assert not person.page.get_by_role("button", name="Cancel").count()
 
 
 def test_every_timing_stays_in_the_list_through_a_cancel_a_page_switch_and_a_reload(person, app_url):
-    [case, *_] = Record.from_json((FIXTURES / "timing_v1.json").read_bytes()).select("main")
     person.open(Link("Timings", settings=SMALL).url(app_url))
-    person.sees("Measure").upload(FIXTURES / "timing_v1.json")
-    assert f"s.sequences={case.sequences}&" in person.sees("1. Loaded", at=f"s.op={case.op}").url
-    assert "another batch" not in person.value("document.body.innerText")
+    person.sees(at="v=1").page.get_by_text("Load a record").click()
+    person.upload(FIXTURES / "timing_v1.json")
+    person.sees("1. Loaded", "another batch: ").page.get_by_text("Time the server").click()
     person.click("Measure")
     person.click("Cancel")
     person.sees("Cancelled.").click("Guided lessons")

@@ -89,15 +89,18 @@ def test_the_recordings_go_through_the_three_operators_and_are_timed_on_cpu_and_
 
     switch_to(page, "Timings")
     page.get_by_text("4,274 rows").wait_for(timeout=SLOW)
-    page.get_by_text("Allow a software GPU", exact=True).first.click()
-    page.wait_for_url("**software_gpu**", timeout=SLOW)
+    page.get_by_text("Server: allow a software GPU", exact=True).first.click()
+    page.wait_for_url("**software_gpu=1**", timeout=SLOW)
+    page.get_by_text("Time the server").click()
     page.get_by_role("button", name="Measure", exact=True).click(timeout=SLOW)
     expect(page.get_by_role("progressbar")).to_be_visible(timeout=SLOW)
-    expect(page.get_by_text("What does padding cost there?").first).to_be_visible(timeout=4 * SLOW)
-    expect(page.get_by_text("270 sequences, 4,274 rows of width 12")).to_be_visible(timeout=SLOW)
-    adapter = "WebGPU software, on the CPU" if K.webgpu_status().software else "WebGPU"
+    page.get_by_text(re.compile(r"Timing row_conv, (?!270)")).wait_for(timeout=4 * SLOW)
+    page.get_by_role("button", name="Cancel").click()  # the visitor's own batch is timed by now
+    expect(page.get_by_text("for 4,274 rows, kernels take")).to_be_visible(timeout=SLOW)
+    page.get_by_text("More charts").click()
+    adapter = "CPU (software adapter)" if K.webgpu_status().software else "GPU (wgpu)"
     for device in "CPU", adapter:
-        ticks = page.locator(".ytick").get_by_text(re.compile(f"^{device}, (ragged|padded|loop)"))
+        ticks = page.locator(".ytick").get_by_text(re.compile(f"^{re.escape(device)}, (ragged|padded|loop)"))
         expect(ticks.nth(2)).to_be_visible(timeout=SLOW)
     expect(page.locator(".lodviz-problem")).to_have_count(0)
 

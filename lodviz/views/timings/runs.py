@@ -38,13 +38,28 @@ def workloads(workload: K.timing.Workload, every_op: bool) -> list[K.timing.Work
 
 def time_the_server(
     batches: list[K.timing.Workload], torch: bool, software_gpu: bool
-) -> Iterator[K.timing.suite.RunProgress]:
+) -> Iterator[tuple[int, K.timing.suite.RunProgress]]:
     """A job. Its process is new, so it finds a driver that was installed after the server started."""
     bench = K.timing.Bench(K.timing.suite.SECONDS, torch, software_gpu)
     trials = K.timing.suite.plan(batches, batches[:1], limits.BENCHMARK_CELLS)
     if bench.adapter:
         trials += K.timing.targets.bandwidth_trials(bench.adapter.software, limits.BENCHMARK_CELLS)
-    yield from K.timing.suite.run(trials, bench)
+    for update in K.timing.suite.run(trials, bench):
+        # The server keeps every update, so each holds only its last case. `whole_record` joins them.
+        cases = update.record.cases
+        yield len(cases), update._replace(record=replace(update.record, cases=cases[-1:]))
+
+
+def whole_record(updates: list[tuple[int, K.timing.suite.RunProgress]]) -> K.timing.Record:
+    cases = {number: case for number, update in updates for case in update.record.cases}
+    return replace(updates[-1][1].record, cases=tuple(cases.values()))
+
+
+def compile_kernels() -> Iterator[None]:
+    """For the warm-up. A timing uses float32 kernels, and the pages compile only float64 ones."""
+    for op in "row_conv", "sequence_pool", "rnn", "gru", "lstm":
+        K.timing.browser.step(K.timing.Trial("size", K.timing.Workload(op, 2, 2, width=4), only=()))
+        yield
 
 
 def browser_step(batches: list[K.timing.Workload], software: bool, number: int) -> dict[str, Any]:

@@ -54,10 +54,12 @@ def test_measure_runs_a_job_and_shows_its_record(visitor):
     visitor.set("Timings.op", "lod_append").set("Timings.sequences", 2).set("Timings.mean_length", 2)
     job = visitor.click("job.timings.start").jobs["timings"]
     assert job.active and visitor.app.get("progress") and visitor.app.button(key="job.timings.start").disabled
-    while job.active and not (job.updates and job.updates[-1].record.select("toy")):
+    while job.active and not (job.updates and runs.whole_record(job.updates).select("toy")):
         job.touch()
         job.ended.wait(0.05)
     QUEUE.cancel(job)
+    assert max(len(update.record.cases) for _, update in job.updates) == 1
+    assert len(runs.whole_record(job.updates).select("main")[0].timings) == 8
     assert visitor.run().problems() == []
     assert visitor.widget("timings.record").value == "1. The server, lod_append"
     assert "padding takes" in words(visitor) and "not finished" in words(visitor)
@@ -139,8 +141,8 @@ def test_the_source_of_the_timed_kernels_is_at_hand(visitor):
 
 
 def test_a_browser_is_offered_only_the_operators_that_have_wgsl(visitor, visit):
-    assert not visitor.app.button(key="timings.browser").disabled
-    assert visitor.set("Timings.op", "mul").app.button(key="timings.browser").disabled
+    assert not visitor.app.button(key="job.browser.start").disabled
+    assert visitor.set("Timings.op", "mul").app.button(key="job.browser.start").disabled
     assert visit("Row_convolution").app.button(key="time").label == "Time it on my GPU"
     assert visit("Context_projection").app.button(key="time").label == "Time this batch"
 
