@@ -1,7 +1,7 @@
 """PyTorch's versions of the operators, to compare with. Imported only if it is installed."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 import torch
@@ -73,7 +73,8 @@ def layouts(op: str) -> tuple[Layout, ...]:
     """Ragged is a PackedSequence, one long convolution with zeros between the sequences, or embedding_bag."""
     ragged = op in (*RECURRENT, "row_conv", "sequence_conv", "sequence_pool")
     padded = op in RECURRENT or op in FORMS
-    return ("ragged",) * ragged + ("padded", "bucketed") * padded + ("loop",) * (op == "sequence_attention")
+    offered = {"ragged": ragged, "padded": padded, "bucketed": padded, "loop": op == "sequence_attention"}
+    return tuple(layout for layout in get_args(Layout) if offered[layout])
 
 
 def implementations(

@@ -19,7 +19,7 @@ def run_job(
     arguments: Mapping[str, Any],
     *,
     progress: Callable[[Any], tuple[float, str]],
-    results: Callable[[Job, list[Any], bool], None],
+    results: Callable[[Job, list[Any], bool], object],
 ) -> Job | None:
     """Draw a button that queues `function(**arguments)`, and then how the job is going.
 

@@ -206,7 +206,7 @@ def _time_the_server(scenario: Scenario, batches: list[K.timing.Workload]) -> No
         runs.time_the_server,
         {"batches": batches, "torch": scenario["torch"], "software_gpu": scenario["software_gpu"]},
         progress=lambda update: (update[1].fraction, f"Timing {update[1].next_variant}"),
-        results=lambda job, updates, done: [st.text(reason) for reason in updates[0][1].missing],
+        results=lambda job, updates, done: st.text("\n".join(updates[0][1].missing)),
     )
     if job and not job.active and len(job.updates) > 1:
         record, job.updates = runs.whole_record(job.updates), job.updates[:1]

@@ -127,7 +127,8 @@ def table(devices: list[Device]) -> View:
     ]
     rows = []
     for case, t in found[:_MOST_TABLE_ROWS]:
-        row = {"Batch": case.study, "Rows": case.rows, "Timed": _variant(record, t.backend, t.layout)}
+        row: dict[str, Any] = {"Batch": case.study, "Rows": case.rows}
+        row["Timed"] = _variant(record, t.backend, t.layout)
         for name, seconds in zip(_TABLE_TIMES, (t.median, t.low, t.high, t.kernel, t.launch, t.transfer)):
             row[f"{name}, ms"] = seconds and 1e3 * seconds
         moved = direction == "forward" and case.forward_bytes
