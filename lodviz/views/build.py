@@ -32,7 +32,7 @@ def measure(x: K.LoDTensor) -> dict[str, Any]:
     }
 
 
-def waste(run: Run) -> Stats:
+def _waste(run: Run) -> Stats:
     padded, padding = run.results["padded_rows"], run.results["padding_rows"]
     return Stats(
         {
@@ -43,7 +43,7 @@ def waste(run: Run) -> Stats:
     )
 
 
-def panel(scenario: Scenario, layout: Layout, title: str) -> Panel:
+def _panel(scenario: Scenario, layout: Layout, title: str) -> Panel:
     batch = scenario.batch
     return Panel(
         "x", batch.tensor, title, layout=layout, row_labels=batch.row_labels, col_labels=batch.col_labels
@@ -53,15 +53,15 @@ def panel(scenario: Scenario, layout: Layout, title: str) -> Panel:
 def view(scenario: Scenario) -> View:
     run = Run(measure, {"x": scenario.tensor})
     panels = [
-        panel(scenario, "nested", "Nested: as you think of it"),
-        panel(scenario, "flat", "Flat: as it is stored"),
-        panel(scenario, "padded", "Padded: the usual way"),
+        _panel(scenario, "nested", "Nested: as you think of it"),
+        _panel(scenario, "flat", "Flat: as it is stored"),
+        _panel(scenario, "padded", "Padded: the usual way"),
     ]
     figure = Figure([panels], columns=columns_for(scenario.tensor))
     picture, note = [figure, _levels(scenario.tensor.lod)], scenario.batch.note or None
     # How a file was understood is the first thing that its owner should check.
     blocks = [note, *picture] if scenario.source.kind == FILE else [*picture, note]
-    return View(*blocks, waste(run), _WHY, run=run)
+    return View(*blocks, _waste(run), _WHY, run=run)
 
 
 def _levels(lod: K.LoD) -> str:

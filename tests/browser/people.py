@@ -13,6 +13,7 @@ _WORDS = """[document.body.innerText,
 ].join("\\n")"""
 _IDLE = """document.documentElement.dataset.lodviz === "ready" &&
   !!document.querySelector('[data-test-script-state="notRunning"] .st-key-browser-address')"""
+_FOLLOW = "(url) => { history.pushState({}, '', url); dispatchEvent(new PopStateEvent('popstate')); }"
 
 
 def _field(label):
@@ -27,7 +28,7 @@ class Person:
         deadline = time.monotonic() + PATIENCE
         while not condition():
             assert time.monotonic() < deadline, f"At {self.url}:\n{self.value('document.body.innerText')}"
-            time.sleep(0.2)
+            time.sleep(0.1)
 
     def sees(self, *words, at=""):
         """Wait until the page is at rest, says these words, and has `at` in its address."""
@@ -81,6 +82,15 @@ class InChromium(Person):
         page.set_default_timeout(PATIENCE * 1000)
         self.page, self.open, self.value = page, page.goto, page.evaluate
         self.back, self.forward, self.reload = page.go_back, page.go_forward, page.reload
+
+    def follow(self, url):
+        """Open a link as Forward does, which is far quicker than loading the app again. The work stays."""
+        if not self.url.startswith(url[: url.index("/", len("http://"))]):
+            self.open(url)
+        else:
+            self.page.evaluate(_FOLLOW, f"{url}&unread")
+        self.until(lambda: "unread" not in self.url)  # the app has written the address
+        return self.sees()
 
     def edit(self, cell, text):
         self.page.locator(f'[data-cell="{cell}"]').first.dblclick()

@@ -61,10 +61,10 @@ def test_a_page_switch_is_one_entry_of_the_history_with_its_own_query(person, ap
     person.reload()
     assert person.sees("Build from", MY_SHAPE).url == build
     person.back()
-    person.sees("Build from", DEFAULT_SHAPE)
-    person.value("history.go(-2)")
-    person.until(lambda: person.url == start)
-    assert person.sees(DEFAULT_SHAPE).url == start
+    person.sees("Build from", "[[1, 2], [3, 4, 5], [6]]").back()
+    person.until(lambda: person.value("document.title").startswith("LoD reset"))
+    person.sees().back()
+    assert person.sees("Build from", DEFAULT_SHAPE).url == start
     person.value("history.go(4)")
     assert person.sees(MY_SHAPE, "Filter").url == convolution
     assert person.entries == entries + 4 and not person.problems

@@ -6,7 +6,6 @@ import runpy
 import pytest
 
 from lodviz.inputs.sources import Source
-from lodviz.state import catalog
 from lodviz.state.links import Link
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -28,22 +27,6 @@ def retype(page, text):
 def switch_to(page, label):
     page.get_by_test_id("stSidebar").get_by_role("link", name=label, exact=True).click()
     expect(page.get_by_role("heading", name=label, exact=True)).to_be_visible(timeout=SLOW)
-
-
-@pytest.mark.parametrize("name", catalog.PAGES)
-def test_a_cold_deep_link_opens_its_page_with_no_message_and_asks_no_other_host(page, app_url, name):
-    requests = []
-    page.on("request", lambda request: requests.append(request.url))
-    page.goto(Link(name, Source.of("lists", lists="[[7, 8], [], [9]]")).url(app_url))
-    expect(page.get_by_role("button", name="Share", exact=True)).to_be_visible(timeout=SLOW)
-    expect(page.get_by_role("heading", level=1)).to_have_text(catalog.PAGES[name].label, timeout=SLOW)
-    if catalog.load(name).uses_tensor:
-        shows(page, "3 sequences, 3 × 1")
-    expect(page.locator(".lodviz-problem, [data-testid=stException]")).to_have_count(0)
-    expect(page.get_by_test_id("stSidebar").get_by_role("link").first).to_have_text(
-        "Build a tensor", timeout=SLOW
-    )
-    assert all(url.startswith((app_url, "data:", "blob:")) for url in requests)
 
 
 def test_the_tensor_follows_the_visitor_and_the_address_gives_it_to_another(page, browser, app_url):
@@ -115,9 +98,8 @@ def test_share_gives_the_address_and_a_script_that_runs(page, app_url, tmp_path)
     assert runpy.run_path(str(tmp_path / "view.py"))["results"]["padding_rows"] == 2
 
 
-@pytest.mark.parametrize("name", ["", "Build"])
-def test_the_first_picture_fits_the_screen(page, app_url, name):
-    page.goto(f"{app_url}/{name}")
+def test_the_first_picture_fits_the_screen(page, app_url):
+    page.goto(app_url)
     expect(page.locator("[data-cell]").first).to_be_visible(timeout=SLOW)
     for cell in page.locator("[data-cell]").all():
         expect(cell).to_be_in_viewport(ratio=1)

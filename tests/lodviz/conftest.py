@@ -21,6 +21,9 @@ def warm_server(monkeypatch):
     finished.set()
     monkeypatch.setattr(warmup, "_finished", finished)
     monkeypatch.setattr(warmup, "start", lambda: None)
+    # Each new AppTest searches every installed package for components, which takes 0.2 s. Ours are inline.
+    search = "streamlit.components.v2.component_manager.BidiComponentManager.discover_and_register_components"
+    monkeypatch.setattr(search, lambda *_, **__: None)
 
 
 class Visitor:

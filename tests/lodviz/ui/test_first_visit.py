@@ -22,10 +22,13 @@ def open_page(name):
 """
 
 
-def test_no_opening_example_waits_for_a_compiler():
+def test_the_first_picture_waits_for_no_slow_import_and_no_page_for_a_compiler():
     run_python(
         OPEN
         + """
+open_page("Start")
+assert not {"numba", "pandas", "pyarrow", "scipy"} & sys.modules.keys()
+
 from numba.core.dispatcher import Dispatcher
 
 asked, compile = [], Dispatcher.compile
@@ -35,7 +38,3 @@ for name in catalog.PAGES:
     assert not asked, (name, asked)
 """
     )
-
-
-def test_the_first_picture_waits_for_no_slow_import():
-    run_python(OPEN + "open_page('Start'); assert not {'numba', 'pandas', 'scipy'} & sys.modules.keys()")

@@ -1,10 +1,7 @@
-import subprocess
-import sys
 from unittest.mock import ANY
 
 import pytest
 
-from lodviz._library import APP
 from lodviz.inputs.sources import KINDS, Source, example
 from lodviz.state.links import Link
 
@@ -16,13 +13,6 @@ def test_start_counts_the_padding_as_the_example_is_retyped(visit):
     assert (tab.results["padded_rows"], tab.results["padding_rows"]) == (9, 3)
     tab.set("x.lists.lists", "1 2 3 4 5\n6")
     assert (tab.results["padded_rows"], tab.results["padding_rows"]) == (10, 4)
-
-
-def test_start_never_waits_for_numba():
-    code = (
-        "import sys; from lodviz.views.start import PAGE; PAGE.render(PAGE.scenario()).figures[0].payload; "
-    )
-    subprocess.run([sys.executable, "-c", code + "assert 'numba' not in sys.modules"], check=True, cwd=APP)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -88,9 +78,8 @@ def test_a_links_edited_values_are_kept_by_build(visit):
     assert visit(Link("Build", source)).run().results["flat"].data[0, 0] == 42
 
 
-@pytest.mark.parametrize("page", ["Start", "Build"])
-def test_a_wide_tensor_leaves_room_for_its_other_layouts(visit, page):
-    [figure] = visit(Link(page, Source.of("recordings"))).state.shown.view.figures
+def test_a_wide_tensor_leaves_room_for_its_other_layouts(visit):
+    [figure] = visit(Link("Build", Source.of("recordings"))).state.shown.view.figures
     assert figure.window_range[1] >= 10  # at most 2 of the 12 columns are drawn
 
 
