@@ -32,11 +32,9 @@ def test_a_click_on_a_letter_chooses_its_sequence(page, app_url):
 @pytest.mark.parametrize("sequences", [50, 6000])
 def test_the_table_sorts_and_leads_to_a_sequence(page, app_url, sequences):
     source = Source.of("random", sequences=sequences, longest=9, width=1, values="normal")
-    opened(
-        page, app_url, Link("Row_convolution", source, {"filter": "1", "show": "forward", "upstream": "ones"})
-    )
+    opened(page, app_url, Link("Row_convolution", source, {"filter": "1", "show": "forward"}))
     x = source.batch.tensor
-    shares = [rows.sum() / x.data.sum() for rows in x]
+    shares = [(rows**2).sum() for rows in x]  # in proportion, since the upstream gradient is the result
     table = page.get_by_test_id("stDataFrame")
     table.scroll_into_view_if_needed()
     first_row = table.locator("tbody tr").first

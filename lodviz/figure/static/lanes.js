@@ -151,6 +151,7 @@ export class Lanes extends Picture {
       const wanted = !inSight || this.opens || this.open !== null || (view.opener && view.path.length === 1);
       this.open = wanted && this.#step(`cell ${place}`).slots ? place : null;
       this.opens = false;
+      this.asked ||= Boolean(wanted && place) && this.open === null; // a cell of another lane opens once Python has drawn it
       const [, name, col] = key.match(/^(.*)\[(?:\d+,)?(\d+)\]$/) ?? [];
       if (col && (this.about.kind === "simple" || !["x", "grad_x"].includes(name))) this.unit = Number(col);
       if (this.open !== null) this.#fill(this.open);
