@@ -23,16 +23,17 @@ Change = Callable[[Page, int], float]  # makes its nth change, and returns the m
 RECORDINGS = "x=recordings&seq=199&v=1"
 
 # The stage lives in a shadow root and Plotly draws by itself, so their text is compared at each frame.
-_STOPWATCH = """() => {
+_STOPWATCH = """(withCharts) => {
   const all = (selector) => [...document.querySelectorAll(`.st-key-picture ${selector}`)];
   const grids = () => all("div").flatMap((each) => each.shadowRoot?.querySelector(".stage") ?? []);
   const charts = () => all(".js-plotly-plot").filter((each) => each.querySelector(".main-svg"));
-  const pictures = () => [grids(), charts()].map((found) => found.map((each) => each.textContent).join());
+  const text = (found) => found.map((each) => each.textContent).join();
+  const pictures = () => [grids(), withCharts ? charts() : []].map(text);
   const before = pictures();
   window.repaint = new Promise((done, fail) => {
     const started = ({ timeStamp }) => {
       const look = () => {
-        const changed = pictures().every((text, kind) => !before[kind] || (text && text !== before[kind]));
+        const changed = pictures().every((now, kind) => !before[kind] || (now && now !== before[kind]));
         if (changed) requestAnimationFrame(() => done(performance.now() - timeStamp));
         else if (performance.now() - timeStamp > 60_000) fail(new Error("The picture did not change."));
         else requestAnimationFrame(look);
@@ -45,9 +46,9 @@ _STOPWATCH = """() => {
 }"""
 
 
-def timed(page: Page, action: Callable[[], None]) -> float:
+def timed(page: Page, action: Callable[[], None], with_charts: bool = False) -> float:
     page.wait_for_timeout(200)
-    page.evaluate(_STOPWATCH)
+    page.evaluate(_STOPWATCH, with_charts)
     action()
     return page.evaluate("window.repaint")
 
@@ -82,12 +83,12 @@ def in_field(setting: str, text: Callable[[int], str]) -> Change:
 def next_sequence(page: Page, turn: int) -> float:
     page.get_by_role("button", name="Next sequence").hover()
     page.mouse.down()
-    return timed(page, page.mouse.up)
+    return timed(page, page.mouse.up, with_charts=True)
 
 
 def by_number(page: Page, turn: int) -> float:
     page.get_by_role("textbox", name="Sequence number").fill(str(100 + 7 * turn))
-    return timed(page, lambda: page.keyboard.press("Enter"))
+    return timed(page, lambda: page.keyboard.press("Enter"), with_charts=True)
 
 
 # Each row of the table: an address, the change on the picture, and the same change in the earlier commit.
@@ -146,6 +147,7 @@ def compare(tabs: list[Page], changes: list[Change], turns: int) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--against", metavar="COMMIT", help="an earlier commit to time in the same run")
+    parser.add_argument("--only", default="", help="time the rows whose label has this text")
     parser.add_argument("--turns", type=int, default=9, help="changes timed for each row")
     parser.add_argument("--warm-up", type=float, default=60, help="seconds for the servers to compile")
     options = parser.parse_args()
@@ -166,6 +168,8 @@ def main() -> None:
         print(f"\n| Change | Median, ms | Slowest, ms | {options.against or 'Earlier'}, ms | Ratio |")
         print("| --- | ---: | ---: | ---: | ---: |")
         for label, (address, *changes) in CASES.items():
+            if options.only not in label:
+                continue
             for tab, url in zip(tabs, urls):
                 visit(tab, f"{url}/{address}")
             print(f"| {label} | {compare(tabs, changes, options.turns)}", flush=True)

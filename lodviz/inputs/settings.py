@@ -139,24 +139,6 @@ class Choice(Setting):
 
 
 @dataclass(frozen=True)
-class Choices(Setting):
-    """Any of the ids in `options`, each at most once, as a tuple."""
-
-    options: Mapping[str, str]
-
-    def read(self, entry: Any) -> tuple[str, ...]:
-        if not isinstance(entry, list | tuple) or len(set(entry) & set(self.options)) != len(entry):
-            raise self._refusal(entry, f"some of {', '.join(self.options)}, each at most once")
-        return tuple(entry)
-
-    def encode(self, entry: Any) -> str:
-        return ",".join(entry)
-
-    def decode(self, text: str) -> Any:
-        return text.split(",") if text else []
-
-
-@dataclass(frozen=True)
 class Text(Setting):
     """Typed text, and the function that reads it: `parse=typed.matrix`. Several `lines` make a box.
 
@@ -192,6 +174,6 @@ def fill(settings: Sequence[Setting], given: Mapping[str, Any]) -> tuple[dict[st
             values[setting.name] = setting.read(entries[setting.name])
         except K.Refusal as error:
             raise SettingError(setting.name, error.message) from error
-        if isinstance(setting, Choices | Real):  # equal choices and numbers must make equal scenarios
+        if isinstance(setting, Real):  # 2 and 2.0 must make the same link
             entries[setting.name] = values[setting.name]
     return entries, values

@@ -5,7 +5,7 @@ from typing import Any
 
 import streamlit as st
 
-from lodviz.inputs.settings import Choice, Choices, Real, Setting, Switch, Text, Whole
+from lodviz.inputs.settings import Choice, Real, Setting, Switch, Text, Whole
 from lodviz.ui import browser
 
 Container = Any  # what `st.container` returns; Streamlit has no public name for its class
@@ -83,15 +83,10 @@ def draw(owner: str, settings: Sequence[Setting]) -> dict[str, Container]:
         if setting.applies(current):
             key = f"{owner}.{setting.name}"
             with st.container(gap="xsmall", key=f"field-{key}"):
-                _widget(setting, help=setting.help, **bound(key, _for_widget(setting, current[setting.name])))
+                entry = float(current[setting.name]) if isinstance(setting, Real) else current[setting.name]
+                _widget(setting, help=setting.help, **bound(key, entry))
                 places[setting.name] = st.empty()
     return places
-
-
-def _for_widget(setting: Setting, entry: Any) -> Any:
-    return (
-        list(entry) if isinstance(setting, Choices) else float(entry) if isinstance(setting, Real) else entry
-    )
 
 
 def _widget(setting: Setting, **common: Any) -> None:
@@ -119,7 +114,5 @@ def _widget(setting: Setting, **common: Any) -> None:
                 horizontal=len(setting.options) == 2,  # a third would wrap onto a line of its own
                 **common,
             )
-        case Choices():
-            st.multiselect(label, list(setting.options), format_func=setting.options.__getitem__, **common)
         case _:
             raise NotImplementedError(f"{type(setting).__name__} has no widget.")

@@ -2,7 +2,7 @@
 
 from lodviz.figure import Run
 from lodviz.inputs.edited_numbers import EDITS
-from lodviz.inputs.settings import Choice, Choices, Real, SettingError, Switch, Text, Whole
+from lodviz.inputs.settings import Choice, Real, SettingError, Switch, Text, Whole
 from lodviz.state.page import Page
 from lodviz.state.scenario import Scenario
 from lodviz.views.blocks import Buttons, Code, Prose, Stats, Table, View
@@ -11,7 +11,6 @@ __all__ = [
     "EDITS",
     "Buttons",
     "Choice",
-    "Choices",
     "Code",
     "Page",
     "Prose",

@@ -116,7 +116,7 @@ def test_what_is_typed_into_a_field_that_is_about_to_change_counts(person, app_u
     person.sees(at="s.filter=9").shows(FILTER, "9")
 
 
-@pytest.mark.parametrize(("lane", "title"), [(197, "GP, step 4"), (199, "GR, step 4")])
+@pytest.mark.parametrize(("lane", "title"), [(197, "Sequence 197, step 4"), (199, "Sequence 199, step 4")])
 def test_a_cell_opens_though_another_lane_was_about_to_be_chosen(person, app_url, lane, title):
     settings = {"cell": "gru", "hidden": 2}
     opened(person, app_url, Link("Recurrent_unrolling", example("recordings"), settings, seq=199))

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lodviz.inputs.settings import Choice, Choices, Real, Switch, Text, Whole
+from lodviz.inputs.settings import Choice, Real, Switch, Text, Whole
 from lodviz.inputs.sources import EXAMPLES, KINDS, Source, example
 from lodviz.state import catalog, links
 from lodviz.state.links import Link, TooLargeForLink
@@ -48,7 +48,6 @@ def test_a_link_carries_the_tensor_the_cell_the_lesson_and_the_presenter_switch(
         (Real("r", "", 0.0, -1, 1), 0.1 + 0.2, "nan"),
         (Switch("s", "", False), True, "yes"),
         (Choice("c", "", "a", {"a": "A", "b": "B"}), "b", "B"),
-        (Choices("m", "", ("a",), {"a": "A", "b": "B"}), (), "a,a"),
         (Text("t", "", "", limit=5), "a&\n=", "123456"),
     ],
 )

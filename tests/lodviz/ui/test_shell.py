@@ -8,7 +8,7 @@ from lodviz.inputs.sources import example
 from lodviz.state import catalog
 from lodviz.state.links import Link
 from lodviz.ui.messages import FAULT
-from lodviz.views import Choice, Choices, Page, Real, Run, Switch, Text, View, Whole
+from lodviz.views import Choice, Page, Real, Run, Switch, Text, View, Whole
 
 
 def compute(x, scale):
@@ -27,7 +27,6 @@ PAGE = Page(
         Text("scale", "Scale", "2", typed.numbers),
         Real("rate", "Rate", 1, 0, 2, slider=True),
         Switch("flip", "Flip", False),
-        Choices("parts", "Parts", ("a",), {"a": "A", "b": "B"}),
     ],
 )
 
@@ -40,7 +39,7 @@ def stand_in_for_build(monkeypatch):
 
 
 def test_settings_survive_a_page_switch_and_a_link(visit):
-    entries = {"mode": "fancy", "count": 7, "scale": "3", "rate": 0.5, "flip": True, "parts": ["b", "a"]}
+    entries = {"mode": "fancy", "count": 7, "scale": "3", "rate": 0.5, "flip": True}
     tab = visit("Build")
     for name, entry in entries.items():
         tab.set(f"Build.{name}", entry)
