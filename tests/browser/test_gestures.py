@@ -8,6 +8,7 @@ import pytest
 from lodviz.inputs.sources import example
 from lodviz.state import links
 from lodviz.state.links import Link
+from tests.browser.people import InChromium
 
 pytestmark = pytest.mark.browser
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -21,15 +22,8 @@ class Hand:
         page.set_default_timeout(WAIT)
 
     def open(self, link):
-        """Only the first link loads the app. It follows the others as it follows Back, which is quicker."""
-        if self.page.url.startswith(self.url):
-            follow = "url => { history.pushState({}, '', url); dispatchEvent(new PopStateEvent('popstate')) }"
-            self.page.evaluate(follow, link.url(self.url) + "&unread")
-            self.page.wait_for_function("!location.search.includes('unread')")  # the app rewrites the address
-        else:
-            self.page.goto(link.url(self.url))
+        InChromium(self.page).follow(link.url(self.url))
         self.find("[data-test-script-state=notRunning] [data-cell]").first.wait_for()
-        self.find("html[data-lodviz=ready]").wait_for(state="attached")
         self.page.get_by_text("Present", exact=True).wait_for()
         return self
 

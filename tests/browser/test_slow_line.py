@@ -29,14 +29,17 @@ class OnASlowLine(InChromium):
         server.on_message(lambda message: (tab.send if self._held is None else self._held.append)(message))
 
     @contextmanager
-    def before_the_answer_to(self, action):
-        """The server has answered `action`, but the tab hears of it only after the block's request."""
+    def before_the_answer_to(self, action, queued=False):
+        """The server has answered `action`, but the tab hears of it only after the block's request.
+
+        The stage sends one action at a time, so a second one is `queued` and makes no request yet.
+        """
         self._held = []
         action()
         self.until(lambda: self.value("1") and any(b"browser-address" in message for message in self._held))
         requests, answer = self._requests, len(self._held)
         yield
-        self.until(lambda: self.value("1") and self._requests > requests)
+        self.until(lambda: self.value("1") and (queued or self._requests > requests))
         for _ in range(answer):
             self._tab.send(self._held.pop(0))
         self.page.wait_for_timeout(500)  # so that the stale answer is drawn, and not merged with the next
@@ -46,6 +49,14 @@ class OnASlowLine(InChromium):
 
     def present(self):
         self.page.get_by_text("Present", exact=True).click()
+
+    def next_sequence(self):
+        self.page.get_by_role("button", name="Next sequence").click()
+
+    def enter_on_stage(self, label, text):
+        """`enter` finds a field by XPath, which does not look into the stage's shadow root."""
+        self.page.get_by_role("textbox", name=label).fill(text)
+        self.page.keyboard.press("Enter")
 
     def shows(self, label, text):
         self.until(lambda: self.page.get_by_role("textbox", name=label).input_value() == text)
@@ -64,11 +75,11 @@ def opened(person, app_url, link):
 
 def test_the_number_box_does_not_take_back_a_choice_and_its_old_number_can_be_typed(person, app_url):
     opened(person, app_url, Link("Row_convolution", example("recordings"), seq=199))
-    with person.before_the_answer_to(lambda: person.click("Next sequence")):
+    with person.before_the_answer_to(person.next_sequence):
         person.present()
     assert "seq=200&" in person.sees(at="present=1").url
     person.shows("Sequence number", "200")
-    person.enter("Sequence number", "199")
+    person.enter_on_stage("Sequence number", "199")
     person.sees(at="seq=199&")
 
 
@@ -80,7 +91,7 @@ def test_an_id_is_looked_for_once(person, app_url, tmp_path):
     person.sees("tells the sequences apart").choose("Role of id", "Id")
     person.sees("2 sequences, 4 × 1").click("Row convolution")
     person.sees(at="s.filter")
-    with person.before_the_answer_to(lambda: person.enter("Sequence id", "ann")):
+    with person.before_the_answer_to(lambda: person.enter_on_stage("Sequence id", "ann")):
         person.present()
     assert "seq=0&" in person.sees(at="present=1").url
     person.shows("Sequence id", "")
@@ -91,7 +102,7 @@ def test_a_field_does_not_take_back_the_back_button(person, app_url):
     person.enter(FILTER, "7")
     person.sees(at="s.filter=7")
     with person.before_the_answer_to(person.back):
-        person.click("Next sequence")
+        person.next_sequence()
     assert "s.filter=5&" in person.sees(at="seq=0").url
     person.shows(FILTER, "5")
     person.enter(FILTER, "7")
@@ -103,7 +114,7 @@ def test_the_presenters_switch_does_not_take_back_the_back_button(person, app_ur
     person.present()
     person.sees(at="present=1")
     with person.before_the_answer_to(person.back):
-        person.click("Next sequence")
+        person.next_sequence()
     assert "present" not in person.sees(at="seq=0").url
 
 
@@ -122,6 +133,6 @@ def test_a_cell_opens_though_another_lane_was_about_to_be_chosen(person, app_url
     opened(person, app_url, Link("Recurrent_unrolling", example("recordings"), settings, seq=199))
     find = person.page.locator
     band = find('[data-lane="196"] .band')
-    with person.before_the_answer_to(lambda: band.click(position={"x": 300, "y": 2})):
+    with person.before_the_answer_to(lambda: band.click(position={"x": 300, "y": 2}), queued=True):
         find(f'[data-lane="{lane}"] .state').nth(4).click()
     person.sees(title, at=f"seq={lane}").until(lambda: find(".pinned [data-operand]").count() == 4)
