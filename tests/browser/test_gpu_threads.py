@@ -18,6 +18,8 @@ def test_a_thread_lights_what_it_reads_and_writes_without_asking_the_server(page
     page.goto(Link("GPU_threads").url(app_url))
     line = page.locator("[data-test-script-state=notRunning] .lodviz .line")
     expect(line).to_contain_text("Each circle is a thread", timeout=60_000)
+    # Streamlit loads the controls last, and that moves the picture under the pointer.
+    expect(page.get_by_test_id("stSkeleton")).to_have_count(0, timeout=60_000)
     expect(line).to_be_in_viewport(ratio=1)
     assert sent
     sent.clear()
@@ -34,6 +36,7 @@ def test_a_thread_lights_what_it_reads_and_writes_without_asking_the_server(page
     page.keyboard.press("ArrowDown")
     expect(line).to_contain_text("Thread 17 of block 0 is idle")
     assert lit(page, "read") == lit(page, "fed") == []
+    page.keyboard.press("Tab")  # each drawing has one stop: first the rows that the ragged launch writes
     page.keyboard.press("Tab")
     page.keyboard.press("ArrowRight")
     page.keyboard.press("ArrowRight")
