@@ -6,7 +6,7 @@ import numpy as np
 
 from lodviz import kernels as K
 from lodviz.inputs.readers.masks import hold_filler
-from lodviz.inputs.readers.names import BOUNDARIES, usual_role
+from lodviz.inputs.readers.names import BOUNDARIES, ID_NAME, usual_role
 from lodviz.inputs.readers.numbers import is_whole
 from lodviz.inputs.readers.roles import Roles
 from lodviz.inputs.readers.steps import Steps
@@ -73,7 +73,7 @@ def _looks_like_boundaries(roles: Roles, steps: Steps, i: int) -> bool:
     if i == roles.main():
         return False
     if i not in roles.cells.lists:
-        return _removes_filler(roles, steps, i)
+        return _removes_filler(roles, steps, i) or _reaches_full_length(roles, steps, i)
     if i not in steps:
         forms = list(_PER_SEQUENCE)
     elif steps.cells.kinds[i] == "numbers" and steps[i].size and steps[i].min() <= 1 < steps[i].max():
@@ -82,6 +82,15 @@ def _looks_like_boundaries(roles: Roles, steps: Steps, i: int) -> bool:
         forms = ["positions"]
     cuts = (_cut(roles, steps, i, form) for form in forms)
     return any(cut and steps.lod.sequences < cut.lod.sequences <= 0.7 * cut.lod.rows for cut in cuts)
+
+
+def _reaches_full_length(roles: Roles, steps: Steps, i: int) -> bool:
+    """Whether numbers could be the lengths of a batch that is padded to its longest, with any filler."""
+    is_id = ID_NAME.fullmatch(roles.cells.table.names[i])
+    if is_id or not steps.are_equally_long or (real := _within_length(roles, steps, i)) is None:
+        return False
+    lengths = steps.counts(real)
+    return 0 < lengths.min() < lengths.max() == steps.lod.lengths[0] and (np.diff(lengths) != 1).any()
 
 
 def _removes_filler(roles: Roles, steps: Steps, i: int) -> bool:

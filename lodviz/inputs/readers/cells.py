@@ -96,7 +96,7 @@ class FileCells:
         if self.kinds[i] == "numbers":
             return [self[i].astype(np.int64) if self[i].dtype.kind in "bu" else self[i]]
         column = lists.unnested(self.table.columns[i])[1]
-        if self.kinds[i] == "dates":
+        if self.kinds[i] == "dates" or matches(as_text(column), dates.MONTH).all():
             return dates.sort_keys(column)
         return [numbers.parse(pc.replace_substring_regex(as_text(column), r"^\D*(\d+)\D*$", r"\1"))]
 

@@ -7,13 +7,13 @@ import pyarrow.compute as pc
 from lodviz.inputs.readers.numbers import as_text, matches
 from lodviz.inputs.readers.table import ArrowArray
 
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _YEAR_FIRST = r"(\d{4})[-/.年년] ?(\d\d?)[-/.月월] ?(\d\d?)[日일.]?"
 _YEAR_LAST = r"(\d\d?[-/.]\d\d?[-/.])"
 _PART_OF_YEAR = r"(\d{4})[- ]?[QW](\d\d?)"
 DATE = (
     rf"({_YEAR_FIRST}|{_YEAR_LAST}\d\d(\d\d)?|\d{{4}}[-/]\d\d)([ T].*)?|{_PART_OF_YEAR}|\d\d?:\d\d.*"
-    rf"|(\w+, )?(\d\d?[- ]{_MONTH}|{_MONTH}( \d\d?,?)?)[- ]\d\d.*"
+    rf"|(\w+, )?(\d\d?[- ]{MONTH}|{MONTH}( \d\d?,?)?)[- ]\d\d.*"
     r"|\d\d?\.?[- ](de )?\pL{3,}\.?[- ](de )?(19|20)\d\d.*"  # a month's name in another language
 )
 
@@ -30,6 +30,8 @@ def sort_keys(column: ArrowArray) -> list[np.ndarray]:
         return [
             np.array([100 * int(text[:4]) + int(text[4:].strip("- QWqw")) for text in texts.tolist()])[rows]
         ]
+    if matches(texts, MONTH).all():  # the pattern lists the months in order
+        return [np.array([MONTH.index(text[:3].lower()) for text in texts.tolist()])[rows]]
     texts = pc.replace_substring_regex(texts, f"^{_YEAR_FIRST}", r"\1-\2-\3")
     for years, century in (r"[0-6]\d", 20), (r"[7-9]\d", 19):
         texts = pc.replace_substring_regex(texts, rf"^{_YEAR_LAST}({years})\b", rf"\1{century}\2")

@@ -7,7 +7,7 @@ from lodviz.inputs.readers.request import folded
 
 USUAL_NAMES = {
     "order": "step timestep time_step t ts time time_s time_ms event_time timestamp created_at frame index "
-    "order visit date datetime year month week day hour",
+    "order visit date datetime year month week day hour zeit schritt время шаг 时间 時間 時刻 시간",
     "mask": "mask attention_mask attn_mask input_mask",
     "padding": "padding_mask pad_mask key_padding_mask src_key_padding_mask tgt_key_padding_mask is_pad",
     "lengths": "length len seq_len seq_length seqlen sequence_length input_length row_length doc_len",

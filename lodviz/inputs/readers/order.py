@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from lodviz import kernels as K
-from lodviz.inputs.readers.numbers import is_whole
+from lodviz.inputs.readers.numbers import as_text, codes_of, is_whole
 from lodviz.inputs.readers.roles import Roles
 from lodviz.inputs.readers.steps import Steps
 
@@ -33,6 +33,8 @@ def in_order(roles: Roles, steps: Steps) -> Steps:
         if cells.request.order is None and cells.kinds[i] == "dates" and unread.any() and steps.inside.any():
             where = cells.table.place(steps.row_of(int(unread.argmax()))).lower()
             roles.ask(i, f"may give the order of the steps, but {where} has no date like 2024-02-01", keep)
+        if cells.request.order is None and unread.any() and _words_change_order(steps, i):
+            roles.ask(i, "may give the order of the steps, and its words are not in one order", keep)
         if (rises != steps.inside).any():
             is_settled |= rises
         if i in roles.values and not (roles.usual[i] == "order" and rises.any() and not back.any()):
@@ -56,6 +58,13 @@ def _sorted(steps: Steps, columns: list[int]) -> Steps:
     if (day_first != month_first).any():
         raise K.InputError("The dates sort differently if the day or the month is first. Write 2024-02-01.")
     return replace(steps, index=steps.stored_at(day_first))
+
+
+def _words_change_order(steps: Steps, i: int) -> bool:
+    """Whether words such as "before" and "after" come in one order here, and in another there."""
+    if steps.cells.kinds[i] != "text" or i in steps.cells.lists:
+        return False
+    return bool(steps.goes_back(codes_of(as_text(steps.cells.table.columns[i]))[steps.index]).any())
 
 
 def _may_be_time(roles: Roles, steps: Steps, i: int) -> bool:
@@ -85,8 +94,9 @@ def _are_dates(x: np.ndarray) -> bool:
 def _count_steps(steps: Steps, x: np.ndarray) -> bool:
     """Whether numbers rise through each sequence as a clock does, once they are sorted."""
     lod, pairs, back = steps.lod, steps.inside.sum(), steps.goes_back(x).sum()
-    if pairs >= 20 and steps.goes_back(-x).sum() == pairs and (np.diff(x) < 0).any():
-        return True  # they always rise, and start again in another sequence
+    rises, changes = steps.goes_back(-x).sum(), np.diff(x)
+    if 20 <= pairs == rises + back and max(rises, back) >= 0.9 * pairs and changes.min() < 0 < changes.max():
+        return True  # they nearly always go one way, and start again in another sequence
     if lod.sequences > 2 and pairs > 2 and not is_whole(x) and (steps.counts(x == 0) == 1).all():
         return True  # each sequence has one time 0
     at = lod.lengths.argmax()

@@ -373,3 +373,36 @@ def test_the_manual_has_the_codes_table_of_usual_names():
     manual = (ROOT / "docs/formats.md").read_text("utf-8").partition("| Role |")[2].partition("\n\n")[0]
     rows = re.findall(r"^\| (\w[\w ]*) \| (`.*?`) \|", manual, re.MULTILINE)
     assert {role.lower(): names.replace("`", "") for role, names in rows} == USUAL_NAMES
+
+
+def test_names_of_months_give_an_order(read):
+    table = STEPS | {"month": ["Feb", "April", "Aug", "Jan", "Mar", "Dec"]}
+    assert lists(read("a.csv", WRITERS["a.csv"](table), by="id")) == SEQUENCES
+    with pytest.raises(ValueError, match="'month' may give the order") as error:
+        read("a.csv", WRITERS["a.csv"](shuffled(table)), by="id")
+    assert lists(answers(error)[0]) == SEQUENCES
+
+
+def test_words_that_come_in_different_orders_are_refused(read):
+    table = STEPS | {"visit": ["before", "during", "after", "before", "before", "after"]}
+    assert lists(read("a.csv", WRITERS["a.csv"](table), by="id")) == SEQUENCES
+    table["visit"][4:] = "after", "before"
+    with pytest.raises(ValueError, match="'visit' may give the order"):
+        read("a.csv", WRITERS["a.csv"](table), by="id")
+
+
+@pytest.mark.parametrize("steps", [np.s_[::-1], np.r_[1, 0, 2:15]], ids=["newest first", "one swap"])
+def test_irregular_times_under_any_name_are_noticed(read, steps):
+    rng = np.random.default_rng(0)
+    times = rng.uniform(0.1, 9, (2, 15)).cumsum(axis=1)[:, steps].ravel().round(2)
+    table = {"id": list("p" * 15 + "q" * 15), "aika": times.tolist(), "v": rng.normal(size=30).tolist()}
+    with pytest.raises(ValueError, match="'aika' may give the order"):
+        read("a.csv", WRITERS["a.csv"](table), by="id", columns="v")
+
+
+@pytest.mark.parametrize("name", RECORDS)
+def test_lengths_under_any_name_are_noticed_whatever_fills_the_padding(read, name):
+    table = {"items": [[41, 17, 93], [58, 12, 5], [26, 70, 9]], "pituus": [3, 1, 2]}
+    with pytest.raises(ValueError, match="'pituus' may say where") as error:
+        read(name, WRITERS[name](table), columns="items")
+    assert lists(answers(error)[0]) == TOKENS
