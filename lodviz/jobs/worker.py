@@ -26,8 +26,11 @@ def main() -> None:
     os.dup2(2, 1)  # the job's prints go to stderr, so they cannot damage the pickles
 
     def send(kind: str, content: Any) -> None:
-        channel.write(pickle.dumps((kind, content)))
-        channel.flush()
+        try:
+            channel.write(pickle.dumps((kind, content)))
+            channel.flush()
+        except OSError:  # the server has ended
+            os._exit(1)
 
     try:
         function, arguments = pickle.load(sys.stdin.buffer)

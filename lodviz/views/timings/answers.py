@@ -12,7 +12,7 @@ from lodviz.views.timings.details import COLOURS, time_axis
 from lodviz.views.timings.devices import Curve, Device
 
 _duration = K.timing.report.duration
-_LEGEND = {"xref": "container", "x": 1, "xanchor": "right"}  # it may be wider than the bars
+_LEGEND = {"x": 1.001, "xanchor": "right"}  # Past 1, Plotly lets it be wider than the plot.
 _NO_GPU = "This run timed no GPU. Press **Time it on my GPU**."
 
 
@@ -24,8 +24,8 @@ def _bars(rows: list[str], series: dict[str, tuple[str, list[float], list[float]
         chart.add_bar(y=rows, x=lengths, text=times, name=name, marker_color=colour, orientation="h")
     chart.update_traces(hovertemplate="%{text}", textangle=0, textposition="inside")
     chart.update_yaxes(autorange="reversed").update_xaxes(visible=False)
-    chart.update_layout(uniformtext={"minsize": 11, "mode": "hide"})
-    return style_chart(chart, height=50 + 46 * len(rows)).update_layout(legend=_LEGEND)
+    chart.update_layout(uniformtext={"minsize": 10, "mode": "hide"})
+    return style_chart(chart, height=50 + 54 * len(rows)).update_layout(legend=_LEGEND)
 
 
 def _ragged_and_padded(device: Device) -> tuple[K.timing.Case, float, float] | None:
@@ -103,7 +103,7 @@ def size_chart(devices: list[Device]) -> go.Figure:
     chart.update_traces(mode="lines+markers", hovertemplate="%{x:,} rows: %{hovertext}")
     chart.update_xaxes(type="log", dtick=1, title_text="rows in the batch", title_standoff=4)
     chart.update_yaxes(time_axis([time for trace in chart.data for time in trace.y]))
-    return style_chart(chart, height=240).update_layout(showlegend=True)
+    return style_chart(chart, height=240).update_layout(showlegend=True, legend=_LEGEND)
 
 
 def _parts(device: Device) -> dict[int, dict[str, float]]:
@@ -130,7 +130,7 @@ def parts_sentence(device: Device) -> str | None:
         and (share := K.timing.targets.share_of_copy(device.record, case, device.backend))
     }
     if shares:
-        words += f" Share of its copy bandwidth on a large batch: {' and '.join(sorted(shares.values()))}."
+        words += f" Share of copy bandwidth on the largest batch: {' and '.join(sorted(shares.values()))}."
     return words
 
 
