@@ -65,7 +65,7 @@ def _lines(text: str) -> list[list[Any]]:
     lines: list[list[Any]] = [[]]
     # For each open bracket: the token that opened it and the items so far.
     opened: list[tuple[str, list[Any]]] = []
-    previous = "\n"
+    previous, may_be_pasted = "\n", "[" in text or "(" in text
     for token in _TOKEN.findall(text):
         items = opened[-1][1] if opened else lines[-1]
         if token[-1] in _CLOSER:
@@ -86,7 +86,7 @@ def _lines(text: str) -> list[list[Any]]:
             if not opened:
                 lines.append([])
         elif token != ",":
-            items.append(_number(token))
+            items.append(_number(token, may_be_pasted))
         elif previous == "," or not items:
             raise K.InputError("A number is missing before a comma. Add the number or remove the comma.")
         previous = token
@@ -95,14 +95,14 @@ def _lines(text: str) -> list[list[Any]]:
     return lines
 
 
-def _number(token: str) -> float:
+def _number(token: str, may_be_pasted: bool) -> float:
     shown = repr(token if len(token) <= 30 else token[:30] + "…")
     if token.lower() in ("true", "false"):
         return float(token.lower() == "true")
     if not _NUMBER.fullmatch(token):
+        paste = " From a program, paste one array or list of lists, as print(x.tolist()) gives it."
         raise K.InputError(
-            f"{shown} is not a number. Write numbers like 3, -0.5 or 1e-3. "
-            "From a program, paste one array or list of lists, as print(x.tolist()) gives it."
+            f"{shown} is not a number. Write numbers like 3, -0.5 or 1e-3." + paste * may_be_pasted
         )
     if re.match(r"0\d", token):
         raise K.InputError(
