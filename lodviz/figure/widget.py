@@ -113,5 +113,5 @@ class EditableFigure(anywidget.AnyWidget):
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
         """A viewer with no kernel shows the plain figure."""
-        data, metadata = super()._repr_mimebundle_(**options)
+        data, metadata = super()._repr_mimebundle_(**options) or ({}, {})
         return data | {"text/html": self.figure.replace(editable={})._repr_html_()}, metadata

@@ -104,7 +104,9 @@ def draw_strip(name: str, lod: K.LoD, seq: int | None) -> Drawing:
     rows = range(first, min(first + STRIP_ROWS, lod.rows))
     pitch, pill = min(STRIP_WIDTH / max(len(rows), 1), 64), pill_width(rows.stop)
     canvas.label(2, 16, title := f"offsets of {name}", 13, "start")
-    x, boundaries, gaps = text_width(title, 13) + pill / 2 + 10, {}, {}
+    x = text_width(title, 13) + pill / 2 + 10
+    boundaries: dict[int, float] = {}
+    gaps: dict[int, float] = {}
     for branch in outline([offsets], rows):
         width = max(pitch * len(branch.rows), pill + 12)
         gaps |= {row: x + width * at / len(branch.rows) for at, row in enumerate(branch.rows)}
