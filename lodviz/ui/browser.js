@@ -56,6 +56,7 @@ function writeAddress({ page, query, replace }) {
 addEventListener("popstate", () => {
   written = "";
   state.visits += 1;
+  delete document.documentElement.dataset.lodviz;
   report();
 });
 
@@ -214,9 +215,11 @@ function endRun(data) {
     state.saved = Math.max(state.saved, number);
   }
   // An answer from before Back was pressed must not write over the address that Back brought.
-  if (data.address && data.visits === state.visits) writeAddress(data.address);
+  if (data.address && data.visits === state.visits) {
+    writeAddress(data.address);
+    document.documentElement.dataset.lodviz = "ready";
+  }
   release();
-  document.documentElement.dataset.lodviz = "ready";
 }
 
 /** @param {Record<string, string>} texts */
