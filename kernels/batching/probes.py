@@ -225,8 +225,8 @@ class Tester:
             data, offsets = replace(layout, left=left).cut(run.outputs[name], run.x.lod)
             return data[offsets[at] : offsets[at + 1]]
 
-        first_rows_stay = np.array_equal(*(rows(each, False)[: self.more_rows] for each in (run, changed)))
-        return first_rows_stay and not np.array_equal(rows(run, True), rows(changed, True))
+        before, after = (rows(each, False)[: self.more_rows] for each in (run, changed))
+        return np.array_equal(before, after) and not np.array_equal(rows(run, True), rows(changed, True))
 
     def freeze(self) -> None:
         """Keep to the present layouts, so that runs which differ go on differing."""

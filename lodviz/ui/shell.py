@@ -125,7 +125,7 @@ def _update(
     try:
         scenario = replace(page.scenario(now.source, **entries), seq=now.seq if page.by_sequence else None)
         picture.update(now, page, before, scenario)
-        return now.shown and now.shown.scenario
+        return now.shown.scenario if now.shown else None
     except Exception as error:
         now.refused = True
         # Keep the last picture only if it shows the same tensor.

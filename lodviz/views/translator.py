@@ -60,6 +60,7 @@ def translate(values: np.ndarray, source: str, target: str, options: dict[str, A
 
 def view(scenario: Scenario) -> View:
     source, target = scenario["source"], scenario["target"]
+    options: dict[str, Any]
     if from_tensor := source == "tensor":
         source, values, options = "offsets", scenario.tensor.lod.offsets, {}
     elif isinstance(pasted := scenario[source], K.LoD):

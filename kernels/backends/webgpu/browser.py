@@ -46,7 +46,7 @@ def browser_plan(
         check_limits(launch, MOST_BYTES)
         for name, array in launch.arrays.items():
             if identity(array) not in buffers:
-                buffer = buffers[identity(array)] = {"cells": array.size}
+                buffer = buffers.setdefault(identity(array), {"cells": array.size})
                 if name in launch.reads and isinstance(array, np.ndarray) and array.size:
                     buffer |= seeds.get(identity(array)) or {"data": _packed(array)}
     for array in results.values():  # an empty result is in no launch
