@@ -51,7 +51,7 @@ def test_a_page_switch_is_one_entry_of_the_history_with_its_own_query(person, ap
     person.sees(at="/LoD_reset?").click("Build a tensor")
     person.sees("Build from", at="/Build?")
     person.enter("Sequences", "[[41], [42, 43]]")
-    build = person.sees(MY_SHAPE, at="41").url
+    build = person.sees(MY_SHAPE, at="%5B41").url
     person.click("Row convolution")
     convolution = person.sees(MY_SHAPE, at="s.filter").url
     assert person.entries == entries + 4
@@ -119,7 +119,7 @@ def test_a_lesson_reloaded_still_gives_the_tensor_back_and_stays_done(person, ap
     person.sees(at="/Lessons?").click("Start lesson 2")
     person.sees("1 of 7", DEFAULT_SHAPE, at="lesson=row-conv.1").reload()
     person.sees("1 of 7").click("Leave")
-    person.sees(MY_SHAPE, at="41").back()
+    person.sees(MY_SHAPE, at="%5B41").back()
     person.sees("1 of 7", DEFAULT_SHAPE).click("Guided lessons")
     person.sees("Continue lesson 2", at="/Lessons?v=1").reload()
     person.sees("Continue lesson 2", "1 of 7 steps done", at="/Lessons?v=1").click("Build a tensor")

@@ -62,7 +62,7 @@ def test_edits_made_while_the_line_is_cut_are_kept(person, app_url, seconds):
     with Relay(app_url) as network:
         person.open(Link("Row_convolution", Source.of("lists", lists="[[41], [42, 43]]")).url(network.url))
         person.sees(MY_SHAPE, at="s.filter").edit("x[0,0]", "50")
-        person.sees(at="50")
+        person.sees(at="%5B50")
 
         network.cut()
         person.enter(FILTER, "7")
@@ -70,7 +70,7 @@ def test_edits_made_while_the_line_is_cut_are_kept(person, app_url, seconds):
         time.sleep(seconds)
         network.mend()
         person.sees("350", "420", at="s.filter=7")
-        assert "60" in person.sees(at="50").url and not person.problems
+        assert "60%5D" in person.sees(at="%5B50").url and not person.problems
         person.enter(FILTER, "3")
         person.sees("180", at="s.filter=3")
 

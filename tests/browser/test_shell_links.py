@@ -34,7 +34,7 @@ def test_the_tensor_follows_the_visitor_and_the_address_gives_it_to_another(page
     retype(page, "41 42\n43 44 45 46 47")
     shows(page, "2 sequences, 7 × 1")
     switch_to(page, "Row convolution")
-    page.wait_for_url(re.compile("41"))
+    page.wait_for_url(re.compile("lists=41"))
     switch_to(page, "Build a tensor")
     expect(page.get_by_role("textbox", name="Sequences")).to_have_value("41 42\n43 44 45 46 47")
     page.wait_for_url(re.compile("Build.*41"))
@@ -63,12 +63,12 @@ def test_an_example_chosen_where_the_fields_are_hidden_fills_them(page, app_url)
 def test_back_undoes_an_edit(page, app_url):
     page.goto(f"{app_url}/Build")
     retype(page, "41 42")
-    page.wait_for_url(re.compile("41"))
+    page.wait_for_url(re.compile("lists=41"))
     retype(page, "51 52 53")
-    page.wait_for_url(re.compile("51"))
+    page.wait_for_url(re.compile("lists=51"))
     shows(page, "1 sequence, 3 × 1")
     page.go_back()
-    expect(page.get_by_role("textbox", name="Sequences")).to_have_value("41 42", timeout=SLOW)
+    expect(page.get_by_role("textbox", name="Sequences").first).to_have_value("41 42", timeout=SLOW)
 
 
 def test_bad_text_is_quoted_literally_and_the_picture_stays(page, app_url):
