@@ -40,7 +40,9 @@ def browser_plan(
 
     An array is sent if a launch reads it before any writes it, unless it is one of `made_there`.
     """
-    seeds = {identity(each.values): {"seed": each.seed, "scale": each.scale} for each in made_there}
+    seeds: dict[Hashable, dict[str, Any]] = {
+        identity(each.values): {"seed": each.seed, "scale": each.scale} for each in made_there
+    }
     buffers: dict[Hashable, dict[str, Any]] = {}
     for launch in launches:
         check_limits(launch, MOST_BYTES)
