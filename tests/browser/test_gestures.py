@@ -52,7 +52,8 @@ class Hand:
         expect(cells).to_have_text(numbers.split(), timeout=WAIT)
 
     def field(self, label, text):
-        expect(self.page.get_by_role("textbox", name=label, exact=True)).to_have_value(text, timeout=WAIT)
+        field = self.page.get_by_role("textbox", name=label, exact=True).first  # a stale one may follow
+        expect(field).to_have_value(text, timeout=WAIT)
 
     def link(self, holding):
         expect(self.page).to_have_url(re.compile(holding), timeout=WAIT)

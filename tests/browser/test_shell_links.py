@@ -36,7 +36,7 @@ def test_the_tensor_follows_the_visitor_and_the_address_gives_it_to_another(page
     switch_to(page, "Row convolution")
     page.wait_for_url(re.compile("lists=41"))
     switch_to(page, "Build a tensor")
-    expect(page.get_by_role("textbox", name="Sequences")).to_have_value("41 42\n43 44 45 46 47")
+    expect(page.get_by_role("textbox", name="Sequences").first).to_have_value("41 42\n43 44 45 46 47")
     page.wait_for_url(re.compile("Build.*41"))
     with browser.new_context() as context:
         other = context.new_page()

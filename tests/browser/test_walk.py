@@ -50,7 +50,7 @@ def test_typed_sequences_go_through_the_three_operators(page, app_url):
     switch_to(page, "LoD reset")
     enter(page, "offsets", "0 4 9")
     expect(page.locator(".lodviz-problem")).to_contain_text("ends at 9, but x has 5 rows", timeout=SLOW)
-    expect(page.get_by_role("textbox", name="offsets")).to_have_value("0 4 9")
+    expect(page.get_by_role("textbox", name="offsets").first).to_have_value("0 4 9")
     enter(page, "offsets", "0 4 5")
     expect(page.locator(".lodviz-problem")).to_have_count(0, timeout=SLOW)
     expect(page.locator("[data-cell]", has_text="43").first).to_be_visible()  # row 2 now reads row 3
@@ -66,7 +66,7 @@ def test_the_main_pages_are_one_click_from_the_first_and_the_sequences_stay_in_t
     expect(page.locator(".st-key-pages a:visible")).to_have_text(["Build a tensor", *main], timeout=SLOW)
     switch_to(page, "LoD reset")
     switch_to(page, "Build a tensor")
-    expect(page.get_by_role("textbox", name="Sequences")).to_have_value("1 2 3\n4 5")
+    expect(page.get_by_role("textbox", name="Sequences").first).to_have_value("1 2 3\n4 5")
 
 
 @pytest.mark.webgpu
@@ -78,8 +78,8 @@ def test_the_recordings_go_through_the_three_operators_and_are_timed_on_cpu_and_
 
     switch_to(page, "Row convolution")
     x = Source.of("recordings").batch.tensor
-    expected = K.row_conv(x, np.repeat([[1.0], [10.0]], 12, axis=1)).data[14, 0]
-    shown = cell(page, "out[14,0]").text_content(timeout=SLOW)
+    expected = K.row_conv(x, np.repeat([[1.0], [10.0]], 12, axis=1)).data[5, 0]
+    shown = cell(page, "out[5,0]").text_content(timeout=SLOW)
     assert float(shown.replace("−", "-")) == pytest.approx(expected, rel=0.01)
 
     for label in "LoD reset", "Recurrent unrolling":
