@@ -24,7 +24,9 @@ def main() -> None:
             page.locator(".js-plotly-plot .subplot").first.wait_for()
             start = time.perf_counter()
             page.get_by_role("button", name="Time it on my GPU").click()
-            page.wait_for_function("document.querySelector('.ytick')?.textContent.includes('Browser')")
+            page.wait_for_function(
+                "[...document.querySelectorAll('.ytick')].some((tick) => /Browser/.test(tick.textContent))"
+            )
             first = time.perf_counter() - start
             page.get_by_text("Finished.", exact=True).wait_for()
             print(f"| `{op}` | {first:.1f} | {time.perf_counter() - start:.1f} |", flush=True)
