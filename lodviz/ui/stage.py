@@ -55,7 +55,7 @@ def _stage(key: str, mounted: _Mounted) -> None:
             if not (mounted.figure or page_is_stale):
                 st.rerun()
         data = answer(mounted.figure) if mounted.figure else picture.answer_for(now, mounted.index)
-        data |= done | {"connection": connection, "page_is_stale": page_is_stale}
+        data |= done | {"key": key, "connection": connection, "page_is_stale": page_is_stale}
         if data["chooser"] and action.get("direction") and not page_is_stale:
             data["upcoming"] = picture.upcoming(now, mounted.index, action["direction"])
         # A list, because Streamlit would import pandas to see whether a dict holds a data frame.
