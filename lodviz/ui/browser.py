@@ -106,10 +106,6 @@ def connection() -> Connection:
     return st.session_state["connection"]
 
 
-def connection_id() -> str:
-    return connection().id
-
-
 def is_real() -> bool:
     """False for a client that speaks Streamlit's protocol but has no address bar, and runs no script."""
     return st.context.url is not None

@@ -45,7 +45,7 @@ class _Mounted:
 def _stage(key: str, mounted: _Mounted) -> None:
     # When only the stage runs, the page's fields and notes fall behind. stage.js then asks for a whole run.
     page_is_stale, mounted.drawn = mounted.drawn and not mounted.figure, True
-    now, connection = visitor.current(), browser.connection_id()
+    now, connection = visitor.current(), browser.connection().id
     done = st.session_state.setdefault(f"{key}-done", {"answers": 0, "refusal": ""})
     action: Action = st.session_state.get(key, {}).get("action") or {}
     with guard():
