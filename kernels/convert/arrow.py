@@ -36,7 +36,7 @@ def from_arrow(array: Any) -> LoDTensor:
             'From a table, pass one column: table["name"].'
         )
     whole_type = array.type
-    lengths: list[np.ndarray] = []
+    lists: list[Any] = []  # at each depth
     sizes: list[int | None] = []  # for each nesting, its fixed size if it has one
     while True:
         if isinstance(array, pa.ExtensionArray):
@@ -44,19 +44,20 @@ def from_arrow(array: Any) -> LoDTensor:
         if array.null_count:
             at = array.is_null().to_numpy(zero_copy_only=False).argmax()
             raise InputError(
-                f"from_arrow: item {at} at depth {len(lengths)} is null, which a LoDTensor cannot hold. "
+                f"from_arrow: item {at} at depth {len(lists)} is null, which a LoDTensor cannot hold. "
                 "Fill the nulls or drop them first."
             )
         if not hasattr(array, "value_lengths") or pa.types.is_map(array.type):
             break
         sizes.append(getattr(array.type, "list_size", None))
-        lengths.append(array.value_lengths().to_numpy())
+        lists.append(array)
         array = array.flatten()  # unlike .values, this leaves out what a slice cut off
     if pa.types.is_null(array.type):  # the type that Arrow gives to lists that are all empty
         array = array.cast(pa.float64())
     numeric = (pa.types.is_floating, pa.types.is_integer, pa.types.is_boolean)
-    if not lengths or not any(test(array.type) for test in numeric):
+    if not lists or not any(test(array.type) for test in numeric):
         raise InputTypeError(f"from_arrow: array must hold lists of numbers, got {whole_type}.")
     levels = max((depth for depth, size in enumerate(sizes) if size is None), default=0) + 1
-    data = array.to_numpy(zero_copy_only=False).reshape(lengths[levels - 1].sum(), *sizes[levels:])
-    return LoDTensor.from_lengths(data, lengths[:levels])
+    lengths = [each.value_lengths().to_numpy() for each in lists[:levels]]
+    data = array.to_numpy(zero_copy_only=False).reshape(lengths[-1].sum(), *sizes[levels:])
+    return LoDTensor.from_lengths(data, lengths)

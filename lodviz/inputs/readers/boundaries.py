@@ -1,12 +1,13 @@
 """Find the column that says where sequences end, and cut the steps by it."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from lodviz import kernels as K
 from lodviz.inputs.readers.masks import hold_filler
-from lodviz.inputs.readers.names import BOUNDARIES, ID_NAME, usual_role
+from lodviz.inputs.readers.names import BOUNDARIES, FLAGS, ID_NAME, usual_role
 from lodviz.inputs.readers.numbers import is_whole
 from lodviz.inputs.readers.roles import Roles
 from lodviz.inputs.readers.steps import Steps
@@ -21,7 +22,7 @@ def cut_at_boundaries(roles: Roles, steps: Steps) -> Steps:
         _find(roles, steps)
     for i in roles.boundaries:
         usual = usual_role(cells.table.names[i], ())
-        forms = [usual] if usual in BOUNDARIES else [*_PER_SEQUENCE, *_PER_STEP]
+        forms = [usual] if usual in BOUNDARIES else [*_PER_SEQUENCE, *_PER_STEP, *FLAGS]
         cuts = {cut.lod: cut for form in forms if (cut := _cut(roles, steps, i, form))}
         if len(cuts) != 1:
             problem = "in more than one way. Rename it, as lengths or offsets" if cuts else "in no way"
@@ -33,10 +34,10 @@ def cut_at_boundaries(roles: Roles, steps: Steps) -> Steps:
 def _find(roles: Roles, steps: Steps) -> None:
     """Take boundaries that have a usual name and fit the data. Ask about any others that may be meant."""
     cells, values = roles.cells, roles.cells.name(roles.main())
+    _ask_about_flags(roles, steps)
+    near = [i for i in roles.undecided() if roles.usual[i] not in FLAGS]
     # A mask says more than a length does.
-    near = [
-        i for i in roles.undecided() if i in cells.lists or (cells.kinds[i] == "numbers" and not roles.mask)
-    ]
+    near = [i for i in near if i in cells.lists or (cells.kinds[i] == "numbers" and not roles.mask)]
     named = [i for i in near if roles.usual[i] in BOUNDARIES]
     cuts = {i: cut for i in named if (cut := _cut(roles, steps, i, roles.usual[i]))}
     if steps.stored is None:  # in a table of steps, a `length` that does not fit is an ordinary value
@@ -51,9 +52,32 @@ def _find(roles: Roles, steps: Steps) -> None:
             is_in_doubt = not cuts and not roles.usual[i] and _looks_like_boundaries(roles, steps, i)
         if is_in_doubt:
             use = {"cut by it": {"boundaries": cells.table.keys([i])}}
-            roles.ask(i, f"may say where the sequences in {values} end, or their padding", use | ignore)
+            problem = f"may say where the sequences in {values} end, or their padding"
+            if _is_square(steps):
+                problem += ". If the batch has time on its first axis, transpose it first"
+            roles.ask(i, problem, use | ignore)
     for i in named:
         roles.assign(i, roles.boundaries if i == next(iter(cuts), None) else [])
+
+
+def _ask_about_flags(roles: Roles, steps: Steps) -> None:
+    """A flag such as `done` may end a sequence, or be a value like any other."""
+
+    def may_cut(i: int, form: str) -> bool:
+        if roles.usual[i] not in (form, "") or not (cut := _cut(roles, steps, i, form)):
+            return False
+        has_pieces = cut.lod.sequences > steps.lod.sequences and np.median(cut.lod.lengths) > 1
+        return roles.usual[i] == form or (has_pieces and not roles.cells.ids)
+
+    if found := [i for i in roles.undecided() if any(may_cut(i, form) for form in FLAGS)]:
+        use = [i for i in found if roles.usual[i]] or found[:1]
+        answers = {"cut by it": {"boundaries": roles.cells.table.keys(use)}, "ignore it": {"boundaries": []}}
+        roles.ask(use[0], "may mark the first or the last step of each sequence", answers)
+
+
+def _is_square(steps: Steps) -> bool:
+    """Whether a padded batch would have this shape with time first, too."""
+    return steps.stored is not None and steps.are_equally_long and steps.lod.sequences**2 == steps.lod.rows
 
 
 def _is_sure(roles: Roles, steps: Steps, i: int, cuts: dict[int, Steps]) -> bool:
@@ -63,7 +87,7 @@ def _is_sure(roles: Roles, steps: Steps, i: int, cuts: dict[int, Steps]) -> bool
     if roles.usual[i] == "positions" and len(cuts) == 1 and not roles.mask:
         packs = cut.lod[-2]  # a 0 at the end of a pack may be padding
         return not (cut.lod.lengths[packs[1:][np.diff(packs) > 1] - 1] == 1).any()
-    if i in roles.cells.lists or steps.are_equally_long or cut.lod == steps.lod:
+    if i in roles.cells.lists or cut.lod == steps.lod or (steps.are_equally_long and not _is_square(steps)):
         return True
     return _removes_filler(roles, steps, i)
 
@@ -100,11 +124,28 @@ def _removes_filler(roles: Roles, steps: Steps, i: int) -> bool:
 
 def _cut(roles: Roles, steps: Steps, i: int, form: str) -> Steps | None:
     """The steps as this column leaves them, or None if it does not fit them in this form."""
+    if form in FLAGS:
+        return _cut_at_flags(steps, i, form, is_named=roles.usual[i] == form)
     if i not in steps.cells.lists:
         real = _within_length(roles, steps, i) if form == "lengths" else None
         return None if real is None else steps.only(real)
     pieces = None if steps.stored is None else _pieces(steps, i, form)
     return None if pieces is None else steps.cut(pieces)
+
+
+def _cut_at_flags(steps: Steps, i: int, form: str, is_named: bool) -> Steps | None:
+    if i not in steps or steps.cells.kinds[i] not in ("numbers", "flags") or (x := steps[i]).ndim > 1:
+        return None
+    filled = steps.lod.lengths > 0
+    at_edges = x[
+        steps.lod.offsets[:-1][filled] if form == "first steps" else steps.lod.offsets[1:][filled] - 1
+    ]
+    if not (is_named or (at_edges == 1).all()) or not ((x == 0) | (x == 1)).all():
+        return None
+    pieces = steps.runs(np.cumsum(x) - (x if form == "last steps" else 0), gap=0)
+    if steps.stored is None and (not steps.cells.ids or pieces.sequences == steps.lod.sequences):
+        return replace(steps, lod=K.LoD([*list(steps.lod)[:-1], pieces.offsets]))  # no level is gained
+    return steps.cut(pieces)
 
 
 def _within_length(roles: Roles, steps: Steps, i: int) -> np.ndarray | None:

@@ -105,7 +105,7 @@ class FileCells:
         with suppress(K.InputError):
             if self.kinds[i] == "numbers":
                 return self.tensor(i).lod
-            return K.LoD.from_lengths(lists.unnested(self.table.columns[i])[0])
+            return K.LoD.from_lengths(list(map(lists.lengths_of, lists.unnested(self.table.columns[i])[0])))
         return None
 
     def tensor(self, i: int) -> K.LoDTensor:
@@ -118,9 +118,8 @@ class FileCells:
         place, is_text = partial(self.where, i), self.table.from_text or not is_list(column.type)
         if not is_list(column.type):
             column = lists.from_text(as_text(column), place)
-        lengths, leaves = lists.unnested(column)
-        limits.check_tensor(0, 0, levels=len(lengths) - 1)
-        del lengths
+        levels, leaves = lists.unnested(column)
+        limits.check_tensor(0, 0, levels=len(levels) - 1)
         try:
             x = K.from_arrow(column)
         except K.Refusal as error:
@@ -131,6 +130,8 @@ class FileCells:
             x = x.with_data(shared.reshape(x.shape))  # the same numbers, but writable without a copy
         if is_text and pa.types.is_floating(leaves.type) and np.isnan(x.data.min(initial=0)):
             lists.refuse_odd_item(column.to_pylist(), place)
+        if is_text and x.data.ndim > 1:  # the decoder has found the rows already
+            return x
         inner, roles = x.lod.lengths, (names.usual_role(name, ()) for name in self.table.names)
         # Equally long innermost lists are rows, if the format stores no shape or the lists are padded.
         if len(x.lod) > 1 and x.data.size and (is_text or {*roles} & {*names.MASKS, *names.BOUNDARIES}):

@@ -68,7 +68,7 @@ def read(
     columns: the values; without it, the columns of numbers that have no other role.
     order: what sorts each sequence's steps.
     mask: what is true on real steps or, as "~name", on padding.
-    boundaries: the lengths, offsets, position ids or sequence ids that cut a list.
+    boundaries: the lengths, offsets, position ids, sequence ids or flags that cut the steps.
     wide: True makes each row one sequence, less any empty cells at its end.
     header: whether the first row holds names.
     totals: True leaves out the rows that add up others, and False reads them as steps.

@@ -23,13 +23,17 @@ BARE = rf"{_NUMBER}([ ,;|]+{_NUMBER})+"
 ONE_NUMBER = r"[+-]?(\d{1,3}([ ,.]\d{3})+|\d{1,2}(,\d\d)+,\d{3}|\d+)([.,]\d+)?(e[+-]?\d+)?"  # 1 234 or 1,5
 
 
-def unnested(column: ArrowArray) -> tuple[list[np.ndarray], ArrowArray]:
-    """The lists' lengths at each depth, and what is inside them all."""
-    lengths = []
+def unnested(column: ArrowArray) -> tuple[list[ArrowArray], ArrowArray]:
+    """The lists at each depth, and what is inside them all."""
+    levels = []
     while is_list(column.type):
-        lengths.append(np.asarray(pc.list_value_length(column).fill_null(0)))
+        levels.append(column)
         column = pc.list_flatten(column)
-    return lengths, column
+    return levels, column
+
+
+def lengths_of(lists: ArrowArray) -> np.ndarray:
+    return np.asarray(pc.list_value_length(lists, memory_pool=POOL).fill_null(0))
 
 
 def from_text(cells: ArrowArray, place: Callable[[int], str]) -> ArrowArray:

@@ -7,7 +7,8 @@ from lodviz.inputs.readers.request import folded
 
 USUAL_NAMES = {
     "order": "step timestep time_step t ts time time_s time_ms event_time timestamp created_at frame index "
-    "order visit date datetime year month week day hour zeit schritt время шаг 时间 時間 時刻 시간",
+    "order visit date datetime year month week day hour elapsed onset time_sec t_s t_ms t_sec "
+    "zeit schritt temps tiempo время шаг 时间 时刻 时间戳 時間 時刻 시간",
     "mask": "mask attention_mask attn_mask input_mask",
     "padding": "padding_mask pad_mask key_padding_mask src_key_padding_mask tgt_key_padding_mask is_pad",
     "lengths": "length len seq_len seq_length seqlen sequence_length input_length row_length doc_len",
@@ -15,9 +16,12 @@ USUAL_NAMES = {
     "ptr indptr row_splits",
     "positions": "position_ids",
     "sequence ids": "batch batch_idx seq_idx seq_ids sequence_ids document_ids value_rowids",
+    "first steps": "is_first episode_start",
+    "last steps": "is_last done terminal is_terminal terminated truncated timeout",
     "label": "label class target token_type_ids loss_mask special_tokens_mask",
 }
-MASKS, BOUNDARIES = ("mask", "padding"), ("lengths", "offsets", "positions", "sequence ids")
+MASKS, FLAGS = ("mask", "padding"), ("first steps", "last steps")
+BOUNDARIES = ("lengths", "offsets", "positions", "sequence ids", *FLAGS)
 ID_NAME = re.compile(r"(.*[_ ])?(id|name|key)|utt(erance)?", re.IGNORECASE)
 TOTAL = re.compile(r"(grand |sub)?(totals?|sum|mean|average):?", re.IGNORECASE)
 # `lengths` is as good as `length`, but `steps` and `hours` are things that people measure.

@@ -95,8 +95,13 @@ def _count_steps(steps: Steps, x: np.ndarray) -> bool:
     """Whether numbers rise through each sequence as a clock does, once they are sorted."""
     lod, pairs, back = steps.lod, steps.inside.sum(), steps.goes_back(x).sum()
     rises, changes = steps.goes_back(-x).sum(), np.diff(x)
-    if 20 <= pairs == rises + back and max(rises, back) >= 0.9 * pairs and changes.min() < 0 < changes.max():
-        return True  # they nearly always go one way, and start again in another sequence
+    go_one_way = pairs == rises + back and min(rises, back) <= max(1, pairs / 10)
+    # Of n steps in random order, the number that rise has a variance of (n + 1) / 12.
+    is_no_chance = pairs >= 8 and abs(rises - back) / 2 >= 3 * ((lod.rows + lod.sequences) / 12) ** 0.5
+    if go_one_way and is_no_chance and changes.min() < 0 < changes.max():  # they start again
+        gaps = np.abs(changes[steps.inside][:99])
+        if pairs >= 20 or len(np.unique(gaps.round(9))) > len(gaps) / 2:  # short examples count up evenly
+            return True
     if lod.sequences > 2 and pairs > 2 and not is_whole(x) and (steps.counts(x == 0) == 1).all():
         return True  # each sequence has one time 0
     at = lod.lengths.argmax()

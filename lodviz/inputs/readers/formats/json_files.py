@@ -18,7 +18,7 @@ from lodviz import kernels as K
 from lodviz.inputs import limits
 from lodviz.inputs.readers.cells import FileCells
 from lodviz.inputs.readers.formats import arrays
-from lodviz.inputs.readers.lists import unnested
+from lodviz.inputs.readers.lists import lengths_of, unnested
 from lodviz.inputs.readers.names import usual_role
 from lodviz.inputs.readers.request import Request, folded, listed, shown
 from lodviz.inputs.readers.table import POOL, ArrowArray, FileTable, flattened, is_list, leaf_type
@@ -101,12 +101,17 @@ def _from_lines(file: IO[bytes]) -> FileTable:
     columns: dict[str, _GrowingColumn] = {}
     types: dict[str, pa.DataType] = {}
     line_numbers: list[Any] = []  # for each block, the line of each record
-    size, lines, rows, items = 2**15, 0, 0, 0
+    lines = rows = items = 0
 
     def place(row: int) -> str:
         return f"Line {np.concatenate(line_numbers)[row]}"
 
-    while text := file.read(min(size, BLOCK_BYTES) + _BYTES_A_KEY * len(types)) + file.readline():
+    def next_block() -> bytes:
+        """A block takes several times its size to parse, so it stays small beside what has been read."""
+        size = min(2**15 + file.tell() // 16, BLOCK_BYTES) + _BYTES_A_KEY * len(types)
+        return file.read(size) + file.readline()
+
+    while text := next_block():
         count = text.count(b"\n") + (not text.endswith(b"\n"))
         limits.check_file(lines=lines + count)
         line_numbers.append(range(lines + 1, lines + count + 1))
@@ -122,12 +127,7 @@ def _from_lines(file: IO[bytes]) -> FileTable:
             column = columns.get(name) or columns.setdefault(name, _GrowingColumn(rows))
             column.append(block[name] if name in block else pa.nulls(_rows_in(block)))
         list_sizes = [len(unnested(each)[1]) for each in block.values() if is_list(each.type)]
-        size, lines, rows, items = (
-            4 * size,
-            lines + count,
-            rows + _rows_in(block),
-            items + max([0, *list_sizes]),
-        )
+        lines, rows, items = lines + count, rows + _rows_in(block), items + max([0, *list_sizes])
         limits.check_tensor(0, 0, sequences=rows if list_sizes else 0)
         limits.check_file(rows, len(types), items)
     if not rows:
@@ -208,9 +208,9 @@ def _array(values: list[Any]) -> ArrowArray:
     """Values of several kinds become text, as in a CSV, so that the odd one is named if it is read."""
     with suppress(pa.ArrowException, OverflowError):
         array = pa.array(values, memory_pool=POOL)
-        lengths, leaves = unnested(array)
+        levels, leaves = unnested(array)
         items = values
-        for _ in lengths:
+        for _ in levels:
             items = list(chain.from_iterable(filter(None, items)))
         if not (pa.types.is_floating(leaves.type) and bool in set(map(type, items))):  # true would be 1.0
             return array
@@ -243,34 +243,40 @@ class _GrowingColumn:
         self._lengths: list[list[np.ndarray]] = []  # for each part in the buffer, of its lists at each depth
 
     def append(self, part: ArrowArray) -> None:
-        lengths, leaves = [], part
-        while is_list(leaves.type) and not leaves.null_count:
-            lengths.append(np.asarray(pc.list_value_length(leaves, memory_pool=POOL)))
-            leaves = pc.list_flatten(leaves)
-        are_numbers = leaves.type in (pa.int64(), pa.float64()) and not leaves.null_count
+        levels, leaves = unnested(part)
+        has_nulls = any(each.null_count for each in (*levels, leaves))
+        are_numbers = leaves.type in (pa.int64(), pa.float64()) and not has_nulls
         if part.type != self._type or not are_numbers:
             self._close_buffer()
         if not are_numbers:
             self._parts.append(part)
             return
         self._type = part.type
+        lengths = list(map(lengths_of, levels))
+        if len(levels) > 1 and len(leaves) and np.ptp(lengths[-1]) == 0:  # rows: their one width is enough
+            lengths[-1] = np.broadcast_to(lengths[-1][0], lengths[-1].shape)
         self._lengths.append(lengths)
         for chunk in getattr(leaves, "chunks", [leaves]):
             self._numbers += np.asarray(chunk).data
 
     def finish(self) -> ArrowArray:
-        self._close_buffer()
+        self._close_buffer(is_whole_column=not self._parts)
         with suppress(pa.ArrowException):
             tables = [pa.table({"": part}) for part in self._parts]
             column = pa.concat_tables(tables, promote_options="permissive", memory_pool=POOL)[0]
             return column.chunk(0) if column.num_chunks == 1 else column
         return pa.chunked_array([_as_text(part.to_pylist()) for part in self._parts])
 
-    def _close_buffer(self) -> None:
+    def _close_buffer(self, is_whole_column: bool = False) -> None:
         if self._lengths:
             buffers = [None, pa.py_buffer(self._numbers)]
             part = pa.Array.from_buffers(leaf_type(self._type), len(self._numbers) // 8, buffers)
-            for lengths in reversed(list(zip(*self._lengths))):
+            levels = list(zip(*self._lengths))
+            if is_whole_column and len(levels) > 1 and len(part):
+                widths = {end for each in levels[-1] if len(each) for end in (each.min(), each.max())}
+                if len(widths) == 1:
+                    part, levels = pa.FixedSizeListArray.from_arrays(part, int(widths.pop())), levels[:-1]
+            for lengths in reversed(levels):
                 offsets = np.concatenate([np.zeros(1, np.int32), *lengths]).cumsum(dtype=np.int32)
                 part = pa.ListArray.from_arrays(offsets, part)
             self._parts.append(part)

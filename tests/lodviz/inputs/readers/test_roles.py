@@ -406,3 +406,66 @@ def test_lengths_under_any_name_are_noticed_whatever_fills_the_padding(read, nam
     with pytest.raises(ValueError, match="'pituus' may say where") as error:
         read(name, WRITERS[name](table), columns="items")
     assert lists(answers(error)[0]) == TOKENS
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [[range(7)] * 2, [range(6, -1, -1)] * 2, [range(7), [1, 0, 2, 3, 4, 5, 6]]],
+    ids=["in order", "newest first", "one swap"],
+)
+def test_a_few_irregular_times_are_noticed(read, steps):
+    times = [0.4, 1.1, 1.3, 2.9, 3.35, 5.0, 5.8], [0.2, 0.9, 2.4, 2.5, 4.1, 4.45, 7.0]
+    table = {
+        "id": list("p" * 7 + "q" * 7),
+        "aika": [times[seq][step] for seq in (0, 1) for step in steps[seq]],
+    }
+    table["v"] = np.random.default_rng(0).normal(size=14).tolist()
+    with pytest.raises(ValueError, match="'aika' may"):
+        read("a.csv", WRITERS["a.csv"](table), by="id")
+
+
+FIRSTS, LASTS = [1, 0, 0, 1, 1, 0], [0, 0, 1, 1, 0, 1]
+FLAGS = [
+    {"is_first": FIRSTS},
+    {"done": [bool(flag) for flag in LASTS]},
+    {"dones": [0, 0, 1, 1, 0, 0]},
+    {"terminals": [0, 0, 1, 0, 0, 0], "timeouts": [0, 0, 0, 1, 0, 1]},
+    {"alku": FIRSTS},
+    {"loppu": LASTS},
+]
+
+
+@pytest.mark.parametrize("flags", FLAGS, ids=str)
+def test_flags_that_may_start_or_end_sequences_are_asked_about(read, flags):
+    table = {"obs": FLAT} | flags
+    files = [("a.jsonl", json.dumps(table), {}), ("a.npz", npz(table), {})]
+    files += [(name, WRITERS[name](table), {"by": []}) for name in ("a.csv", "a.parquet")]
+    for name, content, options in files:
+        with pytest.raises(ValueError, match="may mark the first or the last step") as error:
+            read(name, content, **options)
+        cut = eval(re.findall(r"lodviz\.read\(.*", str(error.value))[0])
+        assert lists(cut) == TOKENS
+
+
+def test_flags_cut_inside_each_id_and_are_a_value_if_the_caller_says_so(read):
+    text = WRITERS["a.csv"]({"id": list("ppppqq"), "obs": FLAT, "is_first": FIRSTS})
+    with pytest.raises(ValueError, match="'is_first' may mark") as error:
+        read("a.csv", text, by="id")
+    cut, kept = answers(error)
+    assert (cut.lod.tolist(), cut.shape) == ([[0, 2, 3], [0, 3, 4, 6]], (6, 1))
+    assert (kept.lod.tolist(), kept.shape) == ([[0, 4, 6]], (6, 2))
+    agreeing = WRITERS["a.csv"](STEPS | {"is_first": FIRSTS})
+    assert lists(read("a.csv", agreeing, by="id", boundaries="is_first")) == SEQUENCES
+
+
+def test_a_flag_of_a_whole_record_is_no_boundary(read):
+    text = WRITERS["a.jsonl"]({"tokens": [[1, 2], [3, 4]], "truncated": [True, False]})
+    assert lists(read("a.jsonl", text, columns="tokens")) == [[1, 2], [3, 4]]
+
+
+def test_a_square_batch_with_time_first_is_not_read_across_its_sequences(read):
+    batch = {"x": np.array(PADDED)[:, :, None], "lengths": [3, 1, 2]}
+    assert lists(read("a.npz", npz(batch))) == TOKENS
+    batch = {"x": np.array([[41, 17, 0], [58, 0, 0], [26, 70, 93]]).T[:, :, None], "lengths": [2, 1, 3]}
+    with pytest.raises(ValueError, match="time on its first axis"):
+        read("a.npz", npz(batch))
