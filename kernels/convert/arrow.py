@@ -3,8 +3,6 @@
 import math
 from typing import Any
 
-import numpy as np
-
 from ..tensor.errors import InputError, InputTypeError
 from ..tensor.lod import LoDTensor
 from .optional import host_rows, library

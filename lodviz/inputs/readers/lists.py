@@ -16,9 +16,8 @@ from lodviz.inputs.readers.table import POOL, ArrowArray, is_list
 
 _NUMBER = r"[+-]?\.?\d[\d.]*(e[+-]?\d+)?"
 # [5, 6], [5 6], array([5, 6]), {5,6}, ['5', '6'] or (5, 6), and also with nothing inside.
-BRACKETED = (
-    rf"([\w.]*\()?[\[{{][\[\]\s,]*((['\"]?{_NUMBER}|nan|null|true|false).*)?[\])}}]|\(({_NUMBER},.*)?\)"
-)
+_FIRST_ITEM = rf"""['"]?{_NUMBER}|nan|null|true|false|"[^"]*",\s*{_NUMBER}"""
+BRACKETED = rf"([\w.]*\()?[\[{{][\[\]\s,]*(({_FIRST_ITEM}).*)?[\])}}]|\(({_NUMBER},.*)?\)"
 BARE = rf"{_NUMBER}([ ,;|]+{_NUMBER})+"
 ONE_NUMBER = r"[+-]?(\d{1,3}([ ,.]\d{3})+|\d{1,2}(,\d\d)+,\d{3}|\d+)([.,]\d+)?(e[+-]?\d+)?"  # 1 234 or 1,5
 

@@ -1,5 +1,6 @@
 """Which steps make up each sequence: grouping rows by their ids, and leaving out or cutting steps."""
 
+import unicodedata
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -127,4 +128,4 @@ def id_codes(cells: FileCells, i: int) -> np.ndarray:
 
 
 def _loose(text: str) -> str:
-    return " ".join(text.casefold().split()).rstrip(".,;")
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".,;")

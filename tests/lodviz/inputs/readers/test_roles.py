@@ -469,3 +469,15 @@ def test_a_square_batch_with_time_first_is_not_read_across_its_sequences(read):
     batch = {"x": np.array([[41, 17, 0], [58, 0, 0], [26, 70, 93]]).T[:, :, None], "lengths": [2, 1, 3]}
     with pytest.raises(ValueError, match="time on its first axis"):
         read("a.npz", npz(batch))
+
+
+def test_an_id_in_full_width_letters_may_be_the_same_id(read):
+    text = "id,v\n\uff41nn,1\nann,5"
+    with pytest.raises(ValueError, match="may be one id"):
+        read("a.csv", text, by="id")
+    assert lists(read("a.csv", text, by="id", ignore_case=True)) == [[1, 5]]
+
+
+def test_a_word_at_the_start_of_the_only_list_is_named(read):
+    with pytest.raises(ValueError, match="n/a"):
+        read("a.jsonl", '{"x": [[["n/a", 2], [3, 4]]]}')
