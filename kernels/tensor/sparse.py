@@ -75,7 +75,8 @@ def is_sparse(value: Any) -> bool:
 def as_sparse(where: str, name: str, matrix: Any, borrow: bool = False) -> SparseMatrix:
     """Check a SciPy or CuPy matrix. Neither checks its indices, and kernels follow them.
 
-    With `borrow` the indices are not copied. Use it only if the result is dropped before the call returns.
+    With `borrow` NumPy's indices are neither checked nor copied. It is for a kernel that checks each one
+    itself, when the result is dropped before the call returns.
     """
     if type(matrix) is SparseMatrix:
         return matrix
@@ -99,21 +100,20 @@ def as_sparse(where: str, name: str, matrix: Any, borrow: bool = False) -> Spars
             "and stay within its indices and data."
         )
     indices, data = indices[:stored], data[:stored]
-    # Read as unsigned, a negative index is a huge one, so one pass finds both faults.
-    unsigned = indices.view(indices.dtype.str.replace("i", "u"))
-    if stored and int(unsigned.max()) >= min(minor, np.iinfo(indices.dtype).max + 1):
-        index = lowest if (lowest := int(indices.min())) < 0 else int(indices.max())
-        axis = "column" if matrix.format == "csr" else "row"
-        raise InputError(
-            f"{where}: {name} stores an entry at {axis} {index}, out of range for shape {matrix.shape}."
-        )
-    # Copies, so that nothing done to the matrix later can undo the check.
     dtype = np.int32 if max(stored, minor) < 2**31 else np.int64
-    indptr = indptr.astype(dtype)
-    if borrow and type(indices) is np.ndarray:
-        indices = np.require(indices, dtype, ["C", "A"]).view()
+    if borrow and type(indices) is np.ndarray and indices.dtype == dtype:
+        indices = np.require(indices, requirements=["C", "A"]).view()
     else:
-        indices = indices.astype(dtype)
+        # Read as unsigned, a negative index is a huge one, so one pass finds both faults.
+        unsigned = indices.view(indices.dtype.str.replace("i", "u"))
+        if stored and int(unsigned.max()) >= min(minor, np.iinfo(indices.dtype).max + 1):
+            index = lowest if (lowest := int(indices.min())) < 0 else int(indices.max())
+            axis = "column" if matrix.format == "csr" else "row"
+            raise InputError(
+                f"{where}: {name} stores an entry at {axis} {index}, out of range for shape {matrix.shape}."
+            )
+        indices = indices.astype(dtype)  # a copy, so that nothing done to the matrix later can undo the check
+    indptr = indptr.astype(dtype)
     if type(indices) is np.ndarray:
         indptr.flags.writeable = indices.flags.writeable = False
     return SparseMatrix(matrix.format, tuple(matrix.shape), indptr, indices, data, type(matrix))

@@ -1,13 +1,14 @@
 """How a CPU kernel's work is shared between cores.
 
 A kernel is a serial function over a range of rows or sequences that releases the GIL. The calling thread
-starts on the first range at once, and puts the others in a queue on which the worker threads sleep.
+starts on the first range at once, and puts the others in a queue for the worker threads.
 Numba's own `prange` is avoided: depending on the threading layer it finds, it aborts when two threads
 call it or kills a forked child.
 """
 
 import os
 import threading
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 from queue import SimpleQueue
@@ -18,11 +19,13 @@ import numpy as np
 from numba.extending import register_jitable
 
 from ...dispatch.interrupts import uninterrupted
+from .jit import Input, jit
+from .spin import Counter, turns
 
 THREADS = max(1, numba.config.NUMBA_NUM_THREADS)
 
-# Waking a thread takes about as long as this many simple operations, so less is not shared.
-MIN_SHARE = 400_000
+# Handing work to a thread takes about as long as this many simple operations, so less is not shared.
+MIN_SHARE = 200_000
 
 # glibc hands free memory back to the system when it exceeds twice the largest block ever freed. An output
 # and its gradient are just that much, so each training step would fault all its pages in again, which takes
@@ -52,28 +55,34 @@ def split_sequences(offsets: np.ndarray, work: int) -> tuple[list[list[int]], di
     each of those, bounds that cut its rows.
     """
     sequences, shares = len(offsets) - 1, share_count(work)
-    if shares == 1 or not offsets[-1]:
+    starts: Any = offsets.data  # Python reads a memoryview much faster than an array
+    if shares == 1 or not (rows := starts[-1]):
         return [[0, sequences]], {}
-    rows = int(offsets[-1])
 
     def cut(start: int, end: int) -> list[int]:
         return [start + row for row in split_rows(end - start, work * (end - start) // rows)]
 
-    def find(some_rows: Sequence[int], side: Any) -> list[int]:
-        return offsets.searchsorted(np.array(some_rows, offsets.dtype), side).tolist()
-
     # Long means over a quarter of a share, so looking at rows that far apart finds every one.
     limit, long = max(1, rows // (4 * shares)), {}
-    for after in find(range(0, rows, limit), "right"):
-        bounds = cut(int(offsets[after - 1]), int(offsets[after]))
+    for row in range(0, rows, limit) if _longest(offsets) > limit else ():
+        after = bisect_right(starts, row)
+        bounds = cut(starts[after - 1], starts[after])
         if bounds[-1] - bounds[0] > limit and 2 < len(bounds) <= bounds[-1] - bounds[0]:
             long[after - 1] = bounds
     runs = []
     for before, last in pairwise([-1, *long, sequences]):
         if (first := before + 1) < last:
-            cuts = find(cut(int(offsets[first]), int(offsets[last]))[1:-1], "left")
-            runs.append([first, *(max(first, seq) for seq in cuts), last])
+            cuts = cut(starts[first], starts[last])[1:-1]
+            runs.append([first, *[bisect_left(starts, row, first) for row in cuts], last])
     return runs, long
+
+
+@jit
+def _longest(offsets: Input) -> int:
+    longest = 0
+    for seq in range(len(offsets) - 1):
+        longest = max(longest, offsets[seq + 1] - offsets[seq])
+    return longest
 
 
 @register_jitable(_nrt=False)
@@ -89,13 +98,14 @@ def sequence_at(offsets: np.ndarray, row: int) -> int:
 class _Share:
     """One call of a kernel, made by whichever thread comes to it first. The other waits until it is over."""
 
-    __slots__ = ("args", "error", "kernel", "lock", "result")
+    __slots__ = ("args", "error", "is_over", "kernel", "lock", "result")
 
     def __init__(self, kernel: Callable[..., Any], args: tuple[Any, ...]) -> None:
         self.kernel, self.lock = kernel, threading.RLock()
         self.args: tuple[Any, ...] | None = args  # None once the call is taken or cancelled
         self.result: Any = None
         self.error: Exception | None = None
+        self.is_over = False
 
     def run(self) -> None:
         with self.lock:
@@ -105,6 +115,7 @@ class _Share:
                     self.result = self.kernel(*args)
                 except Exception as error:
                     self.error = error
+                self.is_over = True
 
 
 class _Workers:
@@ -113,9 +124,11 @@ class _Workers:
     def __init__(self) -> None:
         self.queue: SimpleQueue[_Share] = SimpleQueue()
         self.count = 0
+        self.offered, self.finished = Counter(), Counter()
 
     def offer(self, shares: list[_Share]) -> None:
         while self.count < THREADS - 1:
+            turns()  # compiled here, since Python may end at any time while a worker compiles
             try:
                 threading.Thread(target=self._work, name="kernels", daemon=True).start()
             except RuntimeError:  # Python is ending, or the system has no thread left: callers do the work
@@ -123,10 +136,14 @@ class _Workers:
             self.count += 1
         for share in shares if self.count else ():
             self.queue.put(share)
+        self.offered.count()
 
     def _work(self) -> None:
         while True:
             self.queue.get().run()
+            self.finished.count()
+            if self.queue.empty():
+                self.offered.watch()  # kernels are called in loops, so the next may be about to come
 
 
 _workers = _Workers()
@@ -142,6 +159,8 @@ def run_shares(kernel: Callable[..., Any], bounds: Sequence[int], *args: Any) ->
     try:
         _workers.offer(shares[1:])
         for share in shares:  # One that no worker has started, as on a busy machine, is done here.
+            if share.args is None and not share.is_over:
+                _workers.finished.watch()
             share.run()
             if share.error:
                 raise share.error

@@ -2,6 +2,7 @@
 
 - An entry meets a whole row of the dense matrix, a few registers at a time. Those rows lie anywhere,
   so each is prefetched a few entries before it is needed.
+- Each index is checked as it is used, so a product reads the indices once and need not copy them.
 - Each thread owns some rows of the result, so nothing is locked and every sum has a fixed order.
 - A dense matrix whose rows are not contiguous (it is transposed) is copied, a panel of columns at a time.
 """
@@ -18,13 +19,15 @@ from ...tensor.sparse import SparseMatrix
 
 FETCHED = 4  # registers that are prefetched at the start of a row. The processor predicts the rest.
 LEAD_ENTRIES = 32  # how far ahead rows are prefetched
+BLOCK_ENTRIES = 1024
+OUT_OF_RANGE = "mul: an index of the sparse matrix is out of range."
 ENTRY_WORK = 16  # what following an index costs, in simple operations
 PANELS, NARROWEST_PANEL, SMALLEST_PANEL = 16, 16, 2**16  # a count, columns, and cells
 
 
 def sparse_times_dense(a: SparseMatrix, b: Array, scale_ab: float, scale_t: float, out: Array) -> None:
     """out = scale_t * out + scale_ab * (a @ b)"""
-    entries = a.indptr, a.indices, a.data
+    entries = a.indptr, _unsigned(a.indices), a.data
     for cols in _panels(b, out):
         panel, result = np.ascontiguousarray(b[:, cols]), out[:, cols]
         target = result
@@ -48,8 +51,13 @@ def sampled_product(major: Array, minor: Array, scale_ab: float, scale_t: float,
     for cols in _panels(major, minor):
         panels = [np.ascontiguousarray(matrix[:, cols]) for matrix in (major, minor)]
         bounds = split_rows(len(out.data), len(out.data) * (panels[0].shape[1] + ENTRY_WORK))
-        run_shares(dot_rows, bounds, out.indptr, out.indices, *panels, scale_ab, scale_t, out.data)
+        run_shares(dot_rows, bounds, out.indptr, _unsigned(out.indices), *panels, scale_ab, scale_t, out.data)
         scale_t = 1.0  # later panels add to what the first one wrote
+
+
+def _unsigned(indices: Array) -> Array:
+    """A negative index becomes a huge one, so one comparison finds both faults."""
+    return indices.view(np.uint32 if indices.itemsize == 4 else np.uint64)
 
 
 def _panels(one: Array, other: Array) -> Iterator[slice]:
@@ -63,15 +71,17 @@ def _panels(one: Array, other: Array) -> Iterator[slice]:
 
 
 @simd.inline
-def _index(indices: Array, entry: int, rows: int) -> np.uintp:
-    """The row that an entry names. It has been checked, but another thread could have changed it since."""
-    return min(np.uintp(simd.item(indices, entry)), np.uintp(rows - 1))
+def _index(indices: Array, entry: int, rows: int) -> np.intp:
+    """The row that an entry names."""
+    if (index := np.uintp(simd.item(indices, entry))) >= np.uintp(rows):
+        raise IndexError(OUT_OF_RANGE)
+    return np.intp(index)
 
 
 @simd.inline
-def _soon(indices: Array, entry: int) -> int:
+def _soon(indices: Array, entry: int) -> np.intp:
     """The row that an entry a little further on names."""
-    return simd.item(indices, min(entry + LEAD_ENTRIES, len(indices) - 1))
+    return np.intp(simd.item(indices, min(entry + LEAD_ENTRIES, len(indices) - 1)))
 
 
 @simd.per_span(1, 2, 4, 8)
@@ -101,19 +111,46 @@ def gathering_kernel(span: int) -> Callable[..., None]:
     return gather_rows
 
 
+@simd.inline
+def _copy_named(indices: Array, vector: Array, named: Array) -> None:
+    """A branch would keep this loop from being vectorised, so a bad index is refused only after it."""
+    highest, last = indices.dtype.type(0), indices.dtype.type(len(vector) - 1)
+    for at in range(len(indices)):
+        highest = max(highest, indices[at])
+        named[at] = vector[min(indices[at], last)]
+    if highest > last:
+        raise IndexError(OUT_OF_RANGE)
+
+
 @simd.kernel
 def gather_numbers(
     indptr: Input, indices: Input, values: Input, b: Input, scale_ab: float, scale_t: float, out: Array,
     first: int, last: int,
 ) -> None:  # fmt: skip
-    """CSR, where b is a vector and a register would hold one number."""
-    vector = b.ravel()
+    """CSR, where b is a vector. The numbers that a block of entries name are first copied side by side.
+
+    That loop runs across the rows' ends, and a short row is then one product of registers.
+    """
+    vector, step = b.ravel(), 4 * simd.lanes(b)
+    named, top, bottom = simd.aligned_zeros(b, BLOCK_ENTRIES), 0, 0  # it holds entries top to bottom
     for row in range(first, last):
-        dot = 0.0
-        for entry in range(np.uintp(indptr[row]), np.uintp(indptr[row + 1])):
-            simd.never_unroll()
-            dot += simd.item(values, entry) * vector[_index(indices, entry, len(vector))]
-        out[row, 0] = scale_ab * dot + (scale_t * out[row, 0] if scale_t else 0)
+        start, end, total = indptr[row], indptr[row + 1], 0.0
+        for line in range(4):
+            simd.prefetch(indices, start + 2 * BLOCK_ENTRIES + line * simd.lanes(b))
+            simd.prefetch(values, start + BLOCK_ENTRIES + line * simd.lanes(b))
+        while start < end:
+            stop = min(start + BLOCK_ENTRIES, end)
+            if stop > bottom:
+                top, bottom = start, min(start + BLOCK_ENTRIES, indptr[last])
+                _copy_named(indices[top:bottom], vector, named)
+            dot = simd.full(b, 0, 4)
+            while start < stop:
+                simd.never_unroll()
+                left = stop - start
+                dot = simd.fma(simd.load(values, start, left, 4), simd.load(named, start - top, left, 4), dot)
+                start += step
+            start, total = stop, total + simd.first_lane(simd.sum_across(dot))
+        out[row, 0] = scale_ab * total + (scale_t * out[row, 0] if scale_t else 0)
 
 
 @simd.inline
@@ -138,14 +175,14 @@ def scatter_rows(
     for inner in range(len(b)):
         if width == 1:
             for entry in range(indptr[inner], indptr[inner + 1]):
-                row = simd.item(indices, entry)
+                row = _index(indices, entry, len(out))
                 if first <= row < last:
                     out[row, 0] += scale_ab * (values[entry] * b[inner, 0])
             continue
         for entry in range(indptr[inner], indptr[inner + 1]):
             soon = _soon(indices, entry)
             _fetch(out, soon if first <= soon < last else first)
-            row = simd.item(indices, entry)
+            row = _index(indices, entry, len(out))
             if first <= row < last:
                 for col in range(0, width, lanes):
                     product = simd.item(values, entry) * simd.load(b, (inner, col), width - col)

@@ -3,6 +3,7 @@
 import contextvars
 import itertools
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -88,7 +89,18 @@ def mul(
         data, lod = (a.data, a.lod) if type(a) is LoDTensor else (a, None)
         if (out := plain_product(data, b)) is not None:
             return wrap(out, lod)
-    return _any_product(a, b, c, MUL.checked_settings((scale_ab, scale_t, trans_a, trans_b)))
+    settings = MUL.checked_settings((scale_ab, scale_t, trans_a, trans_b))
+    if _may_borrow(a, b, c):
+        with suppress(IndexError):  # the call below then names the bad index
+            return _any_product(a, b, c, settings, borrow=True)
+    return _any_product(a, b, c, settings)
+
+
+def _may_borrow(a: Tensor, b: Tensor, c: Tensor) -> bool:
+    """Whether a CPU kernel will check every index of a sparse a or b, and nothing keeps them afterwards."""
+    dense = data_of(b if is_sparse(a) else a)
+    is_plain = type(dense) is np.ndarray and dense.size > 0 and not dense.dtype.hasobject
+    return is_plain and BACKEND.get() in (None, "cpu") and not LOGS.get() and not is_traced(data_of(c))
 
 
 def plain_product(a: Any, b: Any) -> Array | None:
@@ -135,9 +147,7 @@ def _plain_backward(
 
 
 @reports_gpu_errors
-def _any_product(a: Tensor, b: Tensor, c: Tensor, settings: Sequence[Any]) -> Any:
-    # Only a backward pass or a call log would keep a sparse operand's indices beyond this call.
-    borrow = not (LOGS.get() or is_traced(data_of(a)) or is_traced(data_of(b)) or is_traced(data_of(c)))
+def _any_product(a: Tensor, b: Tensor, c: Tensor, settings: Sequence[Any], borrow: bool = False) -> Any:
     a = as_sparse("mul", "a", a, borrow) if is_sparse(a) else a
     b = as_sparse("mul", "b", b, borrow) if is_sparse(b) else b
     c = as_sparse("mul", "c", c).without_duplicates() if is_sparse(c) else c

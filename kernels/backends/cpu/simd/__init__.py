@@ -26,6 +26,7 @@ kernel says what it wants. This is `out = 2 * x + 1`, a register at a time:
 | `any_lane(mask)`                                 | whether it holds anywhere                         |
 | `keep(x, count, others)`                         | the first `count` lanes, and a number in the rest |
 | `sum_across(x)`, `max_across(x)`                 | all the lanes combined, in every lane             |
+| `first_lane(x)`                                  | as a plain number                                 |
 | `maximum(a, b)`, `clip(x, low, high)`            | as NumPy's, NaN included                          |
 | `exp`, `exp_of_negative`, `sigmoid`, `tanh`      | within a few roundings, in float32 and float64    |
 | `prefetch(array, index)`                         | starts fetching a cache line that is needed soon  |
@@ -67,6 +68,7 @@ from .vector import (
     REGISTERS,
     Vector,
     any_lane,
+    first_lane,
     fma,
     keep,
     max_across,

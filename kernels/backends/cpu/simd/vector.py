@@ -152,6 +152,12 @@ def any_lane(typing: Any, mask: Any) -> Any:
 
 
 @intrinsic
+def first_lane(typing: Any, x: Any) -> Any:
+    """As a plain number."""
+    return x.dtype(x), lambda context, builder, _, args: builder.extract_element(args[0], cgutils.int32_t(0))
+
+
+@intrinsic
 def is_single(typing: Any, x: Any) -> Any:
     """Whether `x` holds float32. A constant, so a branch on it costs nothing."""
     return types.boolean(x), lambda *_: cgutils.bool_t(x.dtype == types.float32)

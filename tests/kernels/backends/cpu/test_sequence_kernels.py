@@ -165,7 +165,7 @@ def test_one_long_sequence_is_shared_by_every_thread(three_threads):
 @pytest.mark.parametrize("bad", [-1, 3, 2**31 - 1, -(2**31)])
 @pytest.mark.parametrize("width", [1, 5])
 @pytest.mark.parametrize("form", [scipy.sparse.csr_array, scipy.sparse.csc_array])
-def test_a_bad_index_is_refused_and_one_spoilt_during_the_call_stays_in_bounds(form, width, bad):
+def test_a_bad_index_is_refused_and_so_is_one_spoilt_during_the_call(form, width, bad):
     matrix, memory = form(np.ones((3, 3))), np.full((5, width), np.nan)
     memory[1:4] = 1
     borrowed = as_sparse("mul", "a", matrix, borrow=True)
@@ -173,5 +173,25 @@ def test_a_bad_index_is_refused_and_one_spoilt_during_the_call_stays_in_bounds(f
     matrix.indices[4] = bad
     with pytest.raises(ValueError, match=f"{bad}, out of range"):
         K.mul(matrix, memory[1:4])
-    assert borrowed.indices[4] == bad and np.isfinite(K.mul(borrowed, memory[1:4])).all()
+    with pytest.raises(IndexError, match="out of range"):
+        K.mul(borrowed, memory[1:4])
     assert (pullback(np.ones((3, width)))[0] == 3).all()  # a backward pass has its own copy
+
+
+@pytest.mark.parametrize("width", [0, 1, 5])
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+def test_a_bad_index_is_named_on_either_side_and_in_any_threads_share(three_threads, width, dtype):
+    matrix = scipy.sparse.csr_array(np.ones((40, 70)))
+    matrix.indices = matrix.indices.astype(dtype)
+    matrix.indices[-1] = bad = 70 if dtype is np.int32 else 2**32 + 1
+    with pytest.raises(ValueError, match=f"a stores an entry at column {bad}"):
+        K.mul(matrix, np.ones((70, width)))
+    with pytest.raises(ValueError, match=f"b stores an entry at column {bad}"):
+        K.mul(np.ones((width, 40)), matrix)
+
+
+def test_a_sparse_row_longer_than_a_block_times_a_vector(three_threads):
+    rng = np.random.default_rng(0)
+    dense = rng.integers(-3, 4, (9, 5000)) * (rng.random((9, 5000)) < rng.choice([0, 0.01, 0.3, 1], (9, 1)))
+    vector = rng.integers(-3, 4, (5000, 1)).astype(np.float32)
+    assert (K.mul(scipy.sparse.csr_array(dense, dtype=np.float32), vector) == dense @ vector).all()
