@@ -58,13 +58,15 @@ def split_sequences(offsets: np.ndarray, work: int) -> tuple[list[list[int]], di
     starts: Any = offsets.data  # Python reads a memoryview much faster than an array
     if shares == 1 or not (rows := starts[-1]):
         return [[0, sequences]], {}
+    # Long means over a quarter of a share, so looking at rows that far apart finds every one.
+    limit, long = max(1, rows // (4 * shares)), {}
+    if _longest(offsets) <= limit:
+        return [[0, *[bisect_left(starts, rows * at // shares) for at in range(1, shares)], sequences]], {}
 
     def cut(start: int, end: int) -> list[int]:
         return [start + row for row in split_rows(end - start, work * (end - start) // rows)]
 
-    # Long means over a quarter of a share, so looking at rows that far apart finds every one.
-    limit, long = max(1, rows // (4 * shares)), {}
-    for row in range(0, rows, limit) if _longest(offsets) > limit else ():
+    for row in range(0, rows, limit):
         after = bisect_right(starts, row)
         bounds = cut(starts[after - 1], starts[after])
         if bounds[-1] - bounds[0] > limit and 2 < len(bounds) <= bounds[-1] - bounds[0]:

@@ -18,15 +18,10 @@ def forward(
     x: Array, padding: Array, offsets: Array, context_length: int, context_start: int,
     out: Array, add_out: bool,
 ) -> None:  # fmt: skip
-    source = source_of(x, padding, offsets, context_length, context_start)
-    if out.size:
-        run_shares(project, split_rows(len(out), out.size), *source, out, 0, add_out)
-
-
-def source_of(x: Array, padding: Array, offsets: Array, context_length: int, context_start: int) -> tuple:
-    """What `project` makes windows from."""
     cells, window = x.ravel(), (context_length, context_start, x.shape[1])
-    return cells, cells[:0] if padding is None else padding.ravel(), offsets, window
+    outside = cells[:0] if padding is None else padding.ravel()
+    if out.size:
+        run_shares(project, split_rows(len(out), out.size), cells, outside, offsets, window, out, add_out)
 
 
 def backward(
@@ -69,18 +64,16 @@ def _copy(source: Array, run: tuple, out: Array, row: int, add: bool) -> None:
 
 @simd.kernel
 def project(
-    x: Input, padding: Input, offsets: Array, window: tuple, out: Array, top: int, add: bool,
-    first: int, last: int,
-) -> None:  # fmt: skip
-    """The windows of the rows first to last. `out` begins with that of row `top`."""
+    x: Input, padding: Input, offsets: Array, window: tuple, out: Array, add: bool, first: int, last: int
+) -> None:
     seq = sequence_at(offsets, first)
     for row in range(first, last):
         while offsets[seq + 1] <= row:
             seq += 1
         before, inside, after = _runs(window, row, offsets[seq], offsets[seq + 1])
-        _copy(padding, before, out, row - top, add)
-        _copy(x, inside, out, row - top, add)
-        _copy(padding, after, out, row - top, add)
+        _copy(padding, before, out, row, add)
+        _copy(x, inside, out, row, add)
+        _copy(padding, after, out, row, add)
 
 
 @simd.kernel

@@ -1,11 +1,10 @@
 """sequence_conv for the CPU. What changed from the reference, and why:
 
-- The windows are context_length times as large as x, so the forward pass never makes them. It multiplies
+- The windows are context_length times as large as x, so they are never made. A kernel multiplies
   the rows of x where they lie, tap by tap, and keeps the sums of six output rows in registers.
 - grad_x is the same convolution of grad_out, with the window and the filter turned round. It gathers,
   where the reference scatters, so no two threads write one cell.
-- Each thread sums grad_filter by itself, from the windows of one chunk of rows at a time. The sums are
-  added in a fixed order.
+- Each thread sums grad_filter by itself, and the sums are added in a fixed order.
 - Only the rows at a sequence's ends see the padding. Their grad_out is summed for each tap and padding
   row, which leaves one small product.
 """
@@ -23,10 +22,8 @@ from ...backends.cpu.simd.products import (
     pack,
     panel_width,
     scratch,
-    small_product,
 )
 from ...tensor.device import Array
-from ..context_projection.cpu import project, source_of
 
 CHUNK_ROWS = 16 * TILE_ROWS
 
@@ -35,10 +32,8 @@ def forward(
     x: Array, filter: Array, padding: Array, offsets: Array, context_length: int, context_start: int,
     out: Array, add_out: bool,
 ) -> None:  # fmt: skip
-    outside = np.zeros((1, x.shape[1]), x.dtype) if padding is None else padding
-    window = context_length if x.shape[1] else 0, context_start
-    kernel = convolving_kernel(out)
-    run_shares(kernel, _shares(x, filter), x, outside, offsets, window, pack(filter), out, add_out)
+    windows = _windows(x, padding, offsets, context_length, context_start)
+    run_shares(convolving_kernel(out), _shares(x, filter), *windows, pack(filter), out, add_out)
 
 
 def backward(
@@ -53,13 +48,19 @@ def backward(
         turned_start = 1 - context_length - context_start
         forward(grad_out, turned, None, offsets, context_length, turned_start, grad_x, add_grad_x)
     if grad_filter is not None:
-        source = source_of(x, padding, offsets, context_length, context_start)
-        totals = run_shares(correlate, _shares(x, filter), source, grad_out)
+        windows = _windows(x, padding, offsets, context_length, context_start)
+        totals = run_shares(correlating_kernel(grad_out), _shares(x, filter), *windows, grad_out)
         combine([total[:, :outputs] for total in totals], grad_filter, add_grad_filter)
     if grad_padding is not None:
         sums = np.zeros((len(grad_padding), context_length, outputs))
         sum_at_the_ends(grad_out, offsets, context_start, sums)
         combine([np.einsum("pto,two->pw", sums, taps)], grad_padding, add_grad_padding)
+
+
+def _windows(x: Array, padding: Array, offsets: Array, context_length: int, context_start: int) -> tuple:
+    """The arguments from which a kernel finds each row's window."""
+    outside = np.zeros((1, x.shape[1]), x.dtype) if padding is None else padding
+    return x, outside, offsets, (context_length if x.shape[1] else 0, context_start)
 
 
 def _shares(x: Array, filter: Array) -> list[int]:
@@ -137,22 +138,52 @@ def convolving_kernel(span: int) -> Callable[..., None]:
     return convolve
 
 
-@simd.kernel
-def correlate(source: Input, grad_out: Input, first: int, last: int) -> Array:
-    """windows.T @ grad_out for the rows first to last, with some spare columns."""
-    x, padding, offsets, window = source
-    height, depth, outputs = min(CHUNK_ROWS, last - first), window[0] * window[2], grad_out.shape[1]
-    windows, grads = scratch(height, depth, x), scratch(height, outputs, x)
-    totals = scratch(depth, outputs, x)
-    for top in range(first, last, CHUNK_ROWS):
-        bottom = min(top + CHUNK_ROWS, last)
-        project(x, padding, offsets, window, windows, top, False, top, bottom)
-        for row in range(top, bottom):
-            for col in range(0, outputs, simd.lanes(x)):
-                simd.never_unroll()
-                simd.store(grads, (row - top, col), simd.load(grad_out, (row, col), outputs - col))
-        small_product(windows.T, grads, totals, (depth, bottom - top, outputs), True)
-    return totals
+@simd.per_span(1, PANEL_REGISTERS)
+def correlating_kernel(span: int) -> Callable[..., Array]:
+    @simd.inline
+    def tile(x: Array, padding: Array, sources: Array, tap: int, col: int, grads: Array) -> tuple:
+        """Six rows of one tap's gradient, for the columns of x from `col`. Spare ones repeat the last."""
+        last = x.shape[1] - 1
+        col1, col2, col3 = min(col + 1, last), min(col + 2, last), min(col + 3, last)
+        col4, col5 = min(col + 4, last), min(col + 5, last)
+        sum0 = sum1 = sum2 = sum3 = sum4 = sum5 = simd.full(x, 0, span)
+        for at in range(len(grads)):
+            row = x[sources[at, tap]] if sources[at, tap] >= 0 else padding[~sources[at, tap]]
+            grad = simd.load(grads, (at, 0), None, span)
+            sum0 += simd.item(row, col) * grad
+            sum1 += simd.item(row, col1) * grad
+            sum2 += simd.item(row, col2) * grad
+            sum3 += simd.item(row, col3) * grad
+            sum4 += simd.item(row, col4) * grad
+            sum5 += simd.item(row, col5) * grad
+        return sum0, sum1, sum2, sum3, sum4, sum5
+
+    @simd.kernel
+    def correlate(
+        x: Input, padding: Input, offsets: Array, window: tuple, grad_out: Input, first: int, last: int
+    ) -> Array:
+        """grad_filter from the rows first to last, with some spare columns."""
+        (taps, context_start), width, outputs = window, x.shape[1], grad_out.shape[1]
+        height, panel = min(CHUNK_ROWS, last - first), span * simd.lanes(x)
+        sources, grads = simd.aligned_zeros(offsets, (height, taps)), simd.aligned_zeros(x, (height, panel))
+        totals = scratch(taps * width, outputs, x)
+        for top in range(first, last, CHUNK_ROWS):
+            rows = min(CHUNK_ROWS, last - top)
+            _find_sources(offsets, context_start, len(padding), top, top + rows, sources)
+            for left in range(0, outputs, panel):
+                for at in range(rows):  # side by side, these stay in the fastest cache
+                    simd.store(grads, (at, 0), simd.load(grad_out, (top + at, left), outputs - left, span))
+                    simd.prefetch_span(grad_out, top + at + CHUNK_ROWS, left, span)
+                    simd.prefetch_span(x, top + at + CHUNK_ROWS, left, span)
+                for col in range(0, width, TILE_ROWS):
+                    for tap in range(taps):
+                        sums = tile(x, padding, sources, tap, col, grads[:rows])
+                        for below in range(TILE_ROWS):
+                            if col + below < width:
+                                simd.put(totals, (tap * width + col + below, left), sums[below], None, True)
+        return totals
+
+    return correlate
 
 
 @simd.kernel

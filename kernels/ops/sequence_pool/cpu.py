@@ -22,7 +22,6 @@ from .reference import divisor
 SUM, MEAN, SQRT, MAX, FIRST, LAST = map(MODES.index, ("sum", "mean", "sqrt", "max", "first", "last"))
 BLOCK_ROWS = 64
 LEAD_ROWS = 16  # how far ahead rows are prefetched
-CACHED_BYTES = 2**22  # a smaller x is probably in the cache, where prefetching only costs time
 IN_ORDER = np.empty(0, np.int64)
 
 
@@ -98,13 +97,21 @@ def _row(order: Array, at: int) -> int:
 
 @simd.per_span(2, 8)
 def pooling_kernel(span: int) -> Callable[..., None]:
+    @simd.inline
+    def pool_block(x: Array, order: Array, top: int, bottom: int, col: int, count: int, mode: int) -> simd.Vector:
+        block = simd.full(x, -math.inf if mode == MAX else 0.0, span)
+        for at in range(top, bottom):
+            simd.never_unroll()
+            simd.prefetch_span(x, _row(order, at + LEAD_ROWS), col, span, True)
+            block = _join(block, simd.load(x, (_row(order, at), col), count, span), mode)
+        return block
+
     @simd.kernel
     def pool_share(
         x: Input, order: Input, offsets: Input, mode: int, out: Array, add: bool, first: int, last: int
     ) -> None:
         width, step = x.shape[1], span * simd.lanes(x)
         totals = simd.aligned_zeros(simd.FLOAT64, width + step)
-        in_memory = x.size * x.itemsize > CACHED_BYTES
         for seq in range(first, last):
             start, end, scale = _rows_used(offsets[seq], offsets[seq + 1], mode)
             if start == end and not add:
@@ -113,12 +120,10 @@ def pooling_kernel(span: int) -> Callable[..., None]:
             for top in range(start, end, BLOCK_ROWS):
                 bottom = min(top + BLOCK_ROWS, end)
                 for col in range(0, width, step):
-                    block = simd.full(x, -math.inf if mode == MAX else 0.0, span)
-                    for at in range(top, bottom):
-                        simd.never_unroll()
-                        if in_memory:
-                            simd.prefetch_span(x, _row(order, at + LEAD_ROWS), col, span)
-                        block = _join(block, simd.load(x, (_row(order, at), col), width - col, span), mode)
+                    if mode != MAX and not len(order) and col + step <= width:
+                        block = pool_block(x, order, top, bottom, col, step, SUM)  # with no test inside
+                    else:
+                        block = pool_block(x, order, top, bottom, col, width - col, mode)
                     if end - start <= BLOCK_ROWS and scale == 1:  # one block is the whole result
                         simd.put(out, (seq, col), block, width - col, add)
                         continue

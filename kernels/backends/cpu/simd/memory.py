@@ -237,23 +237,33 @@ def transpose_block(typing: Any, source: Any, index: Any, target: Any, to: Any, 
     return types.void(source, index, target, to, types.intp, types.intp), emit
 
 
-@intrinsic
-def prefetch(typing: Any, array: Any, index: Any) -> Any:
-    """Start moving the element's cache line into the L2 cache. An index out of range is harmless."""
+def _prefetching(locality: int) -> Any:
+    """An intrinsic that starts fetching an element's cache line. An index out of range is harmless."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address = _place(context, builder, signature, args).address(cgutils.int8_t)
-        for_reading, into_l2, data_cache = map(cgutils.int32_t, (0, 2, 1))
-        call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), [address, for_reading, into_l2, data_cache])
+    @intrinsic
+    def fetch(typing: Any, array: Any, index: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+            address = _place(context, builder, signature, args).address(cgutils.int8_t)
+            for_reading, into, data_cache = map(cgutils.int32_t, (0, locality, 1))
+            call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), [address, for_reading, into, data_cache])
 
-    return types.void(array, index), emit
+        return types.void(array, index), emit
+
+    return fetch
+
+
+prefetch = _prefetching(2)  # into the L2 cache
+prefetch_once = _prefetching(0)  # for what is read only once, and so need not push anything else out
 
 
 @inline
-def prefetch_span(matrix: np.ndarray, row: int, col: int, registers: int) -> None:
+def prefetch_span(matrix: np.ndarray, row: int, col: int, registers: int, once: bool = False) -> None:
     """`prefetch` for all that `load(matrix, (row, col), None, registers)` will read."""
     for byte in range(0, registers * REGISTER_BYTES, CACHE_LINE):
-        prefetch(matrix, (row, col + byte * lanes(matrix) // REGISTER_BYTES))
+        if once:
+            prefetch_once(matrix, (row, col + byte * lanes(matrix) // REGISTER_BYTES))
+        else:
+            prefetch(matrix, (row, col + byte * lanes(matrix) // REGISTER_BYTES))
 
 
 @intrinsic
