@@ -11,15 +11,20 @@ from ..tensor.device import Array
 from ..tensor.errors import InputError
 from ..tensor.traced import Gradient, Traced, value_of
 
-# A rule gets each output's gradient (None if nothing used it), then a Gradient to contribute to
-# for each input (None if it is not traced).
+# A rule gets what was saved for it, then each output's gradient (None if nothing used it), then a Gradient
+# to contribute to for each input (None if it is not traced).
 Rule = Callable[..., None]
-# A rule, its inputs, and its one output or several.
-Entry = tuple[Rule, list[Gradient | None], Gradient | list[Gradient | None]]
+# A rule, what was saved for it, its one output or several, and then its inputs. It is one flat tuple,
+# because Python's garbage collector visits every object of a long tape many times.
+Entry = tuple[Any, ...]
 
 
 def record(
-    inputs: Sequence[Any], outputs: Sequence[Array], rule: Rule, reads: Sequence[Any] | None = None
+    inputs: Sequence[Any],
+    outputs: Sequence[Array],
+    rule: Rule,
+    reads: Sequence[Any] | None = None,
+    saved: tuple[Any, ...] = (),
 ) -> Sequence[Any]:
     """Note that `outputs` came from `inputs`; they come back traced if any input is.
 
@@ -50,27 +55,29 @@ def record(
                     tape.watch(array)
     if len(outputs) == 1:  # as for nearly every entry of a long tape
         result = Traced(outputs[0], tape)
-        tape.entries.append((rule, sources, result.gradient))
+        tape.entries.append((rule, saved, result.gradient, *sources))
         return [result]
     traced = [None if array is None else Traced(array, tape) for array in outputs]
-    tape.entries.append((rule, sources, [None if array is None else array.gradient for array in traced]))
+    tape.entries.append(
+        (rule, saved, [None if array is None else array.gradient for array in traced], *sources)
+    )
     return traced
 
 
 def walk_back(entries: list[Entry]) -> None:
     """Carry the gradients from the last entry to the first, freeing each once it has been used."""
-    for rule, inputs, outputs in reversed(entries):
+    for rule, saved, outputs, *inputs in reversed(entries):
         if isinstance(outputs, Gradient):
             if (arrived := outputs.take()) is not None:
-                rule(arrived, *inputs)
+                rule(*saved, arrived, *inputs)
             continue
         several = [output and output.take() for output in outputs]
         if any(arrived is not None for arrived in several):
-            rule(*several, *inputs)
+            rule(*saved, *several, *inputs)
 
 
 def clear(entries: list[Entry]) -> None:
     """Drop the gradients that an interrupted walk left behind."""
-    for _, _, outputs in entries:
+    for _, _, outputs, *_ in entries:
         for output in [outputs] if isinstance(outputs, Gradient) else filter(None, outputs):
             output.take()

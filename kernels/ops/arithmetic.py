@@ -75,7 +75,7 @@ def _elementwise(
         return like(x, recorded(data_of(x), value if reads_x else out, out))
 
     def recorded(x: Array, read: Array, out: Array) -> Array:
-        return record([x], [out], partial(backward, read), [read])[0]
+        return record([x], [out], backward, [read], (read,))[0]
 
     def op(x: Tensor) -> Tensor:
         value = x.value if type(x) is Traced else x
@@ -152,13 +152,11 @@ def _binary(
         if grad_b is not None:
             grad_b.add(_unbroadcast(for_b(grad_out, a, b), grad_b))
 
-    linear_rule = partial(backward, None, None)
-
     def recorded(a: Any, b: Any, out: Array) -> Array:
         if linear:
-            return record([a, b], [out], linear_rule, ())[0]
+            return record([a, b], [out], backward, (), (None, None))[0]
         reads = _snapshot(a), _snapshot(b)
-        return record([a, b], [out], partial(backward, *reads), reads)[0]
+        return record([a, b], [out], backward, reads, reads)[0]
 
     @reports_gpu_errors
     def converted(a: Tensor, b: Tensor) -> Tensor:

@@ -57,7 +57,7 @@ def floats(op: str, **tensors: Tensor) -> list[Tensor]:
     dtype = None
     for tensor in tensors.values():
         if tensor is not None:
-            data = tensor.data if type(tensor) is LoDTensor else tensor
+            data = tensor.data if type(tensor) in _WRAPPERS else tensor
             data = data.value if type(data) is Traced else data
             if type(data) is not np.ndarray or not (dtype is None or data.dtype is dtype):
                 break

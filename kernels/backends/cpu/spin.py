@@ -15,7 +15,7 @@ from numba.extending import intrinsic
 
 from .jit import jit
 
-WATCH_SECONDS = 300e-6
+WATCH_SECONDS = 150e-6
 # The thread that counts still holds the GIL for about this long. Asking for the GIL sooner means sleeping.
 GIL_SECONDS = 3e-6
 
@@ -52,7 +52,7 @@ def turns() -> tuple[int, int]:
 
 
 class Counter:
-    """One thread counts, and others watch. A watcher may miss a count, so it must also have a way to sleep."""
+    """One thread counts, and others watch. A watcher may miss a count, so it needs a lock or queue too."""
 
     def __init__(self) -> None:
         self._array = np.zeros(1, np.int64)

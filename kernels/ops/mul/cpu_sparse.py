@@ -73,9 +73,10 @@ def _panels(one: Array, other: Array) -> Iterator[slice]:
 @simd.inline
 def _index(indices: Array, entry: int, rows: int) -> np.intp:
     """The row that an entry names."""
-    if (index := np.uintp(simd.item(indices, entry))) >= np.uintp(rows):
+    index = np.intp(simd.item(indices, entry))
+    if not 0 <= index < rows:
         raise IndexError(OUT_OF_RANGE)
-    return np.intp(index)
+    return index
 
 
 @simd.inline

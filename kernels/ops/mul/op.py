@@ -126,7 +126,7 @@ def plain_product(a: Any, b: Any) -> Array | None:
     left = left.copy() if left is a else left  # a loop may reuse a plain state. Weights are too large to copy
     # Each operand's gradient needs only the other operand's values.
     reads = (left,) if type(a) is not Traced else (right,) if right is b else (left, right)
-    return record((a, b), (out,), partial(_plain_backward, left, right), reads)[0]
+    return record((a, b), (out,), _plain_backward, reads, (left, right))[0]
 
 
 def _numpy_product(a: Array, b: Array) -> Array:

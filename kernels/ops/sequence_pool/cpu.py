@@ -98,7 +98,9 @@ def _row(order: Array, at: int) -> int:
 @simd.per_span(2, 8)
 def pooling_kernel(span: int) -> Callable[..., None]:
     @simd.inline
-    def pool_block(x: Array, order: Array, top: int, bottom: int, col: int, count: int, mode: int) -> simd.Vector:
+    def pool_block(
+        x: Array, order: Array, top: int, bottom: int, col: int, count: int, mode: int
+    ) -> simd.Vector:
         block = simd.full(x, -math.inf if mode == MAX else 0.0, span)
         for at in range(top, bottom):
             simd.never_unroll()
