@@ -1,7 +1,14 @@
-"""The app's first page. The others are in pages/."""
+"""Streamlit imports this file once, for the server. It then runs it for each view of the first page."""
 
-from lodviz.ui import show
-from lodviz.ui.build import source_controls
-from lodviz.views.start import PAGE
+import streamlit as st
 
-show(PAGE, controls=source_controls)
+from lodviz import server
+
+if __name__ == "__main__":
+    from lodviz.ui import show
+    from lodviz.ui.build import source_controls
+    from lodviz.views.start import PAGE
+
+    show(PAGE, controls=source_controls)
+else:
+    app = st.App(__file__, routes=server.ROUTES, lifespan=lambda _: server.started(st.get_option))

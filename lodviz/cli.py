@@ -4,13 +4,10 @@ import argparse
 import os
 import runpy
 import sys
-import threading
-from importlib import import_module
 from pathlib import Path
 
 from lodviz._library import APP
 
-_SERVER_START_SECONDS = 0.4  # about; a wrong guess only changes which import comes first
 USAGE = """\
 usage: lodviz [STREAMLIT FLAGS]   open the app
        lodviz train [--seed N]    train the speaker model and print its test accuracy
@@ -55,15 +52,5 @@ def main(argv: list[str] | None = None) -> int | None:
 
 def serve(script: Path, flags: list[str]) -> None:
     """Do what `python -m streamlit run script flags` does, until interrupted."""
-    import_module("streamlit")
-    # The server starts first. It is then idle while the browser loads, so our modules are imported meanwhile.
-    preloading = threading.Timer(_SERVER_START_SECONDS, _import_first_page)
-    preloading.daemon = True
-    preloading.start()
     sys.argv = ["streamlit", "run", str(script), *flags]
     runpy.run_module("streamlit", run_name="__main__")
-
-
-def _import_first_page() -> None:
-    for name in ("lodviz.ui", "lodviz.ui.build", "lodviz.views.start"):
-        import_module(name)

@@ -1,4 +1,4 @@
-r"""The Streamlit side of the app. Nothing outside this package imports Streamlit.
+r"""The Streamlit side of the app. Nothing else in the package imports Streamlit.
 
 How to add a page
 -----------------

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 from urllib.parse import urlencode
 
 import streamlit as st
@@ -20,9 +21,8 @@ _LESSON_LIST = "Lessons"
 
 def arrive(page: Page) -> VisitorState:
     """Start a run: follow a `go`, or else the address that a link, Back or a new connection brought."""
-    browser.connect()
     query = _new_query(page)
-    if "visitor" not in st.session_state and visitor.resume(page.name, query):
+    if "visitor" not in browser.connection().kept and visitor.resume(page.name, query):
         query, browser.connection().address = {}, None
     now = visitor.current()
     link, notice = (now.pending, "") if now.pending or not query else _read(page, query)
@@ -60,8 +60,8 @@ def link_to(page: Page, scenario: Scenario) -> tuple[Link | None, str]:
     return None, omission
 
 
-def write(link: Link | None, replace: bool = False) -> None:
-    """End a run or a fragment: write the address, or with no link leave it as it is, and save the tab.
+def save(link: Link | None, replace: bool = False) -> dict[str, Any]:
+    """Save the tab, and return the address for the browser to write. With no link it stays as it is.
 
     A changed address is a new entry in the history, unless it is to `replace` the present one.
     """
@@ -71,9 +71,15 @@ def write(link: Link | None, replace: bool = False) -> None:
         saved.keep_tensor(now.source)
     now.addresses = {**now.addresses, now.page: query}
     visitor.save()
-    browser.send("address", page=now.page, query=urlencode(query), replace=replace)
+    return {"page": now.page, "query": urlencode(query), "replace": replace}
+
+
+def write(link: Link | None) -> None:
+    """End a run."""
+    browser.send("address", save(link))
     if not browser.is_real():
-        st.query_params.from_dict(query)
+        now = visitor.current()
+        st.query_params.from_dict(query := now.addresses[now.page])
         st.session_state["written"] = now.page, query
 
 

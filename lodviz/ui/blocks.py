@@ -9,7 +9,7 @@ import streamlit as st
 
 from lodviz.figure import Figure
 from lodviz.ui import fields, visitor
-from lodviz.ui.stage import show_figure, show_picture
+from lodviz.ui.stage import show_figure
 from lodviz.ui.table import show_table
 from lodviz.views.blocks import Buttons, Code, Prose, SequenceTable, Stats, Table, View
 
@@ -23,7 +23,7 @@ def draw(view: View, key: str) -> None:
     def show(figure: Figure) -> None:
         index = next(figures)
         if now.shown and view is now.shown.view:
-            show_picture(index, f"{key}-stage-{index}")
+            show_figure(index, f"{key}-stage-{index}")
         else:
             show_figure(figure.replace(large=now.presenter and not now.lesson), f"{key}-stage-{index}")
 

@@ -4,6 +4,8 @@
 const PREFIX = "lodviz/";
 const PART = 8_000_000; // characters of an attachment in one report; Streamlit takes 25 MB in a message
 const RETRY = 200; // milliseconds before a report that did not arrive is sent again
+const REST = 250; // milliseconds without an action on the stage, after which the rest of the page catches up
+const LONGEST_ACTION = 20_000; // milliseconds, after which it is sent again
 
 /** @type {(name: string, value: unknown) => void} */
 let trigger = () => {};
@@ -11,6 +13,7 @@ let trigger = () => {};
 let pages = [];
 let received = 0; // the number of the last report that Python has
 let lastRequest = "";
+let version = -1; // of the latest address from Python
 let written = ""; // the address as we last wrote it
 const state = {
   connection: "",
@@ -187,6 +190,7 @@ async function startRun(data) {
   if (data.connection !== state.connection) {
     if (state.connection) state.reconnected = state.returning = true;
     Object.assign(state, { connection: data.connection, saved: 0, attached: [] });
+    version = -1;
     report();
   } else if (data.request && data.request.id !== lastRequest) {
     const { id, open, query, replace, fetch, start } = data.request;
@@ -207,7 +211,7 @@ async function startRun(data) {
 }
 
 /** @param {any} data */
-function endRun(data) {
+function takeNews(data) {
   if (data.connection !== state.connection) return;
   const saved = state.saved;
   for (const [name, [number, text]] of Object.entries(data.changes)) {
@@ -215,11 +219,11 @@ function endRun(data) {
     state.saved = Math.max(state.saved, number);
   }
   // An answer from before Back was pressed must not write over the address that Back brought.
-  if (data.address && data.visits === state.visits) {
+  if (data.address && data.visits === state.visits && data.version > version) {
+    version = data.version;
     writeAddress(data.address);
     document.documentElement.dataset.lodviz = "ready";
   }
-  release();
 }
 
 /** @param {Record<string, string>} texts */
@@ -230,11 +234,40 @@ async function attach(texts) {
   report();
 }
 
+// ---- Actions on the stage ----
+
+let resting = 0; // the timer
+
+/** Post an action to lodviz/server.py until it is answered. Python carries it out only once.
+ * @param {string} stage @param {object} action @param {() => boolean} isWanted */
+async function act(stage, action, isWanted) {
+  clearTimeout(resting);
+  for (let pause = RETRY; isWanted(); pause = Math.min(2 * pause, 2000)) {
+    const url = `${addressOf("Start", "").split("?")[0].replace(/\/?$/, "/")}_lodviz/action`;
+    const body = JSON.stringify({ connection: state.connection, stage, action });
+    const answer = await fetch(url, { method: "POST", body, signal: AbortSignal.timeout(LONGEST_ACTION) })
+      .then((response) => (response.ok ? response.json() : null))
+      .catch(() => null);
+    if (answer?.connection === state.connection) {
+      if (answer.browser) {
+        takeNews(answer.browser);
+        resting = setTimeout(report, REST);
+      }
+      return answer;
+    }
+    await new Promise((done) => setTimeout(done, pause));
+  }
+  return null;
+}
+Object.assign(globalThis, { lodviz: { act } });
+
 /** @param {{data: any[], setTriggerValue: typeof trigger}} component */
 export default ({ data: [data], setTriggerValue }) => {
   if (data.attachments) attach(data.attachments);
-  else if (data.changes) endRun(data);
-  else {
+  else if (data.changes) {
+    takeNews(data);
+    release();
+  } else {
     trigger = setTriggerValue;
     startRun(data);
   }

@@ -2,17 +2,22 @@
 
 Every run starts with `connect`. On a new connection it waits for the browser's first report, so the rest of
 the app can read `storage` like a dict. Every run ends with `send`, which takes the changes to the browser.
+An action on the stage comes `between_runs`, on another thread, and its answer carries the `news` itself.
 """
 
 import json
 import secrets
+import threading
 import time
-from collections.abc import Iterator, MutableMapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, MutableMapping
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from importlib import resources
+from itertools import count
 from typing import Any, NoReturn
 from urllib.parse import parse_qsl
+from weakref import WeakValueDictionary
 
 import streamlit as st
 
@@ -28,7 +33,10 @@ _script = st.components.v2.component(
 class Connection:
     """What one websocket knows of its browser. A reload, a long sleep or a restart makes a new one."""
 
-    id: str = field(default_factory=lambda: secrets.token_hex(8))
+    id: str = field(default_factory=lambda: secrets.token_hex(16))
+    lock: threading.RLock = field(default_factory=threading.RLock)  # held by a run, or by an action
+    kept: dict[str, Any] = field(default_factory=dict)  # what runs and actions share; see `kept`
+    versions: Iterator[int] = field(default_factory=count)  # numbers all that we send, in order
     runs: int = 0
     reports: int = 0  # the number of the browser's latest report
     reconnected: bool = False  # an earlier connection drew the page that the tab shows
@@ -43,6 +51,10 @@ class Connection:
     sent: int = 0  # the number of the latest change that was sent
     from_browser: dict[str, str] = field(default_factory=dict)  # attachments that this run has fetched
     to_browser: dict[str, str] = field(default_factory=dict)  # attachments not yet confirmed as saved
+
+
+_connections: WeakValueDictionary[str, Connection] = WeakValueDictionary()  # by id
+_acting: ContextVar[Connection | None] = ContextVar("acting", default=None)
 
 
 class Storage(MutableMapping[str, Any]):
@@ -101,9 +113,32 @@ def storage(group: str) -> Storage:
 
 
 def connection() -> Connection:
+    if acting := _acting.get():
+        return acting
     if "connection" not in st.session_state:
-        st.session_state["connection"] = Connection()
+        st.session_state["connection"] = new = Connection()
+        _connections[new.id] = new
     return st.session_state["connection"]
+
+
+@contextmanager
+def between_runs(id: str) -> Iterator[Connection | None]:
+    """Work for a connection outside its runs, where Streamlit's own state cannot be reached."""
+    if (conn := _connections.get(id)) is None:
+        yield None
+        return
+    with conn.lock:
+        token = _acting.set(conn)
+        try:
+            yield conn
+        finally:
+            _acting.reset(token)
+
+
+def kept(name: str, make: Callable[[], Any]) -> Any:
+    """Like an item of `st.session_state`, for what an action needs too."""
+    items = connection().kept
+    return items[name] if name in items else items.setdefault(name, make())
 
 
 def is_real() -> bool:
@@ -139,13 +174,18 @@ def ask(**request: Any) -> NoReturn:
     st.rerun()
 
 
-def send(key: str, **address: Any) -> None:
-    """Save the changes to `storage`, and write the address if one is given. `key` is unique in its run."""
+def news(address: dict[str, Any] | None) -> dict[str, Any]:
+    """The changes to `storage`, and the address to write. A change is repeated until it is reported back."""
+    conn = connection()
+    about = {"connection": conn.id, "version": next(conn.versions), "visits": conn.visits}
+    return about | {"changes": conn.changes.copy(), "address": address}
+
+
+def send(key: str, address: dict[str, Any] | None = None) -> None:
+    """Take the `news` to the browser. `key` is unique in its run."""
     conn = connection()
     if address or conn.sent < conn.changed:
-        # An interrupted run may never reach the browser, so a change is repeated until it is reported back.
-        state = {"connection": conn.id, "visits": conn.visits, "changes": conn.changes}
-        _script(key=f"browser-{key}", data=[{**state, "address": address or None}])
+        _script(key=f"browser-{key}", data=[news(address)])
         conn.sent = conn.changed
     if not conn.request:
         conn.from_browser.clear()
@@ -159,10 +199,14 @@ def _rerun_after_reconnecting() -> None:
 
 
 def _receive_report() -> None:
-    """Each report holds the browser's whole state, so it does no harm if one is lost or comes twice."""
     conn, report = connection(), st.session_state.get("browser-connect", {}).get("report")
-    if not report or report["connection"] != conn.id or report["number"] <= conn.reports:
-        return
+    if report and report["connection"] == conn.id and report["number"] > conn.reports:
+        with conn.lock:
+            _take_in(conn, report)
+
+
+def _take_in(conn: Connection, report: dict[str, Any]) -> None:
+    """Each report holds the browser's whole state, so it does no harm if one is lost or comes twice."""
     conn.reconnected, conn.returning = report["reconnected"], report["returning"]
     conn.reports, conn.storage_failed = report["number"], report["failed"]
     if report["visits"] != conn.visits:

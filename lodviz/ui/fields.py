@@ -16,7 +16,7 @@ def store() -> dict[str, Any]:
 
     `persist_state` alone would not do: it drops a value that is set while the widget's page is not showing.
     """
-    return st.session_state.setdefault("entries", {})
+    return browser.kept("entries", dict)
 
 
 def entries(owner: str, settings: Sequence[Setting]) -> dict[str, Any]:

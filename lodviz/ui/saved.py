@@ -15,8 +15,6 @@ from itertools import accumulate, pairwise
 from typing import Any
 from weakref import WeakValueDictionary
 
-import streamlit as st
-
 from lodviz.inputs import edits, limits
 from lodviz.inputs.sources import Source
 from lodviz.inputs.uploads import Upload
@@ -110,7 +108,7 @@ def shape(source: Source) -> str:
 
 def _uploads_in_use() -> "WeakValueDictionary[str, Upload]":
     """The server holds a file only while this tab's work refers to it."""
-    return st.session_state.setdefault("uploads_in_use", WeakValueDictionary())
+    return browser.kept("uploads_in_use", WeakValueDictionary)
 
 
 def _keep(group: str, name: str, make_text: Callable[[], str]) -> None:

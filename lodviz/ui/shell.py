@@ -12,7 +12,19 @@ from lodviz.state import catalog
 from lodviz.state.links import Link
 from lodviz.state.page import Page
 from lodviz.state.scenario import Scenario
-from lodviz.ui import address, blocks, browser, chrome, fields, lesson, picture, progress, visitor, warmup
+from lodviz.ui import (
+    address,
+    blocks,
+    browser,
+    chrome,
+    fields,
+    job_owners,
+    lesson,
+    picture,
+    progress,
+    visitor,
+    warmup,
+)
 from lodviz.ui.fields import Container
 from lodviz.ui.jobs import cancel_buttons
 from lodviz.ui.kernel_source import kernel_source
@@ -31,74 +43,81 @@ def show(
     `controls` may return a function that draws above the view, where there is more room.
     """
     with guard():
-        title = catalog.PAGES[page.name].label
-        chrome.frame(title)
-        now = address.arrive(page)
-        question = progress.question(page.name)
-        has_controls = bool(page.settings or controls) and not question
-        chrome.presenter_style(now.presenter)
-        # On a new page the sidebar comes first, or the rest would jump. After an edit, the picture does.
-        if new_page := now.shown is None or now.shown.page != page.name:
-            chrome.sidebar()
-
-        # The page is laid out first and filled in afterwards, since the top of it depends on the controls.
-        with st.container(gap="xsmall"):
-            with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="heading"):
-                st.title(title, anchor=False)
-                tools = st.container(
-                    horizontal=True, vertical_alignment="center", gap="xsmall", width="content"
-                )
-            intro = st.container(horizontal=True, vertical_alignment="center", gap="medium", key="intro")
-            intro.markdown(page.intro, width="content")
-            notices = st.container(gap="xsmall")
-        with tools:
-            side = _settings_menu() if has_controls and now.presenter and not now.lesson else None
-        beside, main = _areas(page, has_controls and (bool(now.lesson) or not now.presenter))
-        side = side or beside
-
-        places: dict[str, Container] = {}
-        above = None
-        if side:
-            with side, guard():
-                above = controls and controls()
-                places = fields.draw(page.name, page.settings)
-        fields.finish()
-        with main.container(gap="xsmall"), guard():
-            if above:
-                above()
-        messages = main.container(gap="xsmall")
-        scenario = _update(now, page, places, messages)
-        shown = now.shown
-
-        with main, guard():
-            if shown:
-                formula = page.formula if isinstance(page.formula, str) else page.formula(shown.scenario)
-                if formula:  # text style keeps a sum's limits beside it, and the picture higher up
-                    intro.latex(rf"\textstyle {formula}", width="content")
-                with warmup.backend_for(shown.scenario.tensor):  # some blocks compute as they are drawn
-                    blocks.draw(question or shown.view, f"{page.name}-{'question' if question else 'view'}")
-        with notices, guard():
-            if now.notice:
-                problem(now.notice)
-            if browser.connection().storage_failed:
-                st.caption("This browser does not save your work. A reload keeps only what the link holds.")
-            if now.lesson:
-                lesson.banner(now.lesson, page)
-        link, omission = address.link_to(page, scenario) if scenario else (None, "")
-        address.write(link)
-        with tools:
-            _tools(now, page, link, omission)
-        if not new_page:
-            chrome.sidebar()
-        if below and shown and not question:  # last, since it may be slow
+        chrome.frame(catalog.PAGES[page.name].label)
+        browser.connect()
+        with browser.connection().lock:  # an action on the stage waits until the page is drawn
+            job_owners.current()  # a tab on any page keeps the visitor's jobs going
+            main, scenario = _draw(page, controls)
+        if below:  # last, since it may be slow
             with main, guard():
-                below(shown.scenario)
-        elif below:
-            with main:
-                cancel_buttons()
-        visitor.save()
-        browser.send("end")
+                if scenario:
+                    below(scenario)
+                else:
+                    cancel_buttons()
+        with browser.connection().lock:
+            visitor.save()
+            browser.send("end")
         warmup.start()
+
+
+def _draw(page: Page, controls: Callable[[], Any] | None) -> tuple[Container, Scenario | None]:
+    """Return the main column, and the scenario whose view it shows."""
+    now = address.arrive(page)
+    question = progress.question(page.name)
+    has_controls = bool(page.settings or controls) and not question
+    chrome.presenter_style(now.presenter)
+    # On a new page the sidebar comes first, or the rest would jump. After an edit, the picture does.
+    if new_page := now.shown is None or now.shown.page != page.name:
+        chrome.sidebar()
+
+    # The page is laid out first and filled in afterwards, since the top of it depends on the controls.
+    with st.container(gap="xsmall"):
+        with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="heading"):
+            st.title(catalog.PAGES[page.name].label, anchor=False)
+            tools = st.container(horizontal=True, vertical_alignment="center", gap="xsmall", width="content")
+        intro = st.container(horizontal=True, vertical_alignment="center", gap="medium", key="intro")
+        intro.markdown(page.intro, width="content")
+        notices = st.container(gap="xsmall")
+    with tools:
+        side = _settings_menu() if has_controls and now.presenter and not now.lesson else None
+    beside, main = _areas(page, has_controls and (bool(now.lesson) or not now.presenter))
+    side = side or beside
+
+    places: dict[str, Container] = {}
+    above = None
+    if side:
+        with side, guard():
+            above = controls and controls()
+            places = fields.draw(page.name, page.settings)
+    fields.finish()
+    with main.container(gap="xsmall"), guard():
+        if above:
+            above()
+    messages = main.container(gap="xsmall")
+    scenario = _update(now, page, places, messages)
+    shown = now.shown
+
+    with main, guard():
+        if shown:
+            formula = page.formula if isinstance(page.formula, str) else page.formula(shown.scenario)
+            if formula:  # text style keeps a sum's limits beside it, and the picture higher up
+                intro.latex(rf"\textstyle {formula}", width="content")
+            with warmup.backend_for(shown.scenario.tensor):  # some blocks compute as they are drawn
+                blocks.draw(question or shown.view, f"{page.name}-{'question' if question else 'view'}")
+    with notices, guard():
+        if now.notice:
+            problem(now.notice)
+        if browser.connection().storage_failed:
+            st.caption("This browser does not save your work. A reload keeps only what the link holds.")
+        if now.lesson:
+            lesson.banner(now.lesson, page)
+    link, omission = address.link_to(page, scenario) if scenario else (None, "")
+    address.write(link)
+    with tools:
+        _tools(now, page, link, omission)
+    if not new_page:
+        chrome.sidebar()
+    return main, shown.scenario if shown and not question else None
 
 
 def _settings_menu() -> Container | None:

@@ -1,25 +1,26 @@
 import { draw } from "../figure/static/stage.js";
 
-// The stage in Streamlit. An action reruns only the stage. The rest of the page follows when the user pauses.
-const REST_MS = 150;
-const CARRY_OVER_MS = 5000; // an older action belongs to an earlier visit to the page
-const places = new WeakMap();
-const lastSent = new Map(); // by the stage's key
+// The stage in Streamlit. A run of the page draws it. browser.js takes its actions to Python and back.
+const mounted = new Map(); // by key: the element that it is drawn in, and the latest answer
 
-export default function ({ parentElement, data: [data], setStateValue, setTriggerValue }) {
-  const isNew = !places.has(parentElement);
-  const here = places.get(parentElement) ?? {};
-  places.set(parentElement, here);
-  const send = (action) => {
-    clearTimeout(here.timer);
-    lastSent.set(data.key, { action, at: Date.now() });
-    setStateValue("action", { ...action, connection: data.connection });
+export default function ({ parentElement, data: [data] }) {
+  let here = mounted.get(data.key);
+  if (here?.root.parentNode !== parentElement) {
+    // When the page's layout changes, Streamlit makes a new component. A stage with actions under way moves in.
+    if (!here?.root.querySelector("[aria-busy]")) here = { root: document.createElement("div") };
+    mounted.set(data.key, here);
+    parentElement.append(here.root);
+  }
+  const show = (answer) => {
+    // A run's answer and an action's travel apart, so the older one may come last.
+    if (answer.connection === here.latest?.connection && answer.version < here.latest.version) return;
+    here.latest = answer;
+    draw(here.root, answer, send);
   };
-  clearTimeout(here.timer);
-  // When the page's layout changes, Streamlit makes a new stage, and drops an action that the old one had sent.
-  const last = lastSent.get(data.key);
-  if (isNew && last?.action.number > data.answers && Date.now() - last.at < CARRY_OVER_MS) send(last.action);
-  if (draw(parentElement, data, send) && data.page_is_stale)
-    here.timer = setTimeout(() => setTriggerValue("rest", true), REST_MS);
-  return () => clearTimeout(here.timer);
+  const send = async (action) => {
+    const answer = await globalThis.lodviz.act(data.key, action, () => here.root.isConnected);
+    if (answer) show(answer);
+    else if (mounted.get(data.key) === here) mounted.delete(data.key);
+  };
+  show(data);
 }

@@ -1,7 +1,8 @@
-"""The stage in Streamlit: one component, in a fragment, that shows a figure and takes every action on it."""
+"""The stage in Streamlit: a component that shows a figure, and Python's answer to each action on it."""
 
 from dataclasses import dataclass
 from importlib.resources import files
+from typing import Any
 
 import streamlit as st
 
@@ -19,59 +20,67 @@ _component = st.components.v2.component(
 )
 
 
-def show_figure(figure: Figure, key: str) -> None:
-    """A figure that is no part of the page's view. It can be pointed at, and its window moved."""
-    _stage(key, _Mounted(figure))
-
-
-def show_picture(index: int, key: str) -> None:
-    """One of the figures of the page's view, where an action changes what the whole page is about."""
-    _stage(key, _Mounted(None, index))
-
-
 @dataclass
-class _Mounted:
-    """What a stage shows: a figure of its own, or else the one at `index` in the page's view.
+class _Stage:
+    page: str
+    shows: Figure | int  # a figure of its own, or else the index of one in the page's view
+    answers: int = 0  # the number of the last action
+    refusal: str = ""  # why that was refused, if it was
+    direction: int = 0  # 1 or -1, if that was a step through the sequences
 
-    Each run of the whole page makes a new one. A run of the stage alone gets the same one again.
+
+def show_figure(shows: Figure | int, key: str) -> None:
+    """Draw one of the figures of the page's view, by its index, or else a figure that is no part of it.
+
+    An action on the first kind changes what the whole page is about. The second can only be looked through.
     """
-
-    figure: Figure | None
-    index: int = 0
-    drawn: bool = False
-
-
-@st.fragment
-def _stage(key: str, mounted: _Mounted) -> None:
-    # When only the stage runs, the page's fields and notes fall behind. stage.js then asks for a whole run.
-    page_is_stale, mounted.drawn = mounted.drawn and not mounted.figure, True
-    now, connection = visitor.current(), browser.connection().id
-    done = st.session_state.setdefault(f"{key}-done", {"answers": 0, "refusal": ""})
-    action: Action = st.session_state.get(key, {}).get("action") or {}
-    with guard():
-        # A new connection is sent the last action again, and must not carry it out twice.
-        if action.get("connection") == connection and action["number"] > done["answers"]:
-            done.update(refusal=_carry_out(action, mounted), answers=action["number"])
-            if not (mounted.figure or page_is_stale):
-                st.rerun()
-        data = answer(mounted.figure) if mounted.figure else picture.answer_for(now, mounted.index)
-        data |= done | {"key": key, "connection": connection, "page_is_stale": page_is_stale}
-        if data["chooser"] and action.get("direction") and not page_is_stale:
-            data["upcoming"] = picture.upcoming(now, mounted.index, action["direction"])
+    with browser.connection().lock, guard():
+        stages, name = browser.kept("stages", dict), visitor.current().page
+        for left in [other for other, stage in stages.items() if stage.page != name]:
+            del stages[left]
+        stage = stages.setdefault(key, _Stage(name, shows))
+        stage.shows = shows
+        data = _answer(key, stage)
+        if isinstance(shows, int) and data["chooser"] and stage.direction:
+            data["upcoming"] = picture.upcoming(visitor.current(), shows, stage.direction)
         # A list, because Streamlit would import pandas to see whether a dict holds a data frame.
-        _component(key=key, data=[data], on_action_change=lambda: None, on_rest_change=st.rerun)
-        if page_is_stale and now.shown:
+        _component(key=key, data=[data])
+
+
+def take_action(connection: str, key: str, action: Action) -> dict[str, Any] | None:
+    """Carry out an action between the page's runs. None if the tab has no such stage, or no longer."""
+    with browser.between_runs(connection) as conn:
+        if not (conn and (stage := browser.kept("stages", dict).get(key))):
+            return None
+        now = visitor.current()
+        figures = now.shown.view.figures if now.shown else []
+        if stage.page != now.page or (isinstance(stage.shows, int) and stage.shows >= len(figures)):
+            return None
+        if action["number"] > stage.answers:  # if its answer was lost, an action comes again
+            stage.answers, stage.refusal = action["number"], _carry_out(action, stage)
+            stage.direction = action.get("direction", 0)
+        data = _answer(key, stage)
+        if isinstance(stage.shows, int) and now.shown:
             link, _ = address.link_to(catalog.load(now.page), now.shown.scenario)
-            address.write(link, replace=bool(action.get("continues") or action.get("pinned")))
+            where = address.save(link, replace=bool(action.get("continues") or action.get("pinned")))
+            data["browser"] = browser.news(where)
+        return data
 
 
-def _carry_out(action: Action, mounted: _Mounted) -> str:
+def _answer(key: str, stage: _Stage) -> dict[str, Any]:
+    shows, conn = stage.shows, browser.connection()
+    data = picture.answer_for(visitor.current(), shows) if isinstance(shows, int) else answer(shows)
+    about = {"key": key, "connection": conn.id, "version": next(conn.versions)}
+    return data | about | {"answers": stage.answers, "refusal": stage.refusal}
+
+
+def _carry_out(action: Action, stage: _Stage) -> str:
     """Return why the action was refused, if it was."""
     try:
-        if mounted.figure:
-            mounted.figure = after_pointing(mounted.figure, action)
+        if isinstance(stage.shows, int):
+            picture.act(visitor.current(), stage.shows, action)
         else:
-            picture.act(visitor.current(), mounted.index, action)
+            stage.shows = after_pointing(stage.shows, action)
     except Exception as error:
         return wording(error)
     return ""

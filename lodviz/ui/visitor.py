@@ -6,8 +6,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import streamlit as st
-
 from lodviz.inputs import sources
 from lodviz.inputs.sources import Source
 from lodviz.jobs.queue import Job
@@ -78,9 +76,7 @@ class VisitorState:
 
 
 def current() -> VisitorState:
-    if "visitor" not in st.session_state:
-        st.session_state["visitor"] = VisitorState()
-    return st.session_state["visitor"]
+    return browser.kept("visitor", VisitorState)
 
 
 def jobs() -> dict[str, Job]:
@@ -95,7 +91,6 @@ def save() -> None:
     tab["set_aside"] = saved.encode(now.set_aside and vars(now.set_aside))
     view = {name: getattr(now, name) for name in ("page", "lesson", "presenter", "point", "window")}
     tab["view"] = view | {"query": now.addresses.get(now.page)}
-    job_owners.current()  # a tab on any page keeps the visitor's jobs going
 
 
 def resume(page: str, query: Mapping[str, str]) -> bool:

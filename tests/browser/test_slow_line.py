@@ -1,6 +1,7 @@
 """A visitor acts again before the last answer has reached them, and both actions count."""
 
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 
 import pytest
 
@@ -8,43 +9,62 @@ from lodviz.inputs.sources import example
 from lodviz.state.links import Link
 from tests.browser.people import InChromium
 
+Error = pytest.importorskip("playwright.sync_api").Error
 pytestmark = pytest.mark.browser
 FILTER = "Filter, one tap a line"
 
 
 class OnASlowLine(InChromium):
+    """It can hold back the server's answers: those of runs, on the websocket, and those of actions."""
+
     def __init__(self, page):
         super().__init__(page)
-        self._held, self._requests = None, 0
+        self._held, self._requests, self._is_answered = None, 0, False
         page.route_web_socket("**/_stcore/stream", self._connect)
+        page.route("**/_lodviz/action", self._post)
 
     def _connect(self, tab):
-        self._tab, server = tab, tab.connect_to_server()
+        server = tab.connect_to_server()
 
         def up(message):
             self._requests += 1
             server.send(message)
 
         tab.on_message(up)
-        server.on_message(lambda message: (tab.send if self._held is None else self._held.append)(message))
+        server.on_message(
+            lambda message: self._down(partial(tab.send, message), b"browser-address" in message)
+        )
+
+    def _post(self, route):
+        self._requests += 1
+        with suppress(Error):  # the tab has closed
+            self._down(partial(route.fulfill, response=route.fetch()), is_last=True)
+
+    def _down(self, deliver, is_last):
+        self._is_answered |= is_last
+        deliver() if self._held is None else self._held.append(deliver)
 
     @contextmanager
-    def before_the_answer_to(self, action, queued=False):
+    def before_the_answer_to(self, action, queued=False, overtaken=False):
         """The server has answered `action`, but the tab hears of it only after the block's request.
 
         The stage sends one action at a time, so a second one is `queued` and makes no request yet.
+        If it is `overtaken`, the first answer arrives after the second.
         """
-        self._held = []
+        self._held, self._is_answered = [], False
         action()
-        self.until(lambda: self.value("1") and any(b"browser-address" in message for message in self._held))
-        requests, answer = self._requests, len(self._held)
+        self.until(lambda: self.value("1") and self._is_answered)
+        self.page.wait_for_timeout(100)  # for the messages that end a run
+        requests, first, self._held, self._is_answered = self._requests, self._held, [], False
         yield
-        self.until(lambda: self.value("1") and (queued or self._requests > requests))
-        for _ in range(answer):
-            self._tab.send(self._held.pop(0))
-        self.page.wait_for_timeout(500)  # so that the stale answer is drawn, and not merged with the next
+        self.until(lambda: self.value("1") and (queued or (self._requests > requests and self._is_answered)))
+        if overtaken:
+            first, self._held = self._held, first
+        while first:
+            first.pop(0)()
+        self.page.wait_for_timeout(500)  # so that this answer is drawn, and not merged with the next
         while self._held:
-            self._tab.send(self._held.pop(0))
+            self._held.pop(0)()
         self._held = None
 
     def present(self):
@@ -81,6 +101,15 @@ def test_the_number_box_does_not_take_back_a_choice_and_its_old_number_can_be_ty
     person.shows("Sequence number", "200")
     person.enter_on_stage("Sequence number", "199")
     person.sees(at="seq=199&")
+
+
+def test_a_runs_answer_that_comes_after_a_later_actions_does_not_take_that_back(person, app_url):
+    opened(person, app_url, Link("Row_convolution", example("recordings"), seq=199))
+    entries = person.entries
+    with person.before_the_answer_to(lambda: person.enter(FILTER, "7"), overtaken=True):
+        person.next_sequence()
+    assert "s.filter=7" in person.sees(at="seq=200&").url and person.entries == entries + 1
+    person.shows("Sequence number", "200")
 
 
 def test_an_id_is_looked_for_once(person, app_url, tmp_path):

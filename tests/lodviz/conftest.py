@@ -10,7 +10,7 @@ from streamlit.testing.v1 import AppTest
 
 from lodviz.state import catalog
 from lodviz.state.links import Link
-from lodviz.ui import job_owners, warmup
+from lodviz.ui import job_owners, stage, warmup
 from tests import ROOT
 
 
@@ -59,8 +59,9 @@ class Visitor:
 
     def act(self, **action):
         """Send an action from the stage of the page's first figure."""
-        sent = {"number": self.stage["answers"] + 1, "connection": self.stage["connection"]} | action
-        self.app.session_state[f"{self.state.page}-view-stage-0"] = {"action": sent}
+        connection = action.pop("connection", self.stage["connection"])
+        sent = {"number": self.stage["answers"] + 1} | action
+        stage.take_action(connection, self.stage["key"], sent)
         return self.run()
 
     @property
@@ -70,8 +71,12 @@ class Visitor:
         return next(json.loads(each.json)[0] for each in sent if each.component_name == "lodviz_stage")
 
     @property
+    def kept(self):
+        return self.app.session_state["connection"].kept
+
+    @property
     def state(self):
-        return self.app.session_state["visitor"]
+        return self.kept["visitor"]
 
     def stored(self, group):
         """What the browser was told to keep."""

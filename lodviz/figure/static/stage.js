@@ -4,8 +4,6 @@ import { Editor } from "./editor.js";
 import { Handles } from "./handles.js";
 import { View } from "./view.js";
 
-const RESEND_MS = 2000;
-
 /**
  * The component that shows a figure and takes the user's actions on it. Each action gets a number and goes to
  * Python, one at a time, so that none is lost. Python answers with a picture, which is dropped if a later action
@@ -14,7 +12,6 @@ const RESEND_MS = 2000;
 class Stage {
   #waiting = []; // actions not answered yet; the first has been sent
   #number = 0;
-  #timer;
   #digest;
   #upcoming; // the picture of the sequence that is likely to be chosen next
 
@@ -46,7 +43,7 @@ class Stage {
     this.#waiting.push({ ...action, continues: replaced.continues, number: this.#number });
     this.element.setAttribute("aria-busy", "true");
     if (this.#waiting.length > 1) return;
-    this.#sendFirst();
+    this.send(this.#waiting[0]);
     if (action.direction && action.seq === this.#upcoming?.chooser.seq) this.#show(this.#upcoming, false);
   }
 
@@ -58,18 +55,10 @@ class Stage {
     this.act({ point, pinned: true });
   }
 
-  /** Python ignores a number that it has seen, so after a broken connection it is safe to send again. */
-  #sendFirst() {
-    clearTimeout(this.#timer);
-    if (!this.#waiting.length || !this.element.isConnected) return;
-    this.send(this.#waiting[0]);
-    this.#timer = setTimeout(() => this.#sendFirst(), RESEND_MS);
-  }
-
-  /** Take Python's answer. Returns whether it is up to date. */
+  /** Take Python's answer. */
   receive(data) {
     const action = this.#waiting[0]?.number <= data.answers ? this.#waiting.shift() : null;
-    if (action) this.#sendFirst();
+    if (action && this.#waiting.length) this.send(this.#waiting[0]);
     if (action && !action.pinned && !action.direction) this.#digest = null; // a drag or an edit has marked the old picture
     if (!this.#waiting.length) {
       this.element.removeAttribute("aria-busy");
@@ -79,7 +68,6 @@ class Stage {
       if (action?.tool?.startsWith("add") && !data.refusal) this.view.focus(`[data-cell="${data.point}"]`);
     }
     if (action && data.refusal) this.editor.refuse(action, data.refusal);
-    return !this.#waiting.length;
   }
 
   #show(data, keepsPin) {
@@ -117,5 +105,5 @@ const stages = new WeakMap();
 export function draw(root, data, send = null) {
   if (!stages.has(root)) stages.set(root, new Stage(root));
   stages.get(root).send = send;
-  return stages.get(root).receive(data);
+  stages.get(root).receive(data);
 }

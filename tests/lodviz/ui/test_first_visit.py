@@ -18,7 +18,7 @@ def open_page(name):
     app.switch_page(catalog.PAGES[name].script)
     app.query_params = {{}}
     app.run()
-    assert not app.exception and app.session_state["visitor"].shown.page == name, name
+    assert not app.exception and app.session_state["connection"].kept["visitor"].shown.page == name, name
 """
 
 

@@ -90,7 +90,7 @@ def test_a_switch_says_whether_the_first_row_is_the_header(tab):
 
 
 def edit(tab, *changes):
-    tab.state.source = tab.app.session_state["entries"]["latest.file"] = tab.state.source.edited(changes)
+    tab.state.source = tab.kept["entries"]["latest.file"] = tab.state.source.edited(changes)
     return tab.run()
 
 

@@ -38,7 +38,7 @@ def test_a_large_tensor_is_sent_as_a_window(visit, name):
     tab = visit(name)
     for label, shape in SHAPES.items():
         tab.state.source = source(*shape)
-        tab.app.session_state["entries"]["x"] = "file"
+        tab.kept["entries"]["x"] = "file"
         tab.run()
         assert tab.state.source.kind == "file"
         assert not [message for message in tab.problems() if FAULT in message], label
