@@ -5,10 +5,11 @@ import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
+
+from propcache.api import cached_property
 
 from lodviz import kernels as K
 from lodviz.inputs.gestures import Editable

@@ -1,9 +1,10 @@
 """What a step's link shows."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 from urllib.parse import unquote
+
+from propcache.api import cached_property
 
 from lodviz import kernels as K
 from lodviz.figure import Figure

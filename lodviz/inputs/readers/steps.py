@@ -2,11 +2,11 @@
 
 import unicodedata
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from propcache.api import cached_property
 
 from lodviz import kernels as K
 from lodviz.inputs.readers.cells import FileCells

@@ -1,10 +1,10 @@
 """What a page says about the whole batch: heatmaps, a table, and whether a sequence is the same alone."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
+from propcache.api import cached_property
 
 from lodviz import kernels as K
 from lodviz.figure import Labels, Panel

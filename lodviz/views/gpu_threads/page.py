@@ -1,7 +1,8 @@
 """GPU threads: what a GPU does with the visitor's batch, from the launch code alone."""
 
 from dataclasses import KW_ONLY, dataclass
-from functools import cached_property
+
+from propcache.api import cached_property
 
 from lodviz import kernels as K
 from lodviz.figure import Figure, Panel, fits

@@ -6,10 +6,10 @@ formula, from the states that enter them and the gradients that come back into t
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from propcache.api import cached_property
 
 from lodviz import kernels as K
 from lodviz.figure import Excerpt

@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
-from functools import cached_property
 from itertools import chain
 from typing import Any
+
+from propcache.api import cached_property
 
 from lodviz.figure import Figure, Panel, fits
 from lodviz.figure.lanes import Lane, Network, Tiles, Vector, draw_inside, draw_key, draw_lanes, draw_weight
