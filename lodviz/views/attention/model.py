@@ -16,12 +16,17 @@ MAX_STEPS = 512  # of a sequence: the matrices grow with the square
 
 def one_head(packing: Packing, grad_out: K.LoDTensor | None, **settings: Any) -> dict[str, Any]:
     q, v = queries(packing), packing.tokens
-    results = {"q": q, **K.attention_steps(q, q, v, **settings)}
-    if grad_out is not None:
-        _, pullback = K.vjp(lambda *qkv: K.sequence_attention(*qkv, **settings).data[packing.real], q, q, v)
-        grad_q, grad_k, grad_v = pullback(grad_out.data)
-        results |= {"grad_q": grad_q, "grad_k": grad_k, "grad_v": grad_v, "grad_x": grad_q + grad_k + grad_v}
-    return results
+    if grad_out is None:
+        return {"q": q, **K.attention_steps(q, q, v, **settings)}
+
+    def attend(*qkv: K.LoDTensor) -> tuple[Any, ...]:
+        steps = K.attention_steps(*qkv, **settings)
+        return steps["scores"], steps["weights"], steps["out"], steps["out"].data[packing.real]
+
+    (scores, weights, out, _), pullback = K.vjp(attend, q, q, v)
+    grad_q, grad_k, grad_v = pullback((None, None, None, grad_out.data))
+    grads = {"grad_q": grad_q, "grad_k": grad_k, "grad_v": grad_v, "grad_x": grad_q + grad_k + grad_v}
+    return {"q": q, "scores": scores, "weights": weights, "out": out, **grads}
 
 
 def right_and_wrong(
