@@ -28,7 +28,7 @@ class Posted(msgspec.Struct):
 
 async def _act(request: Request) -> Response:
     if not 0 < int(request.headers.get("content-length", 0)) <= MOST_BYTES:
-        return Response("An action must state its size, and be small.", 413)
+        return Response("It is too long.", 413)
     try:
         posted = msgspec.json.decode(await request.body(), type=Posted)
         msgspec.convert(posted.action.get("number"), int)

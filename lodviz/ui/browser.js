@@ -238,21 +238,28 @@ async function attach(texts) {
 
 let resting = 0; // the timer
 
+/** Python's answer, a refusal alone if there will never be one, or null if it is worth asking again.
+ * @param {string} stage @param {object} action */
+async function post(stage, action) {
+  const url = `${addressOf("Start", "").split("?")[0].replace(/\/?$/, "/")}_lodviz/action`;
+  const body = JSON.stringify({ connection: state.connection, stage, action });
+  const response = await fetch(url, { method: "POST", body, signal: AbortSignal.timeout(LONGEST_ACTION) });
+  if (response.ok) return response.json();
+  // The server does not know this connection yet, or a proxy cannot reach the server.
+  if (response.status === 409 || response.status > 501) return null;
+  const refusal = `The server did not take this change (${response.status}): ${(await response.text()).slice(0, 99)}`;
+  return { connection: state.connection, refusal, failed: true };
+}
+
 /** Post an action to lodviz/server.py until it is answered. Python carries it out only once.
  * @param {string} stage @param {object} action @param {() => boolean} isWanted */
 async function act(stage, action, isWanted) {
   clearTimeout(resting);
   for (let pause = RETRY; isWanted(); pause = Math.min(2 * pause, 2000)) {
-    const url = `${addressOf("Start", "").split("?")[0].replace(/\/?$/, "/")}_lodviz/action`;
-    const body = JSON.stringify({ connection: state.connection, stage, action });
-    const answer = await fetch(url, { method: "POST", body, signal: AbortSignal.timeout(LONGEST_ACTION) })
-      .then((response) => (response.ok ? response.json() : null))
-      .catch(() => null);
+    const answer = await post(stage, action).catch(() => null);
     if (answer?.connection === state.connection) {
-      if (answer.browser) {
-        takeNews(answer.browser);
-        resting = setTimeout(report, REST);
-      }
+      if (answer.browser) takeNews(answer.browser);
+      if (answer.browser || answer.failed) resting = setTimeout(report, REST);
       return answer;
     }
     await new Promise((done) => setTimeout(done, pause));

@@ -19,7 +19,8 @@ export default function ({ parentElement, data: [data] }) {
   };
   const send = async (action) => {
     const answer = await globalThis.lodviz.act(data.key, action, () => here.root.isConnected);
-    if (answer) show(answer);
+    if (answer?.failed) show({ ...here.latest, answers: action.number, refusal: answer.refusal });
+    else if (answer) show(answer);
     else if (mounted.get(data.key) === here) mounted.delete(data.key);
   };
   show(data);

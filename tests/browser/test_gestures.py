@@ -100,6 +100,16 @@ def test_a_bad_entry_is_refused_beside_its_cell_and_can_be_corrected(hand):
     expect(refusal).to_have_count(0)
 
 
+def test_an_action_that_the_server_will_never_take_does_not_hold_up_the_next(hand):
+    hand.open(FORWARD).cell("x[2,0]").dblclick()
+    hand.find(".editor").fill("1" * 70_000)
+    hand.page.keyboard.press("Enter")
+    expect(hand.find(".refusal")).to_contain_text("It is too long", timeout=WAIT)
+    hand.find(".editor").fill("10")
+    hand.page.keyboard.press("Enter")
+    hand.sees("out", "21 2 50 54 5 6")
+
+
 def test_twenty_quick_edits_by_keyboard_all_count(hand):
     hand.open(Link("Row_convolution", example("wide"), {"show": "forward", "filter": "1"}))
     hand.cell("x[0,0]").focus()
