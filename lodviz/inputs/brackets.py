@@ -34,6 +34,7 @@ _TOKEN = re.compile(rf"{_WRAPPER}|[\[\](){{}},;\n]|[^\s\[\](){{}},;]+", re.IGNOR
 _NUMBER = re.compile(r"[+-]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?|inf|nan)", re.IGNORECASE | re.ASCII)
 THOUSANDS = r"[+-]?[1-9]\d{0,2},\d{3}"
 _CLOSER = {"[": "]", "(": ")", "{": "}"}
+_MOST_BRACKETS = 2 * (limits.DEPTH + 2)  # rows take one more pair, and a call such as array( can wrap each
 
 
 def parse(text: str) -> list[Any]:
@@ -45,9 +46,7 @@ def parse(text: str) -> list[Any]:
     if series := _SERIES_FOOTER.search(text):
         text = _without_index(text[: series.start()])
     _refuse_decimal_commas(text)
-    lines = [
-        line[0] if len(line) == 1 and isinstance(line[0], list) else line for line in _lines(text) if line
-    ]
+    lines = [line[0] if len(line) == 1 and type(line[0]) is list else line for line in _lines(text) if line]
     if len(lines) > 1 and all(line and isinstance(line[0], list) for line in lines):
         # Whether `[1], [2]` on each of two lines is one list or two would be a guess.
         raise K.InputError("Several lines each hold nested lists. Put one pair of brackets around them all.")
@@ -69,10 +68,7 @@ def _lines(text: str) -> list[list[Any]]:
     for token in _TOKEN.findall(text):
         items = opened[-1][1] if opened else lines[-1]
         if token[-1] in _CLOSER:
-            # A call such as array( can wrap each level, and rows take one more pair.
-            limits.check(
-                "brackets inside one another", len(opened) + 1, 2 * (limits.DEPTH + 2), "Remove some."
-            )
+            limits.check("brackets inside one another", len(opened) + 1, _MOST_BRACKETS, "Remove some.")
             opened.append((token, []))
         elif token in _CLOSER.values():
             if not opened or _CLOSER[opened[-1][0][-1]] != token:
@@ -101,9 +97,8 @@ def _number(token: str, may_be_pasted: bool) -> float:
         return float(token.lower() == "true")
     if not _NUMBER.fullmatch(token):
         paste = " From a program, paste one array or list of lists, as print(x.tolist()) gives it."
-        raise K.InputError(
-            f"{shown} is not a number. Write numbers like 3, -0.5 or 1e-3." + paste * may_be_pasted
-        )
+        advice = "Write numbers like 3, -0.5 or 1e-3." + paste * may_be_pasted
+        raise K.InputError(f"{shown} is not a number. {advice}")
     if re.match(r"0\d", token):
         raise K.InputError(
             f"{shown} starts with a zero, like part of 1,000 or 1,05. Write those as 1000 and 1.05."
@@ -125,10 +120,9 @@ def _refuse_decimal_commas(text: str) -> None:
     """`1,5 2,5` is two numbers in much of the world and four in the rest."""
     for run in re.split(r"[\[\](){}\n]", text):
         groups = [group for piece in re.split(r"[\s;]+", run) if (group := piece.strip(","))]
-        if len(groups) > 1 and all(re.fullmatch(r"[+-]?\d+(,\d+)?", group) for group in groups):
-            for group in groups:
-                if "," in group:
-                    raise one_number_or_two(group[:30])
+        with_commas = [group for group in groups if "," in group]
+        if len(groups) > 1 and with_commas and all(re.fullmatch(r"[+-]?\d+(,\d+)?", each) for each in groups):
+            raise one_number_or_two(with_commas[0][:30])
 
 
 def one_number_or_two(group: str) -> K.InputError:

@@ -15,7 +15,7 @@ def chosen_by(action: Action, batch: Batch, before: int | None) -> int | None:
     if text in (None, ""):
         return None
     if not (str(text).isdecimal() and len(str(text)) < 19):
-        raise K.InputError(f"{quoted(text)} is no sequence's number. Type 0 to {sequences - 1:,}.")
+        raise K.InputError(f"{quoted(text)} is not the number of a sequence. Type 0 to {sequences - 1:,}.")
     if int(text) >= sequences:
         raise K.InputError(no_such(int(text), sequences))
     return int(text)
@@ -30,11 +30,8 @@ def _find(batch: Batch, text: str, after: int | None) -> int:
     """The next sequence with this id or, if there is none, the next whose id has this in it."""
     first, folded = 0 if after is None else after + 1, text.casefold()
     ids = [*batch.seq_labels[first:], *batch.seq_labels[:first]]
-    found = ids.index(text) if text in ids else None
-    if found is None:
-        found = next((place for place, id in enumerate(ids) if folded in id.casefold()), None)
-    if found is None:
-        raise K.InputError(
-            f"No sequence has the id {quoted(text)}. The first has {quoted(batch.seq_labels[0])}."
-        )
+    partly = (place for place, id in enumerate(ids) if folded in id.casefold())
+    if (found := ids.index(text) if text in ids else next(partly, None)) is None:
+        example = quoted(batch.seq_labels[0])
+        raise K.InputError(f"No sequence has the id {quoted(text)}. The first has {example}.")
     return (first + found) % len(ids)

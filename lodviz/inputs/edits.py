@@ -73,7 +73,7 @@ def shortened(edits: tuple[Edit, ...]) -> tuple[Edit, ...]:
 
 
 class Draft:
-    """A copy of a tensor that takes edits. The labels of its rows and sequences stay with their owners.
+    """A copy of a tensor that takes edits. Labels move with their rows and sequences.
 
     >>> draft = Draft(K.LoDTensor([[1.0], [2.0], [3.0]], [[0, 2, 3]]))
     >>> draft.apply(("move", 0, 1, 1), ("add_row", 1, 3), (3, 0, 9.0)).tensor.tolist()
@@ -97,7 +97,8 @@ class Draft:
         return self
 
     def _apply(self, edit: Edit) -> bool:
-        levels, offsets, rows = self.levels, self.levels[0], len(self.values)
+        levels, offsets = self.levels, self.levels[0]
+        rows, sequences = len(self.values), len(offsets) - 1
         match edit:
             case int(row), int(col), value if 0 <= row < rows and 0 <= col < self.values[row].size:
                 self.values.reshape(rows, -1)[row, col] = value
@@ -107,16 +108,14 @@ class Draft:
                 self._add_boundary(depth, max(int(np.searchsorted(levels[depth], offset)), 1), offset)
             case "join", depth, index if self._is_inner(depth, index):
                 self._remove_boundary(depth, index, index)
-            case "add_row", seq, row if 0 <= seq < len(offsets) - 1 and 0 <= row - offsets[seq] <= (
-                offsets[seq + 1] - offsets[seq]
-            ):
+            case "add_row", seq, row if 0 <= seq < sequences and offsets[seq] <= row <= offsets[seq + 1]:
                 self._replace_rows(seq, row, row, 1)
             case "delete_row", row if 0 <= row < rows:
                 self._replace_rows(int(np.searchsorted(offsets, row, "right")) - 1, row, row + 1, 0)
-            case "add_sequence", seq if 0 <= seq < len(offsets):
+            case "add_sequence", seq if 0 <= seq <= sequences:
                 self._add_boundary(0, seq, offsets[seq], new=seq)
                 self._replace_rows(seq, offsets[seq], offsets[seq], 1)
-            case "delete_sequence", seq if 0 <= seq < len(offsets) - 1:
+            case "delete_sequence", seq if 0 <= seq < sequences:
                 self._replace_rows(seq, offsets[seq], offsets[seq + 1], 0)
                 self._remove_boundary(0, seq + 1, seq)
             case ("group",):

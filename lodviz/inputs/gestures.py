@@ -36,9 +36,8 @@ def edits_for(action: Action, x: K.LoDTensor, chosen: int | None = None) -> list
     """With no row pinned, a button acts at the end of the chosen sequence, or else of the last one."""
     if "cell" in action:
         row, *rest = action["cell"]
-        return [
-            (row, int(np.ravel_multi_index(rest, x.shape[1:])) if rest else 0, edits.number(action["text"]))
-        ]
+        col = int(np.ravel_multi_index(rest, x.shape[1:])) if rest else 0
+        return [(row, col, edits.number(action["text"]))]
     if "edit" in action:
         return [tuple(action["edit"])]
     lod, row = x.lod, action["row"]

@@ -37,7 +37,7 @@ def check(what: str, size: int, limit: int, fix: str = "Use a smaller one.") -> 
         raise K.InputError(f"Too many {what}: {size:,}, and the limit is {limit:,}. {fix}")
 
 
-def check_tensor(rows: int, width: int, levels: int = 1, sequences: int = 0) -> None:
+def check_tensor(rows: int = 0, width: int = 0, levels: int = 1, sequences: int = 0) -> None:
     """Refuse a tensor too large for the app. Call it with the sizes, before making the arrays."""
     fix = "Use a part of the data here; `import kernels` has no such limit."
     check("rows", rows, ROWS, fix)

@@ -1,4 +1,4 @@
-"""What comes of reading an upload: a tensor or a refusal, and the table that Build shows with it."""
+"""The result of reading an upload: a tensor or a refusal, and the table that Build shows with it."""
 
 import io
 import math
@@ -44,7 +44,7 @@ class Outcome:
     sheets: Sequence[str] = ()
 
     def with_role(self, choices: ReadChoices, i: int, role: str) -> ReadChoices:
-        """The choices after a column is given another role. What was not touched stays open."""
+        """The choices after a column is given another role. Other roles are still guessed."""
         column, changed = self.columns[i], dict(choices)
         old, new = ({"padding": "mask"}.get(each, each) for each in (column.role, role))
         for argument in {old, new} - {""}:
@@ -64,12 +64,12 @@ def attempt(files: Sequence[tuple[str, bytes]], choices: ReadChoices) -> Outcome
     try:
         megabytes = math.ceil(sum(len(content) for _, content in files) / 2**20)
         limits.check("megabytes in one upload", megabytes, limits.UPLOAD_MEGABYTES, "Choose fewer files.")
-        request = Request.of(choices)
+        request = Request(**choices)
         cells = FileCells(decode([_Named(*file) for file in files], request), request)
-        reading = build(roles := Roles.given(cells))
-        outcome.batch = _as_batch(reading, roles)
-        if reading.rows is not None:
-            outcome.rows = np.arange(cells.rows, dtype=np.int32)[reading.rows]
+        result = build(roles := Roles(cells))
+        outcome.batch = _as_batch(result, roles)
+        if result.rows is not None:
+            outcome.rows = np.arange(cells.rows, dtype=np.int32)[result.rows]
     except K.Refusal as error:
         outcome.refusal = error.message.removeprefix("load: ")
         if isinstance(error, ChoiceNeeded):
@@ -104,16 +104,13 @@ def _first(cells: FileCells, i: int) -> list[str]:
     if not callable(column):
         return ["" if cell is None else str(cell)[:40] for cell in column[:_ROWS_SHOWN].to_pylist()]
     with suppress(K.Refusal):
-        rows = (
-            each.data if isinstance(each, K.LoDTensor) else each for each in cells.tensor(i)[:_ROWS_SHOWN]
-        )
-        return [str(row.ravel()[:9].tolist())[:40] for row in rows]
+        return [str(K.data_of(each).ravel()[:9].tolist())[:40] for each in cells.tensor(i)[:_ROWS_SHOWN]]
     return []
 
 
-def _as_batch(reading: FileTensor, roles: Roles) -> Batch:
+def _as_batch(result: FileTensor, roles: Roles) -> Batch:
     """The pages work on a matrix of floats, whatever a file's rows were."""
-    data, table, values = reading.tensor.data, roles.cells.table, roles.values
+    data, table, values = result.tensor.data, roles.table, roles.values
     if 0 in data.shape[1:]:
         raise K.InputError(f"The values have shape {data.shape}, but a row needs one or more numbers.")
     if not numbers.fit_floats(data):
@@ -123,4 +120,4 @@ def _as_batch(reading: FileTensor, roles: Roles) -> Batch:
     note = table.note + f" Each row of shape {data.shape[1:]} is laid out flat." * (data.ndim > 2)
     is_named = table.has_roles and rows.shape[1] == len(values)
     labels = [table.names[i] for i in values] if is_named else table.labels
-    return Batch(reading.tensor.with_data(rows), None, labels, note.strip(), list(reading.ids) or ())
+    return Batch(result.tensor.with_data(rows), None, labels, note.strip(), list(result.ids) or ())

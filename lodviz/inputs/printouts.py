@@ -2,7 +2,7 @@
 
 import math
 import re
-from itertools import chain
+from itertools import accumulate, chain
 from typing import Any
 
 import numpy as np
@@ -32,9 +32,7 @@ def read(text: str) -> tuple[np.ndarray, list[list[int]] | None] | None:
     entries = _kaldi_entries(text)
     if entries and all(name for name, _ in entries):
         sequences = [_kaldi_rows(body) or [[number] for number in parse(f"[{body}]")] for _, body in entries]
-        return _column_if_flat(list(chain(*sequences))), K.LoD.from_lengths(
-            list(map(len, sequences))
-        ).tolist()
+        return _as_matrix(list(chain(*sequences))), [[0, *accumulate(map(len, sequences))]]
     return None
 
 
@@ -61,7 +59,7 @@ def levels(lists: list[Any]) -> list[list[int]]:
     depth = depth_of(lists)
     if depth > 2:
         raise K.InputError(f"Expected one list for each level, but the lists are nested {depth} deep.")
-    limits.check_tensor(0, 0, levels=len(lists) if depth == 2 else 1)
+    limits.check_tensor(levels=len(lists) if depth == 2 else 1)
     return [[as_whole(value) for value in level] for level in (lists if depth == 2 else [lists])]
 
 
@@ -74,10 +72,8 @@ def _flat(lists: list[Any]) -> list[float]:
 def _shaped(fields: dict[str, str]) -> np.ndarray:
     if "data" not in fields:
         raise K.InputError("The printout has no 'data:' line. Paste all of it.")
-    data = _flat(parse(fields["data"]))
-    shape = [as_whole(size) for size in _flat(parse(fields.get("dim", fields.get("shape", ""))))] or [
-        len(data)
-    ]
+    data, sizes = _flat(parse(fields["data"])), _flat(parse(fields.get("dim", fields.get("shape", ""))))
+    shape = list(map(as_whole, sizes)) or [len(data)]
     if len(shape) > 8 or min(shape) < 0 or math.prod(shape) != len(data):
         raise K.InputError(
             f"The printout's shape is {shape[:8]}, but it shows {len(data)} values. "
@@ -87,31 +83,27 @@ def _shaped(fields: dict[str, str]) -> np.ndarray:
     return np.array(data, dtype=np.float64).reshape(shape[0], math.prod(shape[1:]))
 
 
-def _column_if_flat(rows: list[Any]) -> np.ndarray:
-    return (
-        as_rows([_flat(row) for row in rows])
-        if depth_of(rows) > 1
-        else np.array(rows, np.float64).reshape(-1, 1)
-    )
+def _as_matrix(rows: list[Any]) -> np.ndarray:
+    """A flat list is one column."""
+    return as_rows(list(map(_flat, rows))) if depth_of(rows) > 1 else np.array(rows, float).reshape(-1, 1)
 
 
 def _from_arguments(given: dict[str, list[Any]]) -> tuple[np.ndarray, list[list[int]]]:
+    """The arguments of a printed RaggedTensor or PackedSequence."""
     if {"values", "row_splits"} <= set(given):
-        return _column_if_flat(given["values"]), levels(given["row_splits"])
+        return _as_matrix(given["values"]), levels(given["row_splits"])
     if not {"data", "batch_sizes"} <= set(given):
         raise K.InputError("The printout lacks its values or their boundaries. Paste all of it.")
-    rows, sizes = _column_if_flat(given["data"]), np.array(levels(given["batch_sizes"])[0], np.int64)
-    if sizes.sum() != len(rows) or (np.diff(sizes) > 0).any() or (sizes < 1).any():
+    rows, sizes = _as_matrix(given["data"]), levels(given["batch_sizes"])[0]
+    if sum(sizes) != len(rows) or sizes != sorted(sizes, reverse=True) or min(sizes, default=1) < 1:
         raise K.InputError(f"batch_sizes must never grow, and must add up to the {len(rows)} rows of data.")
-    count = int(sizes.max(initial=0))
-    order = np.array(
-        levels(given["sorted_indices"])[0] if "sorted_indices" in given else range(count), np.int64
-    )
-    if sorted(order) != list(range(count)):
-        raise K.InputError(f"sorted_indices must hold each of 0 to {count - 1} once.")
+    sequences = list(range(max(sizes, default=0)))
+    order = levels(given["sorted_indices"])[0] if "sorted_indices" in given else sequences
+    if sorted(order) != sequences:
+        raise K.InputError(f"sorted_indices must hold each of 0 to {len(sequences) - 1} once.")
     # A step's rows belong to the longest sequences, in order.
-    owners = order[[slot for size in sizes for slot in range(size)]]
-    return rows[np.argsort(owners, kind="stable")], K.LoD.from_lengths([np.bincount(owners)]).tolist()
+    row_ids = np.array([seq for size in sizes for seq in order[:size]], int)
+    return rows[np.argsort(row_ids, kind="stable")], K.LoD.from_lengths([np.bincount(row_ids)]).tolist()
 
 
 def _kaldi_entries(text: str) -> list[tuple[str, str]]:

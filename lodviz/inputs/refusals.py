@@ -1,4 +1,4 @@
-"""Tell input that we refused on purpose from a fault of our own."""
+"""The message for an exception: a refusal of the visitor's input, or a bug in lodviz."""
 
 import logging
 

@@ -1,6 +1,6 @@
 """The ways to make the visitor's tensor. A `Source` is the recipe, which is what a link carries.
 
-To add a way, add a `Kind` to `KINDS`: Build's controls and the link format follow from its settings.
+To add a way, decorate a function with `_kind`: Build's controls and the link format follow from its settings.
 """
 
 import re
@@ -42,6 +42,9 @@ class Kind:
     build: Callable[..., Batch]
 
 
+KINDS: dict[str, Kind] = {}
+
+
 @dataclass(frozen=True)
 class Source:
     """A tensor and how it was made. Make one with `Source.of` or `Source.of_file`.
@@ -58,15 +61,13 @@ class Source:
     @classmethod
     def of(cls, kind: str, /, **entries: Any) -> "Source":
         if kind not in KINDS:
-            raise K.InputError(
-                f"A tensor cannot be made from {quoted(kind)}. The kinds are: {', '.join(KINDS)}."
-            )
+            raise K.InputError(f"A tensor cannot be made from {quoted(kind)}. Use {', '.join(KINDS)}.")
         entries, values = fill(KINDS[kind].settings, entries)
         return cls(kind, MappingProxyType(entries), _checked(KINDS[kind].build(**values)))
 
     @classmethod
     def of_file(cls, name: str, batch: Batch, **recipe: Any) -> "Source":
-        """`recipe` is the `upload` and the `choices` that read it. Without one, the batch tells two apart."""
+        """`recipe` is the `upload` and the `choices` that read it. Without one, the batch is compared."""
         return cls(FILE, MappingProxyType({"name": name, **(recipe or {"batch": batch})}), _checked(batch))
 
     def edited(self, changes: Sequence[Edit]) -> "Source":
@@ -74,9 +75,7 @@ class Source:
         if not changes:
             return self
         every = edits.shortened((*self.edits, *changes))
-        limits.check(
-            "edited cells", len(every), limits.EDITED_CELLS, "Download the tensor and edit the file."
-        )
+        limits.check("edited cells", len(every), limits.EDITED_CELLS, "Download the tensor and edit that.")
         draft = Draft(self.batch.tensor, self.batch.row_labels, self.batch.seq_labels).apply(*changes)
         labels = {"row_labels": draft.row_labels, "seq_labels": draft.seq_labels}
         return replace(self, batch=_checked(replace(self.batch, tensor=draft.tensor, **labels)), edits=every)
@@ -84,19 +83,13 @@ class Source:
     def with_edits_in_text(self) -> "Source":
         """A typed source with its edits written into its text, so that the fields agree with the picture."""
         x = self.batch.tensor
-        match self.kind:
-            case "lists":
-                as_rows = x.shape[1] > 1 or self.entries["innermost"] == "rows"
-                entries = {
-                    "lists": writing.lists(x, as_rows),
-                    "innermost": "rows" if as_rows else "sequences",
-                }
-            case "lengths":
-                entries = {"lengths": writing.lengths(x), "values": writing.values(x)}
-            case "offsets":
-                entries = {"offsets": writing.offsets(x), "values": writing.values(x)}
-            case _:
-                return self
+        if self.kind == "lists":
+            innermost = "rows" if x.shape[1] > 1 else self.entries["innermost"]
+            entries = {"lists": writing.lists(x, as_rows=innermost == "rows"), "innermost": innermost}
+        elif write := {"lengths": writing.lengths, "offsets": writing.offsets}.get(self.kind):
+            entries = {self.kind: write(x), "values": writing.values(x)}
+        else:
+            return self
         with suppress(K.Refusal):  # text has a longest length, and cannot give the width of no rows
             source = Source.of(self.kind, **entries)
             if (source.batch.tensor.lod, source.batch.tensor.shape) == (x.lod, x.shape):
@@ -113,6 +106,37 @@ def _checked(batch: Batch) -> Batch:
     return batch
 
 
+def _kind(name: str, label: str, *settings: Setting) -> Callable[[Any], Any]:
+    """Add the decorated function to `KINDS`. Links hold `name`, so it never changes."""
+
+    def add(build: Callable[..., Batch]) -> Callable[..., Batch]:
+        KINDS[name] = Kind(label, settings, build)
+        return build
+
+    return add
+
+
+# Anything between spaces, less the punctuation around it. `\w` alone would cut words at a combining mark.
+_LETTERS = r"""[^\s.,;:!?"'“”„‘’«»¿¡…()\[\]{}—–\-，、。；：！？（）「」『』]+"""
+WORD = re.compile(rf"{_LETTERS}(?:[.,'’-]{_LETTERS})*")
+_LISTS_HELP = (
+    "Lists in brackets, one sequence a line, or what NumPy, PyTorch, TensorFlow or Paddle prints. "
+    "A blank line is an empty sequence, unless it separates blocks of equally wide rows."
+)
+_LEVELS_HELP = "One level a line, outermost first. An outer level counts sequences, not rows."
+_VALUES_HELP = "One row a line. A single list is a column: one number a row."
+_INNERMOST = {"sequences": "A sequence of single numbers", "rows": "One row, several numbers wide"}
+_LENGTHS = Text("lengths", "Lengths", "2 3 1", typed.levels, lines=2, help=_LEVELS_HELP)
+_OFFSETS = Text("offsets", "Offsets", "0 2 5 6", typed.levels, lines=2, help=_LEVELS_HELP)
+_VALUES = Text("values", "Values", "1 2 3 4 5 6", partial(typed.matrix, flat="column"), 4, help=_VALUES_HELP)
+
+
+@_kind(
+    "lists",
+    "Nested lists",
+    Text("lists", "Sequences", "[[1, 2], [3, 4, 5], [6]]", lines=4, help=_LISTS_HELP),
+    Choice("innermost", "An innermost list is", "sequences", _INNERMOST),
+)
 def _from_lists(lists: str, innermost: Literal["sequences", "rows"]) -> Batch:
     try:
         return Batch(typed.tensor(lists, innermost))
@@ -120,10 +144,12 @@ def _from_lists(lists: str, innermost: Literal["sequences", "rows"]) -> Batch:
         raise SettingError("lists", str(error)) from error
 
 
+@_kind("lengths", "Lengths and values", _LENGTHS, _VALUES)
 def _from_lengths(lengths: list[list[int]], values: np.ndarray) -> Batch:
     return _cut(values, lengths, as_lengths=True)
 
 
+@_kind("offsets", "Offsets and values", _OFFSETS, _VALUES)
 def _from_offsets(offsets: list[list[int]], values: np.ndarray) -> Batch:
     return _cut(values, offsets, as_lengths=False)
 
@@ -147,6 +173,12 @@ def _cut(values: np.ndarray, levels: list[list[int]], as_lengths: bool) -> Batch
     raise K.InputError(f"These {'lengths' if as_lengths else 'offsets'} do not fit: {reason}{hint}")
 
 
+@_kind(
+    "text",
+    "Sentences of text",
+    Text("text", "Text, one paragraph a line", "Rain fell. We stayed in.\nThen sun!", lines=5),
+    Choice("value", "A word's value is", "id", {"id": "Its id in the vocabulary", "letters": "Its length"}),
+)
 def _from_text(text: str, value: str) -> Batch:
     paragraphs = [
         [words for sentence in re.split(r"[.!?]+(?!\w)|[。！？]", line) if (words := WORD.findall(sentence))]
@@ -164,6 +196,16 @@ def _from_text(text: str, value: str) -> Batch:
     return Batch(tensor, row_labels=words, note="Paragraphs hold sentences, and sentences hold words.")
 
 
+@_kind(
+    "random",
+    "A random batch",
+    Whole("sequences", "Sequences", 4, 0, 100_000),
+    Whole("shortest", "Shortest length", 1, 0, 100_000),
+    Whole("longest", "Longest length", 4, 0, 100_000),
+    Whole("width", "Width", 2, 1, 1024),
+    Choice("values", "Values", "digits", {"digits": "1 to 9", "normal": "Standard normal"}),
+    Whole("seed", "Seed", 0, 0, 2**32 - 1),
+)
 def _at_random(sequences: int, shortest: int, longest: int, width: int, values: str, seed: int) -> Batch:
     if shortest > longest:
         raise SettingError(
@@ -173,127 +215,35 @@ def _at_random(sequences: int, shortest: int, longest: int, width: int, values: 
     random = np.random.RandomState(seed)
     lengths = random.randint(shortest, longest + 1, size=sequences, dtype=np.int64)
     shape = (int(lengths.sum()), width)
-    limits.check(
-        "random values", shape[0] * width, limits.RANDOM_CELLS, "Ask for fewer or shorter sequences."
-    )
-    rows = (
-        random.randint(1, 10, size=shape, dtype=np.int64)
-        if values == "digits"
-        else random.standard_normal(shape)
-    )
+    limits.check("random values", shape[0] * width, limits.RANDOM_CELLS, "Use fewer or shorter sequences.")
+    rows = random.randint(1, 10, shape, np.int64) if values == "digits" else random.standard_normal(shape)
     return Batch(K.LoDTensor.from_lengths(rows.astype(np.float64), [lengths.tolist()]))
 
 
+@_kind(
+    "recordings",
+    "Vowel recordings",
+    Choice("split", "File", "train", {"train": "Training (270 utterances)", "test": "Test (370 utterances)"}),
+    Whole("first", "First utterance", 0, 0, 369),
+    Whole("count", "Utterances, at most", 270, 1, 370),
+    Whole("width", "Coefficients", 12, 1, 12),
+)
 def _from_recordings(split: str, first: int, count: int, width: int) -> Batch:
     utterances, _ = data.vowels(split)
     if first >= len(utterances):
-        raise SettingError(
-            "first", f"first is {first}, but the last {split} utterance is {len(utterances) - 1}."
-        )
+        last = len(utterances) - 1
+        raise SettingError("first", f"first is {first}, but the last {split} utterance is {last}.")
     offsets = utterances.lod.offsets[first : first + count + 1]
     frames = utterances.data[offsets[0] : offsets[-1], :width].copy()
     tensor = K.LoDTensor(frames, [offsets - offsets[0]])
     return Batch(tensor, col_labels=data.COLUMNS[:width], note=data.CREDIT)
 
 
-# Anything between spaces, less the punctuation around it. `\w` alone would cut words at a combining mark.
-_LETTERS = r"""[^\s.,;:!?"'“”„‘’«»¿¡…()\[\]{}—–\-，、。；：！？（）「」『』]+"""
-WORD = re.compile(rf"{_LETTERS}(?:[.,'’-]{_LETTERS})*")
-_VALUES = Text(
-    "values",
-    "Values",
-    "1 2 3 4 5 6",
-    partial(typed.matrix, flat="column"),
-    lines=4,
-    help="One row a line. A single list is a column: one number a row.",
-)
-_ONE_LEVEL_A_LINE = "One level a line, outermost first. An outer level counts sequences, not rows."
-
-KINDS: dict[str, Kind] = {
-    "lists": Kind(
-        "Nested lists",
-        (
-            Text(
-                "lists",
-                "Sequences",
-                "[[1, 2], [3, 4, 5], [6]]",
-                lines=4,
-                help="Lists in brackets, one sequence a line, or what NumPy, PyTorch, TensorFlow or Paddle "
-                "prints. A blank line is an empty sequence, unless it parts blocks of equally wide rows.",
-            ),
-            Choice(
-                "innermost",
-                "An innermost list is",
-                "sequences",
-                {"sequences": "A sequence of single numbers", "rows": "One row, several numbers wide"},
-            ),
-        ),
-        _from_lists,
-    ),
-    "lengths": Kind(
-        "Lengths and values",
-        (Text("lengths", "Lengths", "2 3 1", typed.levels, lines=2, help=_ONE_LEVEL_A_LINE), _VALUES),
-        _from_lengths,
-    ),
-    "offsets": Kind(
-        "Offsets and values",
-        (Text("offsets", "Offsets", "0 2 5 6", typed.levels, lines=2, help=_ONE_LEVEL_A_LINE), _VALUES),
-        _from_offsets,
-    ),
-    "text": Kind(
-        "Sentences of text",
-        (
-            Text("text", "Text, one paragraph a line", "Rain fell. We stayed in.\nThen sun!", lines=5),
-            Choice(
-                "value",
-                "A word's value is",
-                "id",
-                {"id": "Its id in the vocabulary", "letters": "Its length"},
-            ),
-        ),
-        _from_text,
-    ),
-    "random": Kind(
-        "A random batch",
-        (
-            Whole("sequences", "Sequences", 4, 0, 100_000),
-            Whole("shortest", "Shortest length", 1, 0, 100_000),
-            Whole("longest", "Longest length", 4, 0, 100_000),
-            Whole("width", "Width", 2, 1, 1024),
-            Choice("values", "Values", "digits", {"digits": "1 to 9", "normal": "Standard normal"}),
-            Whole("seed", "Seed", 0, 0, 2**32 - 1),
-        ),
-        _at_random,
-    ),
-    "recordings": Kind(
-        "Vowel recordings",
-        (
-            Choice(
-                "split",
-                "File",
-                "train",
-                {"train": "Training (270 utterances)", "test": "Test (370 utterances)"},
-            ),
-            Whole("first", "First utterance", 0, 0, 369),
-            Whole("count", "Utterances, at most", 270, 1, 370),
-            Whole("width", "Coefficients", 12, 1, 12),
-        ),
-        _from_recordings,
-    ),
-}
-
+_WIDE = "[[[1, 2], [3, 1]], [[2, 0], [1, 3], [4, 1]], [[5, 2]]]"
 # The quick examples that every page offers: an id, then a label and how to make the source.
 EXAMPLES: dict[str, tuple[str, Callable[[], Source]]] = {
     "default": ("Three short sequences", partial(Source.of, "lists")),
-    "wide": (
-        "Two numbers a row",
-        partial(
-            Source.of,
-            "lists",
-            lists="[[[1, 2], [3, 1]], [[2, 0], [1, 3], [4, 1]], [[5, 2]]]",
-            innermost="rows",
-        ),
-    ),
+    "wide": ("Two numbers a row", partial(Source.of, "lists", lists=_WIDE, innermost="rows")),
     "empty": ("With an empty sequence", partial(Source.of, "lists", lists="[[1, 2, 3], [], [4, 5]]")),
     "nested": ("Nested: two levels", partial(Source.of, "lists", lists="[[[1, 2], [3]], [[4, 5, 6]]]")),
     "text": ("Sentences of text", partial(Source.of, "text")),

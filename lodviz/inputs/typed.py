@@ -93,7 +93,7 @@ def tensor(text: str, innermost: Literal["sequences", "rows"] = "sequences") -> 
     level_count = depth_of(items) - (2 if has_rows else 1)
     while level_count < 1:  # a lone sequence, or a lone row, is a batch of one
         items, level_count = [items] if items else [], level_count + 1
-    limits.check_tensor(0, 0, levels=level_count)
+    limits.check_tensor(levels=level_count)
     lod = []
     for _ in range(level_count):
         lod.append([0, *accumulate(map(len, items))])

@@ -1,4 +1,4 @@
-"""Uploaded files on their way to being the visitor's tensor."""
+"""Uploaded files: making the visitor's tensor from them, and keeping its edits when the roles change."""
 
 from __future__ import annotations
 

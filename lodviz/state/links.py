@@ -43,7 +43,7 @@ class FileRecipe:
 
     def read_choices(self) -> ReadChoices:
         try:
-            Request.of(choices := dict(json.loads(self.choices)))
+            Request(**(choices := json.loads(self.choices)))
         except (ValueError, TypeError, RecursionError):
             raise K.InputError(f"read is {quoted(self.choices)}, but it must be like {_CHOICES}.") from None
         return choices

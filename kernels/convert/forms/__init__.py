@@ -36,18 +36,10 @@ _READERS: dict[str, Callable[[Any, str, list[Remark]], np.ndarray]] = {
 }
 _PADDING_MASKS = ("mask", "padding_mask")
 _HIDE_EMPTY_SEQUENCES = ("position_ids", "document_mask", "block_mask", "batch_sizes")
-
-
-def _cu_seqlens(lod: LoD) -> np.ndarray:
-    if lod.rows >= 2**31:
-        raise refusal(f"cu_seqlens are int32, which cannot hold {lod.rows:,}. Split the batch.")
-    return lod.offsets.astype(np.int32)
-
-
 _WRITERS: dict[str, Callable[[LoD], np.ndarray]] = {
     "offsets": lambda lod: lod.offsets.copy(),
     "lengths": lambda lod: lod.lengths.copy(),
-    "cu_seqlens": _cu_seqlens,
+    "cu_seqlens": lambda lod: lod.offsets.astype(np.int32),
     "sequence_ids": lambda lod: lod.row_ids.copy(),
     "position_ids": lambda lod: lod.positions.copy(),
     "mask": lambda lod: np.arange(lod.lengths.max(initial=0)) < lod.lengths[:, None],
@@ -66,7 +58,9 @@ class Reading(NamedTuple):
 
     def write(self, form: str) -> np.ndarray:
         """The batch in a form, as a new array."""
-        return _WRITERS[_checked("form", form)](self.lod)
+        if _checked("form", form) == "cu_seqlens" and self.lod.rows >= 2**31:
+            raise refusal(f"cu_seqlens are int32, which cannot hold {self.lod.rows:,}. Split the batch.")
+        return _WRITERS[form](self.lod)
 
     @property
     def ambiguity(self) -> Remark | None:

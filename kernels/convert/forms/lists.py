@@ -67,13 +67,14 @@ def pack_by_pack(
     return np.concatenate(lengths)
 
 
-def runs(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The number and the length of each run of equal numbers."""
-    starts = np.flatnonzero(np.r_[True, numbers[1:] != numbers[:-1]][: len(numbers)])
-    return numbers[starts], np.diff(starts, append=len(numbers))
+def runs(numbers: np.ndarray, gap: int) -> tuple[np.ndarray, np.ndarray]:
+    """The start and the length of each run in which the numbers rise by `gap`."""
+    starts = np.flatnonzero(np.r_[True, np.diff(numbers) != gap][: len(numbers)])
+    return starts, np.diff(starts, append=len(numbers))
 
 
 def _leading(flags: np.ndarray) -> int:
+    """How many flags at the start are true."""
     return int(np.r_[flags, False].argmin())
 
 
@@ -130,9 +131,8 @@ def _between_offsets(offsets: np.ndarray, name: str, doubts: list[Remark]) -> np
         return np.diff(real)
     if (offsets < 0).any():
         raise refusal(problem)
-    raise refusal(
-        f"{problem} As lengths, they would give the offsets {brief(running_total(offsets))}.", fits="lengths"
-    )
+    as_lengths = brief(running_total(offsets))
+    raise refusal(f"{problem} As lengths, they would give the offsets {as_lengths}.", fits="lengths")
 
 
 def _without_negative_ends(numbers: np.ndarray, name: str, doubts: list[Remark]) -> tuple[np.ndarray, int]:
@@ -178,7 +178,7 @@ def from_sequence_ids(values: Any, name: str, doubts: list[Remark]) -> np.ndarra
 def from_position_ids(values: Any, name: str, doubts: list[Remark]) -> np.ndarray:
     rows = packs(values, name)
     # The numbers that sequences of several rows count from, in each pack.
-    origins = [row[starts[lengths > 1]] for row in rows for starts, lengths in [_counts(row)]]
+    origins = [row[starts[lengths > 1]] for row in rows for starts, lengths in [runs(row, gap=1)]]
     may_be_padded = len({len(row) for row in rows}) == 1  # padding would have made the rows equally long
     one_sequence_a_row = len(rows) > 1 and all(len(each) <= 1 for each in origins)
     counts_from_one = any((each == 1).any() for each in origins)
@@ -197,7 +197,7 @@ def from_position_ids(values: Any, name: str, doubts: list[Remark]) -> np.ndarra
                 f"{name} must go up by 1 within each sequence, but row {first + at} has {positions[at]} "
                 f"after {positions[at - 1]}."
             )
-        starts, lengths = _counts(positions)
+        starts, lengths = runs(positions, gap=1)
         head = padding(positions, _leading(lengths == 1), on_left=True)
         tail = padding(positions[::-1], _leading(lengths[::-1] == 1), on_left=False)
         if head == len(positions):  # one number all along: either single rows, or one row and its padding
@@ -221,12 +221,6 @@ def from_position_ids(values: Any, name: str, doubts: list[Remark]) -> np.ndarra
     return pack_by_pack(read, rows, name, doubts)
 
 
-def _counts(positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Where each count starts, and its length. It may start from any number."""
-    starts = np.flatnonzero(np.diff(positions, prepend=positions[:1]) != 1)
-    return starts, np.diff(starts, append=len(positions))
-
-
 def from_batch_sizes(values: Any, order: Any) -> np.ndarray:
     sizes = flat(values, "batch_sizes")
     if (sizes < 1).any() or (np.diff(sizes) > 0).any():
@@ -242,9 +236,8 @@ def from_batch_sizes(values: Any, order: Any) -> np.ndarray:
     order = np.arange(running) if order is None else flat(order, "order", "order")
     if len(order) < running or (np.sort(order) != np.arange(len(order))).any():
         last = max(running, len(order)) - 1
-        raise refusal(
-            f"The order must name each sequence from 0 to {last} once, got {brief(order)}.", about="order"
-        )
+        fact = f"The order must name each sequence from 0 to {last} once, got {brief(order)}."
+        raise refusal(fact, about="order")
     lengths = np.empty_like(order)
     # The sequence of rank r runs for as many steps as have more than r rows.
     lengths[order] = np.searchsorted(-sizes, -np.arange(len(order)))

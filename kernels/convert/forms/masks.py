@@ -39,9 +39,8 @@ def real_rows(values: Any, name: str) -> np.ndarray:
     if mask.ndim > 2 and set(mask.shape[1:-1]) == {1}:  # ready to be broadcast over heads and queries
         mask = mask.reshape(len(mask), mask.shape[-1])
     if mask.ndim != 2:
-        square = mask.ndim > 2 and mask.shape[-1] == mask.shape[-2]
         problem = f"{name} must have the shape (sequences, longest), got {mask.shape}."
-        if square:
+        if mask.shape[-1] == mask.shape[-2]:
             raise refusal(f"{problem} These look like attention masks.", fits="block_mask")
         raise refusal(problem)
     is_added_to_scores = mask.dtype.kind != "b" and (mask < 0).any()  # then it blocks padding in either form
@@ -80,14 +79,15 @@ def from_document_mask(values: Any, name: str, doubts: list[Remark]) -> np.ndarr
     lengths = pack_by_pack(_documents, rows, name, doubts)
     if len(lengths) and all(len(ids) and ids[0] == 0 for ids in rows):
         fact = f"{name} starts with 0. That may be padding, or the ids may count from 0, as sequence_ids do."
-        doubts.append(ambiguity(fact, np.concatenate([runs(ids)[1] for ids in rows]), "sequence_ids"))
+        doubts.append(ambiguity(fact, np.concatenate([runs(ids, gap=0)[1] for ids in rows]), "sequence_ids"))
     return lengths
 
 
 def _documents(ids: np.ndarray, name: str, doubts: list[Remark]) -> np.ndarray:
     if (ids < 0).any():
         raise refusal(f"{name} must hold 0 on padding and 1, 2, 3 ... on documents, got {ids.min()}.")
-    documents, lengths = runs(ids)
+    starts, lengths = runs(ids, gap=0)
+    documents = ids[starts]
     numbers, times = np.unique(documents[documents > 0], return_counts=True)
     if (times > 1).any():
         raise refusal(

@@ -1,4 +1,4 @@
-"""The cells that come ready made, written in the same language as a visitor's own."""
+"""The built-in cells, written in the same language as a visitor's own."""
 
 from collections.abc import Mapping
 from typing import NamedTuple

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from lodviz import kernels as K
-from lodviz.inputs.readers.masks import hold_filler
+from lodviz.inputs.readers.masks import has_filler
 from lodviz.inputs.readers.names import BOUNDARIES, FLAGS, ID_NAME, usual_role
 from lodviz.inputs.readers.numbers import is_whole
 from lodviz.inputs.readers.roles import Roles
 from lodviz.inputs.readers.steps import Steps
 
-_PER_STEP = ("positions", "sequence ids")
-_PER_SEQUENCE = ("lengths", "offsets", "starts", "ends")
+_PER_STEP = ["positions", "sequence ids"]
+_PER_SEQUENCE = ["lengths", "offsets", "starts", "ends"]
 
 
 def cut_at_boundaries(roles: Roles, steps: Steps) -> Steps:
@@ -35,15 +35,15 @@ def _find(roles: Roles, steps: Steps) -> None:
     """Take boundaries that have a usual name and fit the data. Ask about any others that may be meant."""
     cells, values = roles.cells, roles.cells.name(roles.main())
     _ask_about_flags(roles, steps)
-    near = [i for i in roles.undecided() if roles.usual[i] not in FLAGS]
-    # A mask says more than a length does.
-    near = [i for i in near if i in cells.lists or (cells.kinds[i] == "numbers" and not roles.mask)]
-    named = [i for i in near if roles.usual[i] in BOUNDARIES]
+    columns = [i for i in roles.undecided() if roles.usual[i] not in FLAGS]
+    # Once a mask has removed the padding, a single length for each sequence is not needed.
+    columns = [i for i in columns if i in cells.lists or (cells.kinds[i] == "numbers" and not roles.mask)]
+    named = [i for i in columns if roles.usual[i] in BOUNDARIES]
     cuts = {i: cut for i in named if (cut := _cut(roles, steps, i, roles.usual[i]))}
     if steps.stored is None:  # in a table of steps, a `length` that does not fit is an ordinary value
-        near = named = list(cuts) if steps.inside.any() else []
+        columns = named = list(cuts) if steps.inside.any() else []
     ignore: dict[str, Any] = {"ignore it": {"boundaries": []}}
-    for i in near:
+    for i in columns:
         if i in named and not cuts and (i in cells.lists or steps.are_equally_long):
             roles.ask(i, f"is named as {roles.usual[i]}, but does not fit the steps of {values}", ignore)
         if i in cuts:
@@ -56,7 +56,7 @@ def _find(roles: Roles, steps: Steps) -> None:
             if _is_square(steps):
                 problem += ". If the batch has time on its first axis, transpose it first"
             roles.ask(i, problem, use | ignore)
-    for i in named:
+    for i in named:  # the cuts agree, so the first is used and the others are dropped
         roles.assign(i, roles.boundaries if i == next(iter(cuts), None) else [])
 
 
@@ -71,7 +71,7 @@ def _ask_about_flags(roles: Roles, steps: Steps) -> None:
 
     if found := [i for i in roles.undecided() if any(may_cut(i, form) for form in FLAGS)]:
         use = [i for i in found if roles.usual[i]] or found[:1]
-        answers = {"cut by it": {"boundaries": roles.cells.table.keys(use)}, "ignore it": {"boundaries": []}}
+        answers = {"cut by it": {"boundaries": roles.table.keys(use)}, "ignore it": {"boundaries": []}}
         roles.ask(use[0], "may mark the first or the last step of each sequence", answers)
 
 
@@ -81,6 +81,7 @@ def _is_square(steps: Steps) -> bool:
 
 
 def _is_sure(roles: Roles, steps: Steps, i: int, cuts: dict[int, Steps]) -> bool:
+    """Whether a column with a usual name can cut the steps without a question. `cuts` has all that fit."""
     cut = cuts[i]
     if any(other.lod != cut.lod for other in cuts.values()):
         return False
@@ -99,9 +100,9 @@ def _looks_like_boundaries(roles: Roles, steps: Steps, i: int) -> bool:
     if i not in roles.cells.lists:
         return _removes_filler(roles, steps, i) or _reaches_full_length(roles, steps, i)
     if i not in steps:
-        forms = list(_PER_SEQUENCE)
+        forms = _PER_SEQUENCE
     elif steps.cells.kinds[i] == "numbers" and steps[i].size and steps[i].min() <= 1 < steps[i].max():
-        forms = list(_PER_STEP)
+        forms = _PER_STEP
     else:
         forms = ["positions"]
     cuts = (_cut(roles, steps, i, form) for form in forms)
@@ -110,7 +111,7 @@ def _looks_like_boundaries(roles: Roles, steps: Steps, i: int) -> bool:
 
 def _reaches_full_length(roles: Roles, steps: Steps, i: int) -> bool:
     """Whether numbers could be the lengths of a batch that is padded to its longest, with any filler."""
-    is_id = ID_NAME.fullmatch(roles.cells.table.names[i])
+    is_id = ID_NAME.fullmatch(roles.table.names[i])
     if is_id or not steps.are_equally_long or (real := _within_length(roles, steps, i)) is None:
         return False
     lengths = steps.counts(real)
@@ -119,7 +120,7 @@ def _reaches_full_length(roles: Roles, steps: Steps, i: int) -> bool:
 
 def _removes_filler(roles: Roles, steps: Steps, i: int) -> bool:
     real = _within_length(roles, steps, i)
-    return real is not None and hold_filler(roles, steps, ~real, i)
+    return real is not None and has_filler(roles, steps, ~real, i)
 
 
 def _cut(roles: Roles, steps: Steps, i: int, form: str) -> Steps | None:
@@ -134,13 +135,10 @@ def _cut(roles: Roles, steps: Steps, i: int, form: str) -> Steps | None:
 
 
 def _cut_at_flags(steps: Steps, i: int, form: str, is_named: bool) -> Steps | None:
-    if i not in steps or steps.cells.kinds[i] not in ("numbers", "flags") or (x := steps[i]).ndim > 1:
+    if i not in steps or steps.cells.kinds[i] not in ("numbers", "booleans") or (x := steps[i]).ndim > 1:
         return None
-    filled = steps.lod.lengths > 0
-    at_edges = x[
-        steps.lod.offsets[:-1][filled] if form == "first steps" else steps.lod.offsets[1:][filled] - 1
-    ]
-    if not (is_named or (at_edges == 1).all()) or not ((x == 0) | (x == 1)).all():
+    edges = steps.lod.offsets[:-1] if form == "first steps" else steps.lod.offsets[1:] - 1
+    if not (is_named or x[edges[steps.lod.lengths > 0]].all()) or not ((x == 0) | (x == 1)).all():
         return None
     pieces = steps.runs(np.cumsum(x) - (x if form == "last steps" else 0), gap=0)
     if steps.stored is None and (not steps.cells.ids or pieces.sequences == steps.lod.sequences):
@@ -160,7 +158,7 @@ def _within_length(roles: Roles, steps: Steps, i: int) -> np.ndarray | None:
     if not fits or not is_whole(lengths) or ((lengths < 0) | (lengths > lod.lengths[lod.row_ids])).any():
         return None
     first, last = lod.positions < lengths, lod.positions >= lod.lengths[lod.row_ids] - lengths
-    return last if not hold_filler(roles, steps, ~first, i) and hold_filler(roles, steps, ~last, i) else first
+    return last if not has_filler(roles, steps, ~first, i) and has_filler(roles, steps, ~last, i) else first
 
 
 def _pieces(steps: Steps, i: int, form: str) -> K.LoD | None:
@@ -192,8 +190,5 @@ def _pieces(steps: Steps, i: int, form: str) -> K.LoD | None:
             return None
         x, counts = np.delete(np.diff(x), firsts[1:] - 1), counts - 1
     sums = np.diff(np.r_[0, x.cumsum()][np.r_[0, counts.cumsum()]])
-    return (
-        K.LoD.from_lengths([counts, x])
-        if (x >= int(form in ("starts", "ends"))).all() and (sums == sizes).all()
-        else None
-    )
+    shortest = 1 if form in ("starts", "ends") else 0  # or else whole offsets would fit those forms too
+    return K.LoD.from_lengths([counts, x]) if (x >= shortest).all() and (sums == sizes).all() else None

@@ -32,7 +32,7 @@ class FileTensor:
 
 
 def build(roles: Roles) -> FileTensor:
-    cells, table = roles.cells, roles.cells.table
+    cells, table = roles.cells, roles.table
     in_lists = {i in cells.lists for i in roles.values}
     if len(in_lists) > 1:
         raise K.InputError("Columns of lists cannot be read together with those of single values.")
@@ -50,14 +50,13 @@ def build(roles: Roles) -> FileTensor:
         first_rows = steps.stored_at(x.lod.offsets[:-1][x.lod.lengths > 0])
     limits.check_tensor(x.shape[0], math.prod(x.shape[1:]), len(x.lod), max(map(len, x.lod)) - 1)
     left_out = [table.names[i] for i in roles.unused if i not in ids and cells.kinds[i] != "dates"]
-    return FileTensor(
-        x, rows, _labels(cells, ids, first_rows) if len(first_rows) == x.lod.sequences else (), left_out
-    )
+    labels = _labels(cells, ids, first_rows) if len(first_rows) == x.lod.sequences else ()
+    return FileTensor(x, rows, labels, left_out)
 
 
 def _rows_as_steps(roles: Roles) -> Steps:
     """The table's rows: grouped by their ids, without totals or padding, and in order."""
-    cells, table, request = roles.cells, roles.cells.table, roles.cells.request
+    cells, table, request = roles.cells, roles.table, roles.request
     if len(set(cells.ids)) < len(cells.ids):
         raise K.InputError(f"The ids name a column twice: {listed(request.by or ())}. Name each once.")
     if request.by is None and not _has_blocks(cells):
@@ -73,7 +72,7 @@ def _rows_as_steps(roles: Roles) -> Steps:
 
 
 def _has_blocks(cells: FileCells) -> bool:
-    """Whether blank lines part the sequences. They may be double spacing, or disagree with the ids."""
+    """Whether blank lines separate the sequences. They may be double spacing, or disagree with the ids."""
     table = cells.table
     if not 0 < len(table.blocks) < cells.rows - 1:
         return False
@@ -84,7 +83,7 @@ def _has_blocks(cells: FileCells) -> bool:
 
 def _from_lists(roles: Roles) -> tuple[K.LoDTensor, np.ndarray]:
     """Each list is a sequence, or several. Also return the table's row for each sequence."""
-    cells, request = roles.cells, roles.cells.request
+    cells, request = roles.cells, roles.request
     stored = cells.tensor(roles.main()).lod
     steps = without_padding(roles, Steps(cells, stored, stored=stored))
     steps = in_order(roles, cut_at_boundaries(roles, steps))
@@ -104,7 +103,7 @@ def _from_lists(roles: Roles) -> tuple[K.LoDTensor, np.ndarray]:
     x, rows = K.LoDTensor(np.require(data, requirements="W"), steps.lod), np.arange(len(stored[0]) - 1)
     if request.by is not None and not request.wide:
         return _nested_by_ids(roles, x, rows)
-    _refuse_roles_of_rows(roles)
+    _refuse_order_and_mask_of_rows(roles)
     return K.LoDTensor(x.data, list(x.lod)[-len(stored) :]), rows
 
 
@@ -123,7 +122,7 @@ def _nested_by_ids(roles: Roles, x: K.LoDTensor, rows: np.ndarray) -> tuple[K.Lo
 
 def _from_wide_rows(roles: Roles) -> tuple[K.LoDTensor, np.ndarray]:
     cells = roles.cells
-    _refuse_roles_of_rows(roles)
+    _refuse_order_and_mask_of_rows(roles)
     roles.check_values(None)
     kept = rows_to_keep(roles, [])
     rows = np.arange(cells.rows) if kept is None else np.flatnonzero(kept)
@@ -136,7 +135,7 @@ def _from_wide_rows(roles: Roles) -> tuple[K.LoDTensor, np.ndarray]:
     return K.LoDTensor.from_lengths(_values(roles, rows, real)[real, None], [real.sum(axis=1)]), rows
 
 
-def _refuse_roles_of_rows(roles: Roles) -> None:
+def _refuse_order_and_mask_of_rows(roles: Roles) -> None:
     for i in roles.order + roles.mask:
         if i not in roles.cells.lists or roles.values[0] not in roles.cells.lists:
             name = roles.cells.name(i)
@@ -160,10 +159,9 @@ def _values(roles: Roles, rows: np.ndarray | slice, needed: np.ndarray | None = 
         advice = " If the row is a note, units or a second header, delete it." if wrong[step].all() else ""
         missing = cells.missing(columns)
         is_wide = len(columns) > 1 and missing.any() and (missing[:, 1:] >= missing[:, :-1]).all()
-        wide = (
-            {"make each row a sequence (a wide table)": {"wide": True}} if is_wide and needed is None else {}
-        )
-        raise ChoiceNeeded(error.message + advice, error.answers or wide, i)
+        if is_wide and needed is None and not error.answers:
+            error.answers = {"make each row a sequence (a wide table)": {"wide": True}}
+        raise ChoiceNeeded(error.message + advice, error.answers, i)
     if not max(-values.min(initial=0), values.max(initial=0)) < 2**53:
         for i in columns:
             for row in np.flatnonzero(np.abs(cells[i]) >= 2**53).tolist():

@@ -18,7 +18,7 @@ from lodviz.inputs.readers.table import ArrowArray, FileTable, is_list, leaf_typ
 
 
 class FileCells:
-    """`kinds` says of each column: numbers, dates, flags (true and false as text), empty, text or other."""
+    """`kinds` says what each column holds: numbers, dates, booleans (as text), empty, text or other."""
 
     def __init__(self, table: FileTable, request: Request) -> None:
         self.table, self.request, self.ids = table, request, table.find(request.by)
@@ -26,16 +26,15 @@ class FileCells:
         self.lists = {i for i, each in enumerate(table.columns) if callable(each) or is_list(each.type)}
         self.rows = max((len(column) for column in table.columns if not callable(column)), default=0)
         self._tensors: dict[int, K.LoDTensor] = {}
-        self._texts = sorted(
-            {i for i, kind in enumerate(self.kinds) if kind == "text"} - self.lists - {*self.ids}
-        )
+        texts = {i for i, kind in enumerate(self.kinds) if kind == "text"}
+        self._texts = sorted(texts - self.lists - {*self.ids})
         self._classify(self._texts)
         for i in self.lists:  # lists of text matter if they are dates, or numbers in quotation marks
             if self.kinds[i] == "text" and len(first := as_text(lists.unnested(table.columns[i][:9])[1])):
                 self.kinds[i] = "dates" if matches(first, dates.DATE).all() else "text"
 
     def _classify(self, texts: list[int]) -> None:
-        """A third of the filled cells decide, so that a typo does not turn numbers into text."""
+        """A column has a kind if a third of its filled cells do, so a typo cannot make numbers text."""
         cells, request = as_text(*(self.table.columns[i] for i in texts)), self.request
         is_date, is_bare = matches(cells, dates.DATE), matches(cells, lists.BARE)
         if is_bare.any():
@@ -43,7 +42,7 @@ class FileCells:
             spaced = matches(cells, r"[\d ]+") & (request.by is None and request.decimal is None)
             is_bare &= spaced | ~matches(cells, lists.ONE_NUMBER)
         signs = {
-            "flags": matches(cells, "true|false"),
+            "booleans": matches(cells, "true|false"),
             "numbers": matches(cells, numbers.NUMBER_LIKE) & ~is_date,
             "dates": is_date,
             "lists": (is_bare & ~is_date) | matches(cells, lists.BRACKETED),
@@ -75,7 +74,7 @@ class FileCells:
         column = self.table.columns[i]
         if self.kinds[i] == "numbers" and not pa.types.is_decimal(column.type):
             return np.asarray(column.cast(pa.int8()) if pa.types.is_boolean(column.type) else column)
-        if self.kinds[i] == "flags":
+        if self.kinds[i] == "booleans":
             return np.where(matches(as_text(column), "true|false"), matches(as_text(column), "true"), np.nan)
         return np.full(self.rows, np.nan) if self.kinds[i] == "other" else numbers.parse(as_text(column))
 
@@ -120,7 +119,7 @@ class FileCells:
         if not is_list(column.type):
             column = lists.from_text(as_text(column), place)
         levels, leaves = lists.unnested(column)
-        limits.check_tensor(0, 0, levels=len(levels) - 1)
+        limits.check_tensor(levels=len(levels) - 1)
         try:
             x = K.from_arrow(column)
         except K.Refusal as error:
@@ -140,10 +139,9 @@ class FileCells:
             if (inner == usual).all():
                 return K.LoDTensor(x.data.reshape(len(inner), -1), x.lod.outer)
             if usual > 1 and (inner == usual).mean() >= 0.75 and not self.request.wide:
-                odd = row = int((inner != usual).argmax())
-                for offsets in list(x.lod)[-2::-1]:
-                    row = int(np.searchsorted(offsets, row, "right")) - 1
-                problem = f"{place(row)} has a list of {inner[odd]} numbers, where most have {usual}."
+                odd = int((inner != usual).argmax())
+                where = place(lists.row_holding(odd, list(x.lod)[:-1]))
+                problem = f"{where} has a list of {inner[odd]} numbers, where most have {usual}."
                 raise ChoiceNeeded(problem, {"make each innermost list a sequence": {"wide": True}}, i)
         return x.with_data(x.data.reshape(-1, 1)) if is_text else x
 

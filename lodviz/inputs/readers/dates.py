@@ -27,9 +27,8 @@ def sort_keys(column: ArrowArray) -> list[np.ndarray]:
     spellings = as_text(column).dictionary_encode()
     texts, rows = spellings.dictionary, np.asarray(spellings.indices)
     if matches(texts, _PART_OF_YEAR).all():
-        return [
-            np.array([100 * int(text[:4]) + int(text[4:].strip("- QWqw")) for text in texts.tolist()])[rows]
-        ]
+        keys = [100 * int(text[:4]) + int(text[4:].strip("- QWqw")) for text in texts.tolist()]
+        return [np.array(keys)[rows]]
     if matches(texts, MONTH).all():  # the pattern lists the months in order
         return [np.array([MONTH.index(text[:3].lower()) for text in texts.tolist()])[rows]]
     texts = pc.replace_substring_regex(texts, f"^{_YEAR_FIRST}", r"\1-\2-\3")

@@ -83,17 +83,17 @@ def read(
     [[[1.5], [3.0]], [[2.0]]]
     """
     choices = {name: given for name, given in locals().items() if name != "path" and given is not None}
-    request = Request.of(choices)
+    request = Request(**choices)
     try:
-        reading = build(Roles.given(FileCells(decode(path, request), request)))
+        result = build(Roles(FileCells(decode(path, request), request)))
     except ChoiceNeeded as error:
         file = repr(os.fspath(path)) if isinstance(path, str | os.PathLike) else "file"
         calls = (f"\nTo {way}: {as_call(file, choices | answer)}" for way, answer in error.answers.items())
         raise K.InputError(error.message, "".join(calls)) from None
-    if reading.left_out and columns is None:
-        message = f"Left out, as they cannot be values here: {listed(reading.left_out)}."
+    if result.left_out and columns is None:
+        message = f"Left out, as they cannot be values here: {listed(result.left_out)}."
         warnings.warn(f"{message} Name the values with `columns` to end this warning.", stacklevel=2)
-    return reading.tensor
+    return result.tensor
 
 
 def decode(path: Any, request: Request) -> FileTable:
@@ -115,17 +115,14 @@ def decode(path: Any, request: Request) -> FileTable:
 
 
 def _files(path: Any) -> list[Any]:
-    if isinstance(path, (str, os.PathLike)) and (folder := Path(path).expanduser()).is_dir():
-        found = [file for file in folder.iterdir() if is_recording(file.name) and file.name[0] != "."]
-        if not found:
-            raise K.InputError(
-                f"The folder {shown(folder)} has no .wav files. For other data, name the file."
-            )
-        return sorted(found, key=lambda file: name_order(file.name))
-    is_one = (
-        isinstance(path, (str, bytes, os.PathLike)) or hasattr(path, "read") or not hasattr(path, "__iter__")
-    )
-    if not (files := [path] if is_one else list(path)):
+    if isinstance(path, str | os.PathLike) and (folder := Path(path).expanduser()).is_dir():
+        files = [file for file in folder.iterdir() if is_recording(file.name) and file.name[0] != "."]
+        if not files:
+            raise K.InputError(f"The folder {shown(folder)} has no .wav files. For other data, name a file.")
+        return sorted(files, key=lambda file: name_order(file.name))
+    if isinstance(path, str | bytes) or hasattr(path, "read") or not hasattr(path, "__iter__"):
+        return [path]
+    if not (files := list(path)):
         raise K.InputError("The list of files is empty.")
     return files
 

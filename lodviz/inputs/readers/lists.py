@@ -35,6 +35,13 @@ def lengths_of(lists: ArrowArray) -> np.ndarray:
     return np.asarray(pc.list_value_length(lists, memory_pool=POOL).fill_null(0))
 
 
+def row_holding(item: int, levels: list[np.ndarray]) -> int:
+    """The table's row whose lists hold this item. `levels` are their offsets, outermost first."""
+    for offsets in reversed(levels):
+        item = int(np.searchsorted(offsets, item, "right")) - 1
+    return item
+
+
 def from_text(cells: ArrowArray, place: Callable[[int], str]) -> ArrowArray:
     """Arrow's lists from text, a thousand at a time: Python's objects take many times the room."""
     has_brackets = pc.any(pc.match_substring_regex(cells, r"[\[({]")).as_py()
@@ -71,7 +78,7 @@ def refuse_odd_item(items: list[Any], place: Callable[[int], str]) -> None:
     """Name the first item that keeps these from being lists of numbers, all equally deep."""
     level = [(row, "", item) for row, item in enumerate(items)]
     for depth in range(limits.DEPTH + 2):
-        # What most items are decides, so that the odd one out gets the blame.
+        # The majority decides whether this depth holds lists, so the message names the exception.
         are_lists = not depth or 2 * sum(type(item) is list for _, _, item in level) > len(level)
         for row, path, item in level:
             if type(item) not in ((list,) if are_lists else (int, float)) or item != item:

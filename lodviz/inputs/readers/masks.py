@@ -13,7 +13,7 @@ from lodviz.inputs.readers.steps import Steps
 
 def without_padding(roles: Roles, steps: Steps) -> Steps:
     """The steps that the mask keeps. A mask that numbers the documents of a pack also cuts it."""
-    if roles.cells.request.mask is None:
+    if roles.request.mask is None:
         _find(roles, steps)
     for i in filter(steps.is_level_of, roles.mask):
         if (real := _real_steps(steps, i, i in roles.inverted)) is None:
@@ -24,8 +24,8 @@ def without_padding(roles: Roles, steps: Steps) -> Steps:
     return steps
 
 
-def hold_filler(roles: Roles, steps: Steps, where: np.ndarray, besides: int) -> bool:
-    """Whether some column of values repeats one number on these steps, and does not on the others."""
+def has_filler(roles: Roles, steps: Steps, where: np.ndarray, besides: int) -> bool:
+    """Whether these steps look like padding: some column of values is constant there, and only there."""
 
     def is_constant(x: np.ndarray) -> bool:
         return len(x) > 0 and bool(((x == x[0]) | (x != x)).all())
@@ -40,10 +40,9 @@ def hold_filler(roles: Roles, steps: Steps, where: np.ndarray, besides: int) -> 
 
 def _find(roles: Roles, steps: Steps) -> None:
     """Take a mask that has a usual name and fits the data. Ask about any other that may be one."""
-    cells, names = roles.cells, roles.cells.table.names
-    columns = [
-        i for i in roles.undecided() if steps.is_level_of(i) and cells.kinds[i] in ("numbers", "flags")
-    ]
+    cells, names = roles.cells, roles.table.names
+    numeric = [i for i in roles.undecided() if cells.kinds[i] in ("numbers", "booleans")]
+    columns = filter(steps.is_level_of, numeric)
     for i in sorted(columns, key=lambda i: (roles.usual[i] not in MASKS, -len(names[i]))):
         usual, inverted = roles.usual[i] in MASKS, roles.usual[i] == "padding"
         is_hinted = re.search("(?i)mask|valid", names[i])
@@ -59,10 +58,10 @@ def _find(roles: Roles, steps: Steps) -> None:
         on_right = not steps.goes_back(~real).any()
         on_one_side = on_right or not steps.goes_back(real).any()
         any_full, any_empty = (counts == steps.lod.lengths).any(), not counts.all()
-        hides_filler, keeps_filler = (hold_filler(roles, steps, where, i) for where in (~real, real))
+        hides_filler, keeps_filler = (has_filler(roles, steps, where, i) for where in (~real, real))
         # A batch is padded to its longest sequence, or on the right. An inverted mask shows neither.
-        looks_upright = any_full or (on_right and not any_empty) or steps[i].min(initial=0) < 0
-        if usual and on_one_side and (hides_filler or (looks_upright and not keeps_filler)):
+        has_right_sense = any_full or (on_right and not any_empty) or steps[i].min(initial=0) < 0
+        if usual and on_one_side and (hides_filler or (has_right_sense and not keeps_filler)):
             roles.assign(i, roles.mask)
             roles.inverted.update([i] if inverted else [])
             return
@@ -78,7 +77,7 @@ def _find(roles: Roles, steps: Steps) -> None:
 
 
 def _real_steps(steps: Steps, i: int, inverted: bool) -> np.ndarray | None:
-    """Where a mask shows real steps, or None if the column is no mask for them."""
+    """Where a mask shows real steps, or None if the column cannot be their mask."""
     if i not in steps or (x := steps[i]).ndim > 1:
         return None
     low, high = x.min(initial=0), x.max(initial=0)

@@ -12,29 +12,22 @@ from lodviz.inputs.readers.steps import Steps
 
 
 def in_order(roles: Roles, steps: Steps) -> Steps:
-    """Also give the role of order to each column of times, so that it is no value."""
-    cells, keys = roles.cells, roles.cells.table.keys
+    """Also give the role of order to each column of times, so that it is not read as a value."""
+    keys = roles.table.keys
     if given := [i for i in roles.order if i in steps]:
         steps = _sorted(steps, given)
     times = [i for i in roles.undecided() if i in steps and _may_be_time(roles, steps, i)]
-    keep: dict[str, Any] = {"keep the file's order": {"order": []}}
+    keep: dict[str, Any] = {"order": []}
     if not set(times).isdisjoint(roles.values) and (rest := [i for i in roles.values if i not in times]):
-        keep = {"keep the file's order": {"order": [], "columns": keys(rest)}}
+        keep["columns"] = keys(rest)
     is_settled = np.zeros(len(steps.inside), bool)  # by a coarser column: a month restarts in a new year
     for i in times:
         key = min(steps.times(i), key=lambda key: (steps.goes_back(key) & ~is_settled).sum())
         back, rises = steps.goes_back(key) & ~is_settled, steps.goes_back(-key)
-        if cells.request.order is None and back.any():
-            where = cells.table.place(steps.row_of(int(back.argmax()) + 1)).lower()
+        if roles.request.order is None and (doubt := _doubt(steps, i, back, unread=np.isnan(key))):
             coarser = [j for j in times if j < i and is_settled.any()]
-            sort = {"sort by it": {"order": keys([*coarser, i])}}
-            roles.ask(i, f"may give the order of the steps, and it goes back at {where}", sort | keep)
-        unread = np.isnan(key)
-        if cells.request.order is None and cells.kinds[i] == "dates" and unread.any() and steps.inside.any():
-            where = cells.table.place(steps.row_of(int(unread.argmax()))).lower()
-            roles.ask(i, f"may give the order of the steps, but {where} has no date like 2024-02-01", keep)
-        if cells.request.order is None and unread.any() and _words_change_order(steps, i):
-            roles.ask(i, "may give the order of the steps, and its words are not in one order", keep)
+            sort = {"sort by it": {"order": keys([*coarser, i])}} if back.any() else {}
+            roles.ask(i, f"may give the order of the steps, {doubt}", sort | {"keep the file's order": keep})
         if (rises != steps.inside).any():
             is_settled |= rises
         if i in roles.values and not (roles.usual[i] == "order" and rises.any() and not back.any()):
@@ -44,12 +37,25 @@ def in_order(roles: Roles, steps: Steps) -> Steps:
     return steps
 
 
+def _doubt(steps: Steps, i: int, back: np.ndarray, unread: np.ndarray) -> str:
+    """Why a column of times may not be in order, or "". `unread` marks the steps whose time is not known."""
+    cells = steps.cells
+    if back.any():
+        return f"and it goes back at {cells.table.place(steps.row_of(back.argmax() + 1)).lower()}"
+    if unread.any() and cells.kinds[i] == "dates" and steps.inside.any():
+        return f"but {cells.table.place(steps.row_of(unread.argmax())).lower()} has no date like 2024-02-01"
+    if unread.any() and cells.kinds[i] == "text" and i not in cells.lists:  # such as "before" and "after"
+        words = codes_of(as_text(cells.table.columns[i]))[steps.index]
+        return "and its words are not in one order" if steps.goes_back(words).any() else ""
+    return ""
+
+
 def _sorted(steps: Steps, columns: list[int]) -> Steps:
     """Steps with equal keys keep the file's order."""
     keys = {i: steps.times(i) for i in columns}
     for i, (key, *_) in keys.items():
         if key.shape != (steps.lod.rows,) or np.isnan(key).any():
-            where = steps.cells.where(i, steps.row_of(int(np.isnan(key).argmax())))
+            where = steps.cells.where(i, steps.row_of(np.isnan(key).argmax()))
             raise K.InputError(f"{where} gives no order: it must be a number, or a date like 2024-02-01.")
     day_first, month_first = (
         np.lexsort([*(key[reading] for key in reversed(keys.values())), steps.lod.row_ids])
@@ -58,13 +64,6 @@ def _sorted(steps: Steps, columns: list[int]) -> Steps:
     if (day_first != month_first).any():
         raise K.InputError("The dates sort differently if the day or the month is first. Write 2024-02-01.")
     return replace(steps, index=steps.stored_at(day_first))
-
-
-def _words_change_order(steps: Steps, i: int) -> bool:
-    """Whether words such as "before" and "after" come in one order here, and in another there."""
-    if steps.cells.kinds[i] != "text" or i in steps.cells.lists:
-        return False
-    return bool(steps.goes_back(codes_of(as_text(steps.cells.table.columns[i]))[steps.index]).any())
 
 
 def _may_be_time(roles: Roles, steps: Steps, i: int) -> bool:
@@ -76,10 +75,10 @@ def _may_be_time(roles: Roles, steps: Steps, i: int) -> bool:
         return usual == "order" and x.ndim == 1
     if not steps.inside.any() or not 0 <= x.min() < x.max() < np.inf:
         return False
-    return _are_dates(x) or _count_steps(steps, x.astype(float))
+    return _look_like_dates(x) or _look_like_a_clock(steps, x.astype(float))
 
 
-def _are_dates(x: np.ndarray) -> bool:
+def _look_like_dates(x: np.ndarray) -> bool:
     """Whether numbers are like 202603, 20260309 or 202603091015, or are the time since 1970."""
     low, high = float(x.min()), float(x.max())
     if any(0.9 * 10**digits < low and high < 2.2 * 10**digits for digits in (9, 12, 15, 18)):
@@ -91,7 +90,7 @@ def _are_dates(x: np.ndarray) -> bool:
     return False
 
 
-def _count_steps(steps: Steps, x: np.ndarray) -> bool:
+def _look_like_a_clock(steps: Steps, x: np.ndarray) -> bool:
     """Whether numbers rise through each sequence as a clock does, once they are sorted."""
     lod, pairs, back = steps.lod, steps.inside.sum(), steps.goes_back(x).sum()
     rises, changes = steps.goes_back(-x).sum(), np.diff(x)

@@ -1,4 +1,4 @@
-"""What the caller asks for, and how a refusal asks back."""
+"""The arguments of `lodviz.read`, finding a column by its name, and refusals that offer choices."""
 
 import re
 import unicodedata
@@ -15,7 +15,7 @@ ReadChoices = Mapping[str, Any]  # the keyword arguments of `lodviz.read`
 ROLES = ("by", "columns", "order", "mask", "boundaries")  # the arguments that name columns
 
 
-@dataclass(frozen=True)
+@dataclass
 class Request:
     """The arguments of `lodviz.read`. None means that the caller did not say."""
 
@@ -31,27 +31,20 @@ class Request:
     decimal: str | None = None
     sheet: Name | None = None
 
-    @classmethod
-    def of(cls, choices: ReadChoices) -> "Request":
-        checked: dict[str, Any] = {}
-        for argument, given in choices.items():
-            if argument not in cls.__annotations__:
-                raise K.InputTypeError(f"There is no choice {shown(argument)}.")
+    def __post_init__(self) -> None:
+        for argument, given in vars(self).items():
+            one, other = (".", ",") if argument == "decimal" else (True, False)
             if given is None:
                 continue
             if argument in ROLES:
                 names = [given] if isinstance(given, str) or not hasattr(given, "__iter__") else given
-                given = tuple(_name(argument, name) for name in names)
+                setattr(self, argument, tuple(_name(argument, name) for name in names))
             elif argument == "sheet":
-                given = _name(argument, given)
-            elif given not in (allowed := (".", ",") if argument == "decimal" else (True, False)):
-                raise K.InputError(
-                    f"`{argument}` must be {allowed[0]!r} or {allowed[1]!r}, got {given!r:.80}."
-                )
-            checked[argument] = given
-        if checked.get("columns") == ():
+                self.sheet = _name(argument, given)
+            elif given not in (one, other):
+                raise K.InputError(f"`{argument}` must be {one!r} or {other!r}, got {given!r:.80}.")
+        if self.columns == ():
             raise K.InputError("`columns` is empty. Name at least one, or leave it out to take them all.")
-        return cls(**checked)
 
     @property
     def names(self) -> list[Name]:
@@ -85,7 +78,7 @@ def listed(names: Iterable[Name]) -> str:
 
 
 def folded(name: Name) -> str:
-    """A name without what changes by accident: letter case, spacing, a comment's mark, an accent's form."""
+    """A name for comparing: without letter case, extra spaces, a comment mark or different Unicode forms."""
     return unicodedata.normalize("NFKC", " ".join(str(name).lstrip("#%~").split())).casefold()
 
 

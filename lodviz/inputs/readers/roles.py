@@ -1,7 +1,6 @@
 """The role of each column. The caller gives it, or a usual name does. If it is not sure, we ask."""
 
 import re
-from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
 import numpy as np
@@ -10,50 +9,40 @@ from lodviz import kernels as K
 from lodviz.inputs.readers.cells import FileCells
 from lodviz.inputs.readers.names import ID_NAME, usual_role
 from lodviz.inputs.readers.numbers import is_whole
-from lodviz.inputs.readers.request import ROLES, ChoiceNeeded, listed
+from lodviz.inputs.readers.request import ChoiceNeeded, listed
 from lodviz.inputs.readers.steps import Steps
 
 _ROW_NUMBERS = re.compile(r"|Unnamed: 0(\.\d+)?|__index_level_\d+__")  # as pandas saves them
 
 
-@dataclass
 class Roles:
     """The positions of the columns in each role. masks.py, boundaries.py and order.py complete them."""
 
-    cells: FileCells
-    values: list[int]
-    order: list[int]
-    mask: list[int]
-    boundaries: list[int]
-    unused: list[int]
-    inverted: set[int] = field(default_factory=set)  # the masks that are true on padding
-    usual: dict[int, str] = field(default_factory=dict)  # the role that each column's name says, or ""
-
-    @classmethod
-    def given(cls, cells: FileCells) -> "Roles":
+    def __init__(self, cells: FileCells) -> None:
         table, request = cells.table, cells.request
         if not cells.rows and not any(map(callable, table.columns)):
             raise K.InputError("The table has no rows of data.")
-        values, order, mask, boundaries = (table.find(getattr(request, role)) for role in ROLES[1:])
-        taken = {*cells.ids, *values, *order, *mask, *boundaries}
-        free = [i for i in range(len(table.names)) if i not in taken and not _is_row_numbers(cells, i)]
-        roles = cls(cells, values, order, mask, boundaries, free)
-        roles.inverted = {i for i, name in zip(mask, request.mask or ()) if str(name).startswith("~")}
+        self.cells, self.table, self.request = cells, table, request
+        self.values, self.order = table.find(request.columns), table.find(request.order)
+        self.mask, self.boundaries = table.find(request.mask), table.find(request.boundaries)
+        # The masks that are true on padding.
+        self.inverted = {i for i, name in zip(self.mask, request.mask or ()) if str(name).startswith("~")}
+        taken = {*cells.ids, *self.values, *self.order, *self.mask, *self.boundaries}
+        self.unused = [i for i in range(len(table.names)) if i not in taken and not _is_row_numbers(cells, i)]
         if request.columns is None:
-            roles.values = roles._likely_values()
-            roles.unused = sorted({*free} - {*roles.values})
-        owners = [table.names[i] for i in roles.values[:9] if not usual_role(table.names[i], ())] or [""]
-        roles.usual = {i: usual_role(name, owners) for i, name in enumerate(table.names)}
-        return roles
+            self.values = self._likely_values()
+            self.unused = sorted({*self.unused} - {*self.values})
+        values = [table.names[i] for i in self.values[:9] if not usual_role(table.names[i], ())] or [""]
+        self.usual = [usual_role(name, values) for name in table.names]  # the role that each name says, or ""
 
     def undecided(self) -> list[int]:
-        """The columns whose role may still change. A column that is the only value stays one."""
-        are_guessed = self.cells.request.columns is None and len(self.values) > 1
+        """The columns whose role may still change. The only column of values always stays a value."""
+        are_guessed = self.request.columns is None and len(self.values) > 1
         return sorted(self.unused + self.values) if are_guessed else list(self.unused)
 
     def main(self) -> int:
         """The value that other columns are compared with."""
-        return next((i for i in self.values if not usual_role(self.cells.table.names[i], ())), self.values[0])
+        return next((i for i in self.values if not usual_role(self.table.names[i], ())), self.values[0])
 
     def assign(self, i: int, role: list[int]) -> None:
         role.append(i)
@@ -61,8 +50,8 @@ class Roles:
 
     def check_values(self, steps: Steps | None) -> None:
         """Ask about a guessed value that may be something else. A wide table has no `steps`."""
-        cells, table = self.cells, self.cells.table
-        if cells.request.columns is not None or len(self.values) < 2:
+        cells, table = self.cells, self.table
+        if self.request.columns is not None or len(self.values) < 2:
             return
         if table.one_value or (steps and not all(i in steps for i in self.values)):
             for i in self.values if not table.one_value else ():
@@ -83,21 +72,20 @@ class Roles:
         raise ChoiceNeeded(f"Column {self.cells.name(i)} {problem}.", answers, i)
 
     def ask_if_value(self, i: int, problem: str) -> NoReturn:
-        keys = self.cells.table.keys
+        keys = self.table.keys
         others = [j for j in self.values if j != i and self.usual[j] in ("", "lengths")] or [self.main()]
         answers = {"leave it out": {"columns": keys(others)}, "keep it": {"columns": keys(self.values)}}
         self.ask(i, f"{problem}, so it may not be a value", answers)
 
     def _ask_which(self, problem: str, options: list[list[int]]) -> NoReturn:
-        table = self.cells.table
-        names = [listed(table.names[i] for i in option) for option in options]
-        answers = {f"read {name}": {"columns": table.keys(each)} for name, each in zip(names[:8], options)}
-        every = listed(table.names[i] for option in options for i in option)
+        names, keys = self.table.names, self.table.keys
+        answers = {f"read {listed(names[i] for i in each)}": {"columns": keys(each)} for each in options[:8]}
+        every = listed(names[i] for each in options for i in each)
         raise ChoiceNeeded(f"{problem} Choose one of {every}.", answers)
 
     def _likely_values(self) -> list[int]:
         """The lists of numbers, if there are any, or else the columns of single numbers."""
-        cells, names = self.cells, self.cells.table.names
+        cells, names = self.cells, self.table.names
         kinds = ("numbers", "empty") if cells.request.wide else ("numbers",)
         numeric = [i for i in self.unused if cells.kinds[i] in kinds]
         lists = [i for i in numeric if i in cells.lists]

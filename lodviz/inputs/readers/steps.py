@@ -10,11 +10,12 @@ from propcache.api import cached_property
 
 from lodviz import kernels as K
 from lodviz.inputs.readers.cells import FileCells
+from lodviz.inputs.readers.lists import row_holding
 from lodviz.inputs.readers.numbers import as_text, codes_of
 from lodviz.inputs.readers.request import ChoiceNeeded, shown
 from lodviz.inputs.readers.table import POOL
 
-_IDS_COMPARED = 100_000  # with more ids than this, nobody typed them
+_IDS_COMPARED = 100_000  # for typos in letter case; more ids than this were not typed by hand
 
 
 @dataclass(frozen=True)
@@ -76,12 +77,9 @@ class Steps:
         """`pieces` has two levels: the sequences so far, and what each is cut into."""
         return replace(self, lod=K.LoD([*list(self.lod)[:-1], *pieces]))
 
-    def row_of(self, step: int) -> int:
+    def row_of(self, step: int | np.integer) -> int:
         """The table's row that holds this step."""
-        row = int(self.stored_at(np.array([step]))[0])
-        for offsets in list(self.stored or ())[::-1]:
-            row = int(np.searchsorted(offsets, row, "right")) - 1
-        return row
+        return row_holding(int(self.stored_at(np.array([step]))[0]), list(self.stored or ()))
 
     def stored_at(self, steps: np.ndarray) -> np.ndarray:
         return steps if isinstance(self.index, slice) else self.index[steps]

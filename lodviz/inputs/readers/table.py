@@ -20,7 +20,7 @@ POOL = pa.system_memory_pool()  # Arrow's own pool takes twice the room, and is 
 class FileTable:
     names: list[str]
     columns: list[ArrowArray]  # for a column of lists, also a function that gives them as a LoD tensor
-    place: Callable[[int], str] = lambda row: f"Row {row + 1}"  # where the file's owner finds a row
+    place: Callable[[int], str] = lambda row: f"Row {row + 1}"  # how a message names a row
     header: bool | None = None  # whether the names came from the first row; None if the format stores names
     blocks: Sequence[int] = ()  # the rows that follow a blank line
     semicolons: bool = False  # between the cells, which hints at decimal commas
@@ -33,7 +33,7 @@ class FileTable:
 
     @classmethod
     def of(cls, tensor: K.LoDTensor, ids: ArrowArray = None, **more: Any) -> "FileTable":
-        """For a format that says by itself where its sequences are."""
+        """For a format that stores its own boundaries."""
         if ids is None:
             return cls(["values"], [lambda: tensor], **more)
         return cls(["id", "values"], [ids, lambda: tensor], **more)
@@ -73,7 +73,7 @@ def leaf_type(kind: pa.DataType) -> pa.DataType:
 
 
 def flattened(columns: Iterable[tuple[str, ArrowArray]]) -> Iterator[tuple[str, ArrowArray]]:
-    """A column for each field of a record, or of a list of records, with codes and views written out."""
+    """A column for each field of a record, or of a list of records, with dictionaries and views expanded."""
     for name, column in columns:
         kind = column.type
         if isinstance(kind, pa.BaseExtensionType):

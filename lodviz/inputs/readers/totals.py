@@ -1,6 +1,7 @@
 """Find the rows that add up other rows. The numbers show them, so it works in any language."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -9,16 +10,16 @@ from lodviz.inputs.readers.numbers import as_text, codes_of
 from lodviz.inputs.readers.request import ChoiceNeeded, shown
 from lodviz.inputs.readers.roles import Roles
 
-# How unlikely a sum must be by chance: if its id is unlike the others, if it has an id of its own, or else.
-_WITH_ODD_ID, _WITH_OWN_ID, _WITH_SHARED_ID = 4, 15, 1000
-TotalRows = tuple[
-    np.ndarray, np.ndarray, np.ndarray
-]  # the totals' rows, and the start and end of what each adds
+# Rows may add up by chance, as 1, 2, 3 do. These are the odds against chance that a total needs:
+_WITH_ODD_ID = 4  # its id looks unlike the other ids
+_WITH_OWN_ID = 15  # no other row has its id
+_WITH_SHARED_ID = 1000
+TotalRows = tuple[Any, ...]  # the totals' rows, then the start and the end of the rows that each adds up
 
 
 def rows_to_keep(roles: Roles, ids: list[np.ndarray]) -> np.ndarray | None:
     """Whether each row is data, or None if all are. `ids` has the codes of each column of ids."""
-    cells, choice = roles.cells, roles.cells.request.totals
+    cells, choice = roles.cells, roles.request.totals
     values = [cells[i] for i in roles.values[:20] if i not in cells.lists]
     if choice is False or not values or cells.rows < 2:
         return None
@@ -42,9 +43,10 @@ def rows_to_keep(roles: Roles, ids: list[np.ndarray]) -> np.ndarray | None:
 
 
 def _totals(values: list[np.ndarray], ids: np.ndarray, last_is_odd: bool) -> np.ndarray:
-    for (rows, starts, ends), needed in _layouts(ids, last_is_odd):
+    for layout, needed in _layouts(ids, last_is_odd):
+        rows, _, ends = layout
         filled = [x for x in values if not np.isnan(x[rows]).all()]
-        odds = [_odds(x, (rows, starts, ends), may_be_mean=needed == _WITH_ODD_ID) for x in filled]
+        odds = [_odds(x, layout, may_be_mean=needed == _WITH_ODD_ID) for x in filled]
         if np.prod([each for each in odds if each]) >= (needed if all(odds) else _WITH_SHARED_ID):
             # What follows the last total is a grand total, a mean or the like.
             return np.r_[rows, np.arange(max(rows[-1] + 1, ends[-1]), len(ids))]
@@ -66,17 +68,14 @@ def _layouts(ids: np.ndarray, last_is_odd: bool) -> Iterator[tuple[TotalRows, in
     # A total of everything, among the last three rows or in the first.
     for row in range(max(count - 3, 1), count):
         if all((ids == each).sum() == 1 for each in ids[row:]):
-            needed = _WITH_OWN_ID * 4 ** (count - 1 - row)
-            yield (
-                (np.r_[row], np.r_[0], np.r_[row]),
-                _WITH_ODD_ID if last_is_odd and row == count - 1 else needed,
-            )
-    yield (np.r_[count - 1], np.r_[0], np.r_[count - 1]), _WITH_SHARED_ID
-    yield (np.r_[0], np.r_[1], np.r_[count]), _WITH_OWN_ID if (ids == ids[0]).sum() == 1 else _WITH_SHARED_ID
+            is_odd = last_is_odd and row == count - 1
+            yield ([row], [0], [row]), _WITH_ODD_ID if is_odd else _WITH_OWN_ID * 4 ** (count - 1 - row)
+    yield ([count - 1], [0], [count - 1]), _WITH_SHARED_ID
+    yield ([0], [1], [count]), _WITH_OWN_ID if (ids == ids[0]).sum() == 1 else _WITH_SHARED_ID
 
 
 def _odds(x: np.ndarray, layout: TotalRows, may_be_mean: bool) -> float:
-    """About how unlikely it is that the rows add up by chance, as 1, 2, 3 do. 0 if they do not add up."""
+    """Roughly the odds against the rows adding up by chance. 0 if they do not add up."""
     odds = 1.0
     for row, start, end in zip(*layout):
         parts, total = x[start:end], float(x[row])

@@ -18,7 +18,7 @@ def test_a_sequence_is_chosen_by_number_and_outlasts_a_setting_and_the_page(visi
 def test_a_typo_is_refused_and_the_choice_is_kept(visit):
     tab = visit(Link("Row_convolution", seq=1))
     assert tab.act(typed="3").stage["refusal"] == "There is no sequence 3: they are numbered from 0 to 2."
-    assert "no sequence's number" in tab.act(typed="-1").stage["refusal"]
+    assert "not the number of a sequence" in tab.act(typed="-1").stage["refusal"]
     assert tab.state.seq == 1
     assert "seq" not in tab.act(seq=None).query
 

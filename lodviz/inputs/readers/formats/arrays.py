@@ -18,6 +18,7 @@ from lodviz.inputs.readers.request import ChoiceNeeded, Request, find, shown
 from lodviz.inputs.readers.table import FileTable
 
 Shapes = Mapping[str, tuple[int, ...]]
+WHOLE_LOD: dict[str, Any] = {"lod": K.LoDTensor, "offsets": K.LoDTensor, "lengths": K.LoDTensor.from_lengths}
 
 
 def decode(file: IO[bytes], _: str, request: Request) -> FileTable:
@@ -43,16 +44,13 @@ def decode(file: IO[bytes], _: str, request: Request) -> FileTable:
         raise K.InputError("The file holds no array of numbers.")
     main = values_among(shapes, request)
     if levels := levels_among(shapes, main, request):
-        make = K.LoDTensor.from_lengths if levels == "lengths" else K.LoDTensor
-        return FileTable.of(make(arrays[main], arrays[levels]))
+        return FileTable.of(WHOLE_LOD[levels](arrays[main], arrays[levels]))
     rows = table_rows(shapes, main, arrays.__getitem__, request)
     columns = {name: _column(arrays[name], rows) for name in shapes if rows in (0, 1, shapes[name][0])}
     is_said = request.wide is not None or request.by is not None or request.mask == ()
     is_a_batch = rows and any(usual_role(name) and shapes[name] == shapes[main] for name in columns)
-    needs_boundaries = not (is_said or is_a_batch)
-    return FileTable(
-        list(columns), list(columns.values()), one_value=not request.by, needs_boundaries=needs_boundaries
-    )
+    may_be_flat = not (is_said or is_a_batch)
+    return FileTable([*columns], [*columns.values()], one_value=not request.by, needs_boundaries=may_be_flat)
 
 
 def _result(arrays: Mapping[str, np.ndarray], name: str) -> K.LoDTensor:

@@ -26,7 +26,7 @@ def read_recordings(files: Iterable[tuple[str, bytes]]) -> FileTable:
     """One sequence for each (name, content)."""
     sequences, names, rows = [], [], 0
     for name, content in files:
-        rate, samples = _samples(name, content)
+        rate, samples = _samples(shown(name), content)
         limits.check_tensor(rows + len(samples) * RATE // rate // HOP, BINS)
         sequences.append(log_spectrogram(_mono(samples), rate))
         names.append(name)
@@ -51,23 +51,20 @@ def log_spectrogram(samples: np.ndarray, rate: int) -> np.ndarray:
     return np.log(np.abs(np.fft.rfft(frames * hann)) ** 2 + FLOOR).astype(np.float32, copy=False)
 
 
-def _samples(name: str, content: bytes) -> tuple[int, np.ndarray]:
+def _samples(file: str, content: bytes) -> tuple[int, np.ndarray]:
     stated = int.from_bytes(content[4:8], "little") + 8
     # A recorder that writes to a pipe cannot know the size, and states the largest one.
     if content[:4] == b"RIFF" and len(content) + 1 < stated < 2**31 - 2**16:
-        raise K.InputError(
-            f"{shown(name)} is cut short: {len(content):,} of {stated:,} bytes. Copy it again."
-        )
+        raise K.InputError(f"{file} is cut short: {len(content):,} of {stated:,} bytes. Copy it again.")
     try:
         rate, samples = wavfile.read(io.BytesIO(_sound_only(content)))
     except Exception as error:  # SciPy meets a damaged header with whatever Python raises
-        raise K.InputError(
-            f"{shown(name)} is not a WAV file that can be read ({error!s:.120}). Export it as PCM WAV."
-        ) from error
+        problem = f"{file} is not a WAV file that can be read ({error!s:.120})."
+        raise K.InputError(f"{problem} Export it as PCM WAV.") from error
     if not 1_000 <= rate <= 768_000:
-        raise K.InputError(f"{shown(name)} has {rate:,} samples a second. Use from 1,000 to 768,000.")
+        raise K.InputError(f"{file} has {rate:,} samples a second. Use from 1,000 to 768,000.")
     if not np.isfinite(samples).all():
-        raise K.InputError(f"{shown(name)} has samples that are NaN or infinite. Export it again.")
+        raise K.InputError(f"{file} has samples that are NaN or infinite. Export it again.")
     return rate, samples
 
 

@@ -26,7 +26,7 @@ def decode(file: IO[bytes], name: str, request: Request) -> FileTable:
         sizes = [_expanded(chunk) for column in loaded.columns for chunk in column.chunks]
         limits.check_file(size=sum(sizes))
         columns, are_read = iter(loaded.columns), set(loaded.column_names)
-        unread = pa.nulls(loaded.num_rows, pa.struct([]))  # it holds the place, so that positions stay true
+        unread = pa.nulls(loaded.num_rows, pa.struct([]))  # a placeholder, so columns keep their positions
         return FileTable.of_arrow([(name, next(columns) if name in are_read else unread) for name in names])
 
 
@@ -93,7 +93,7 @@ def _lengths(header: bytes) -> np.ndarray:
 
 
 def _expanded(array: ArrowArray, repeats: float = 1) -> int:
-    """The bytes that an array takes once what it stores only once is written out, as views and codes are."""
+    """The bytes that an array takes after its views and dictionaries are expanded."""
     array = getattr(array, "storage", array)
     if is_list(array.type):
         items = pc.sum(pc.list_value_length(array)).as_py() or 0

@@ -33,7 +33,7 @@ def results(table: FileTable, request: Request) -> FileTable | None:
         rows = np.flatnonzero(names == name)
         rows = rows[np.lexsort((values(rows, at["row"]), values(rows, at["sequence"])))]  # if it was sorted
         ids = cells[at["sequence"]][rows]
-        limits.check_tensor(0, 0, sequences=int(np.nan_to_num(ids.max())))
+        limits.check_tensor(sequences=int(np.nan_to_num(ids.max())))
         offsets = K.read_form(ids, "sequence_ids").lod.offsets
         levels = takewhile(len, (np.flatnonzero(names == f"{name}.lod{level}") for level in count()))
         lod = K.LoD([np.sort(values(level, at["c0"])) for level in levels] or [offsets])

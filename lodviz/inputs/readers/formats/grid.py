@@ -22,10 +22,9 @@ class Grid:
         self.widths = self.widths_of(np.asarray(pc.not_equal(self.cells, "")))
 
     def widths_of(self, filled: np.ndarray) -> np.ndarray:
-        at = np.r_[-1, np.flatnonzero(filled)]
-        return np.maximum(
-            at[np.searchsorted(at, np.r_[self.starts[1:], len(filled)]) - 1] + 1 - self.starts, 0
-        )
+        """How many cells each row has, up to its last filled one."""
+        at, ends = np.r_[-1, np.flatnonzero(filled)], np.r_[self.starts[1:], len(filled)]
+        return np.maximum(at[np.searchsorted(at, ends) - 1] + 1 - self.starts, 0)
 
     def row(self, i: int) -> list[str]:
         return self.cells.slice(self.starts[i], self.widths[i]).to_pylist()
@@ -34,7 +33,7 @@ class Grid:
         return self.cells.take(pa.array(self.starts[rows] + col, mask=self.widths[rows] <= col))
 
     def comments(self) -> np.ndarray:
-        """`#12,5,6` is no comment, but a row whose id is #12. So is `#,5,6` if it is like the other rows."""
+        """Which rows are comments. `#12,5,6` is data with the id #12. So is `#,5,6`, among rows like it."""
         first = self.column(0, np.arange(len(self.starts))).fill_null("")
         if not (marked := matches(first, r"#.*|(%+|//)(\s.*)?|```\w*")).any():
             return marked
@@ -51,6 +50,7 @@ def decode(cells: ArrowArray, request: Request, semicolons: bool = False) -> Fil
     rows = np.flatnonzero((grid.widths > 0) & ~is_comment)
     if not len(rows):
         raise K.InputError("The file has only comments." if is_comment.any() else "The file is empty.")
+    # The header is looked for in the first 200 rows, or in fewer if they are very wide.
     count = max(np.searchsorted(grid.widths[rows[:200]].cumsum(), 50_000), 4)
     comments = {i: grid.row(i) for i in np.flatnonzero(is_comment[: rows[:count][-1]])[-200:]}
     start, names = header.find({i: grid.row(i) for i in rows[:count]}, comments, request)
@@ -89,14 +89,11 @@ def _lines(grid: Grid, rows: np.ndarray, blocks: np.ndarray, request: Request) -
     firsts = grid.column(0, rows).fill_null("")
     are_words = not matches(firsts[:200], numbers.NUMBER).any()
     has_ids = int(are_words or (request.by is not None and list(request.by) == [0]))
-    top = [grid.row(i)[has_ids:] for i in rows[:20]]
     if not (request.wide or np.ptp(grid.widths[rows])) or (request.names and not has_ids) or request.columns:
         return None
     is_repeated = has_ids and len(pc.unique(firsts)) < len(rows)
-    are_numbers = matches(
-        as_text(pa.array([cell for row in top for cell in row], pa.string())), numbers.NUMBER
-    )
-    if not request.wide and ((is_repeated and are_words) or not are_numbers.all()):
+    top = pa.array([cell for i in rows[:20] for cell in grid.row(i)[has_ids:]], pa.string())
+    if not request.wide and ((is_repeated and are_words) or not matches(top, numbers.NUMBER).all()):
         return None
     widths = grid.widths_of(~matches(grid.cells, numbers.MISSING)) if request.wide else grid.widths
     lengths = np.maximum(widths[rows] - has_ids, 0)
@@ -105,10 +102,8 @@ def _lines(grid: Grid, rows: np.ndarray, blocks: np.ndarray, request: Request) -
         odd = (lengths != usual).argmax()
         raise ChoiceNeeded(f"Line {rows[odd] + 1} has {lengths[odd]} numbers where most have {usual}.", wide)
     if not (request.wide or has_ids) and 0 < len(blocks) < len(rows) - 1:
-        problem = (
-            f"Line {rows[blocks[0]]} is blank, and may be an empty sequence. If so, give each line an id."
-        )
-        raise ChoiceNeeded(problem, {"skip blank lines": {"wide": True}})
+        problem = f"Line {rows[blocks[0]]} is blank, and may be an empty sequence."
+        raise ChoiceNeeded(f"{problem} If so, give each line an id.", {"skip blank lines": {"wide": True}})
     lod = K.LoD.from_lengths([lengths])
     words = grid.cells.take(np.repeat(grid.starts[rows] + has_ids, lengths) + lod.positions)
     values = series.numbers_in(pa.LargeListArray.from_arrays(lod.offsets, words), rows + 1, request.decimal)

@@ -1,4 +1,4 @@
-"""Tell a text table's header from its title, its comments and its first row of data."""
+"""Find a text table's header among its title, its comments and its first row of data."""
 
 import re
 from collections import Counter
@@ -14,12 +14,13 @@ from lodviz.inputs.readers.request import ChoiceNeeded, Request, folded
 
 VALUE = f"{numbers.NUMBER_LIKE}|{lists.BRACKETED}|{lists.BARE}"
 _TYPO = r"[-+.,\d]+\pL[.\d]*"  # such as 3O
+_POSITION = re.compile(r"~?(column |-)?\d+")  # a column that is given without a name
 Lines = dict[int, list[str]]  # the cells of some lines, by their index in the file
 
 
 def find(sample: Lines, comments: Lines, request: Request) -> tuple[int, Sequence[str | None] | None]:
     """The first line of data, and the names if there are any. R's row names get the name None."""
-    top = _Top(list(sample.values()), request)
+    top = _FirstRows(list(sample.values()), request)
     at = top.first_row()
     line, row, below = list(sample)[at], top.rows[at], top.rows[at + 1 :]
     above = [names for i in reversed(comments) if i < line for names in _names_in(comments[i], len(row))]
@@ -39,7 +40,7 @@ def find(sample: Lines, comments: Lines, request: Request) -> tuple[int, Sequenc
     return line + 1, [None, *row] if is_one_short and ("".join(firsts).isdecimal() or not has_commas) else row
 
 
-class _Top:
+class _FirstRows:
     """The first rows of a file, and which of their cells are values and which are words."""
 
     def __init__(self, rows: list[list[str]], request: Request) -> None:
@@ -48,9 +49,7 @@ class _Top:
         self.values = np.split(numbers.matches(cells, VALUE), ends)
         self.words = np.split(~numbers.matches(cells, f"{VALUE}|{numbers.MISSING}|{_TYPO}"), ends)
         self.width = max(Counter(map(len, rows)).items(), key=lambda pair: pair[::-1])[0]
-        self.asked = {
-            folded(name) for name in request.names if not re.fullmatch(r"~?(column |-)?\d+", str(name))
-        }
+        self.asked = {folded(name) for name in request.names if not _POSITION.fullmatch(str(name))}
 
     def has_asked_names(self, row: list[str]) -> bool:
         return bool(self.asked) and self.asked <= set(map(folded, row))
@@ -66,39 +65,31 @@ class _Top:
         """Where the table starts, below any title."""
         rows, width, is_data = self.rows, self.width, self.is_data
         wide = next(at for at, row in enumerate(rows) if len(row) >= width)
-        named = (
-            at for at, row in enumerate(rows) if self.has_asked_names(row) and (at <= wide or not is_data(at))
-        )
+        named = [at for at, row in enumerate(rows) if self.has_asked_names(row)]
+        named = [at for at in named if at <= wide or not is_data(at)]
         at = max(named, key=lambda at: (len(rows[at]) >= width, -at), default=wide)
         if not at or not is_data(at):
             return at
-        if (
-            len(rows[at - 1]) == width - 1
-            and not self.values[at - 1].any()
-            and (width > 2 or rows[at][0] == "1")
-        ):
+        lacks_one_name = len(rows[at - 1]) == width - 1 and not self.values[at - 1].any()
+        if lacks_one_name and (width > 2 or rows[at][0] == "1"):
             return at - 1  # R's write.table gives no name to the first column
         while at and is_data(at - 1):  # the first sequences are short
             at -= 1
-        are_empty_sequences = all(len(row) == 1 for row in rows[:at]) and _are_alike(
-            rows[at - 1][0], rows[at][0]
-        )
-        return 0 if are_empty_sequences else at
+        are_ids_alone = all(len(row) == 1 for row in rows[:at]) and _are_alike(rows[at - 1][0], rows[at][0])
+        return 0 if are_ids_alone else at  # an id alone is an empty sequence, and not a title
 
     def is_header(self, at: int) -> bool | None:
-        """None if that is not sure."""
+        """Whether this row holds names. None if that is not sure."""
         row, below, words = self.rows[at], self.rows[at + 1 :], np.flatnonzero(self.words[at])
         is_asked, others = self.has_asked_names(row), [other for other in below if other != row]
-        is_like_rows = any(
-            _are_alike(row[i], other[i]) for i in words[:9] for other in others if i < len(other)
-        )
+        is_like_rows = any(_are_alike(row[i], each[i]) for i in words[:9] for each in others if i < len(each))
         if not self.values[at].any():
             return len(row) > 1 or not is_like_rows or is_asked
+        are_names = _are_names(row, below)
         if not self.is_data(at):  # one word above a column of numbers may be a typo
-            return True if is_asked or len(words) > 1 or _are_names(row, below) is not False else None
+            return True if is_asked or len(words) > 1 or are_names is not False else None
         if is_like_rows or not below:
             return False
-        are_names = _are_names(row, below)
         if is_asked:
             return None if are_names is False else True
         return are_names
@@ -119,20 +110,15 @@ def _are_names(row: list[str], below: list[list[str]]) -> bool | None:
     are_years = is_whole and found.min() >= 1900 and found.max() <= 2100
     if not ((gaps > 0).all() or (are_years and (gaps < 0).all())):
         return False
-    data = [
-        match for other in below[:20] for cell in other if (match := re.match(r"[-+]?(\d{1,18})(.?)", cell))
-    ]
-    has_fractions = any(match[2] in (".", ",") for match in data)
-    are_larger = is_whole and found.max() >= 100 and all(found.min() > 2 * int(match[1]) for match in data)
+    data = re.findall(r"(?m)^[-+]?(\d{1,18})([.,]?)", "\n".join(chain.from_iterable(below[:20])))
+    has_fractions = any(mark for _, mark in data)
+    are_larger = is_whole and found.max() >= 100 and all(found.min() > 2 * int(whole) for whole, _ in data)
     if len(own) == len(row):  # with no word, only pandas' column numbers and years are likely
         count_up = len(found) > 1 and (gaps == 1).all() and (found[0] == 0 or are_larger)
         is_table = all(len(other) == len(row) for other in below)
         return None if count_up and is_table and (has_fractions or len(found) > 2) else False
-    if (
-        ID_NAME.fullmatch(row[0])
-        or (not row[0] and found[0] == 0)
-        or (are_larger and has_fractions and len(own) > 1)
-    ):
+    is_from_pandas = not row[0] and found[0] == 0
+    if ID_NAME.fullmatch(row[0]) or is_from_pandas or (are_larger and has_fractions and len(own) > 1):
         return True
     is_grid = len(own) > 1 and np.allclose(gaps, gaps[0]) and (len(own) > 2 or found[0] in (0, gaps[0]))
     return None if are_larger or are_years or is_grid or (is_whole and len(own) > 1) else False

@@ -74,10 +74,8 @@ def _from_object(fields: dict[str, Any], request: Request) -> FileTable:
     shapes = {name: _shape(value) for name, value in found.items()}
     main = arrays.values_among(shapes, request)
     if levels := arrays.levels_among(shapes, main, request):
-        make = K.LoDTensor.from_lengths if levels == "lengths" else K.LoDTensor
-        return FileTable.of(
-            make(FileCells(_from_items([found[main]]), request).tensor(0).data, found[levels])
-        )
+        data = FileCells(_from_items([found[main]]), request).tensor(0).data
+        return FileTable.of(arrays.WHOLE_LOD[levels](data, found[levels]))
     rows = arrays.table_rows(shapes, main, lambda name: np.asarray(_array(found[name])), request)
     sizes = {len(value) for value in found.values()}
     has_cuts = request.boundaries or {usual_role(name, ()) for name in found} - {"", "order", "label"}
@@ -128,7 +126,7 @@ def _from_lines(file: IO[bytes]) -> FileTable:
             column.append(block[name] if name in block else pa.nulls(_rows_in(block)))
         list_sizes = [len(unnested(each)[1]) for each in block.values() if is_list(each.type)]
         lines, rows, items = lines + count, rows + _rows_in(block), items + max([0, *list_sizes])
-        limits.check_tensor(0, 0, sequences=rows if list_sizes else 0)
+        limits.check_tensor(sequences=rows if list_sizes else 0)
         limits.check_file(rows, len(types), items)
     if not rows:
         raise K.InputError("The file is empty.")

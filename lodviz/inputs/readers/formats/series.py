@@ -1,4 +1,4 @@
-"""Text that sets each sequence apart by itself: one a line, Kaldi's archives, and sktime's .ts files.
+"""Text formats that store their own boundaries: a sequence a line, Kaldi's archives, and sktime's .ts.
 
 Their own libraries are not used. kaldiio unpickles what an archive asks it to, and sktime is very large.
 """
@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from lodviz import kernels as K
 from lodviz.inputs import limits
 from lodviz.inputs.readers import numbers
+from lodviz.inputs.readers.lists import lengths_of
 from lodviz.inputs.readers.numbers import as_text, matches
 from lodviz.inputs.readers.table import ArrowArray, FileTable
 
@@ -48,10 +49,8 @@ def from_kaldi(text: str) -> FileTable:
         raise K.InputError(f"The '[' on line {line} is never closed. The file may be cut short.")
     body = as_text(pc.replace_substring_regex(lines, r"^[^\s\[]+\s*\[|\]$", ""))
     words = pc.utf8_split_whitespace(pc.if_else(pc.equal(body, ""), None, body))
-    counts = np.asarray(words.value_lengths().fill_null(0))
-    widths = np.where(opens & closes, np.minimum(counts, 1), counts)
-    values = numbers_in(words, places)
-    x = _tensor(values, widths, places, np.add.reduceat(counts, np.flatnonzero(opens)))
+    counts = lengths_of(words)
+    x = _tensor(words, places, np.where(opens & closes, np.minimum(counts, 1), counts), np.flatnonzero(opens))
     ids = pc.replace_substring_regex(lines.filter(opens), r"\s*\[.*", "")
     return FileTable.of(x if (opens == closes).all() else x.with_data(x.data.astype(float)), ids)
 
@@ -67,13 +66,10 @@ def from_ts(text: str) -> FileTable:
         if line.strip()[:1] in "#%":
             continue
         line = re.sub(r"\([^()]*,([^(),]*)\)", r"\1", line)  # (time,value), where a time may hold colons
-        parts = [
-            part.split(",") if part.strip() else [] for part in line.split(":")[: -1 if has_label else None]
-        ]
-        if len(sizes := {len(part) for part in parts}) != 1:
-            raise K.InputError(
-                f"Line {number} has dimensions of the lengths {sorted(sizes)}, which must be equal."
-            )
+        dimensions = line.split(":")[: -1 if has_label else None]
+        parts = [part.split(",") if part.strip() else [] for part in dimensions]
+        if len(sizes := sorted({len(part) for part in parts})) != 1:
+            raise K.InputError(f"Line {number} has dimensions of the lengths {sizes}, which must be equal.")
         steps = list(zip(*parts))
         while steps and all(word.strip().lower() in ("?", "nan") for word in steps[-1]):
             steps.pop()
@@ -81,17 +77,16 @@ def from_ts(text: str) -> FileTable:
         widths.append(len(parts) * bool(steps))
         places.append(number)
     words = pc.split_pattern(pa.array(series, pa.large_string()), ",")
-    values, counts = numbers_in(words, np.array(places)), np.asarray(words.value_lengths().fill_null(0))
-    x = _tensor(values.astype(float), np.array(widths, int), np.array(places), counts)
-    return FileTable.of(x, note="Each series is a sequence, with a column for each dimension.")
+    x = _tensor(words, np.array(places), np.array(widths, int), np.arange(len(words)))
+    note = "Each series is a sequence, with a column for each dimension."
+    return FileTable.of(x.with_data(x.data.astype(float)), note=note)
 
 
-def _tensor(values: np.ndarray, widths: np.ndarray, lines: np.ndarray, counts: np.ndarray) -> K.LoDTensor:
-    """`widths` are each line's numbers a step, or 0, and `counts` are each sequence's numbers."""
-    width = next(iter(widths[widths > 0]), 1)
+def _tensor(words: ArrowArray, lines: np.ndarray, widths: np.ndarray, starts: np.ndarray) -> K.LoDTensor:
+    """`widths` are each line's numbers a step, or 0. A sequence begins at each of `starts` in `words`."""
+    values, width = numbers_in(words, lines), next(iter(widths[widths > 0]), 1)
     if (odd := (widths != width) & (widths > 0)).any():
-        at = odd.argmax()
-        raise K.InputError(
-            f"Line {lines[at]} has {widths[at]} numbers a step, but those before have {width}."
-        )
-    return K.LoDTensor.from_lengths(values.reshape(-1, width), [counts // width])
+        line, other = lines[odd.argmax()], widths[odd.argmax()]
+        raise K.InputError(f"Line {line} has {other} numbers a step, but those before have {width}.")
+    offsets = np.asarray(words.offsets)[np.r_[starts, len(words)]]
+    return K.LoDTensor(values.reshape(-1, width), [offsets // width])

@@ -30,9 +30,7 @@ _CELL_LIMIT = threading.Lock()  # the csv module has one limit for the whole pro
 def decode(file: IO[bytes], name: str, request: Request) -> FileTable:
     content = file.read()
     if re.match(rb"\S+ \0B", content):
-        raise K.InputError(
-            "This Kaldi archive is binary. Write it as text: copy-feats ark:in.ark ark,t:out.ark"
-        )
+        raise K.InputError("This Kaldi archive is binary. Make it text: copy-feats ark:in.ark ark,t:out.ark")
     limits.check_file(lines=max(content.count(b"\n"), content.count(b"\r")))
     text = content.decode(_encoding(content, request)).replace("\r\n", "\n").replace("\r", "\n")
     if (at := text.find("\0")) >= 0:
@@ -56,12 +54,9 @@ def decode(file: IO[bytes], name: str, request: Request) -> FileTable:
 def _encoding(content: bytes, request: Request) -> str:
     """A few letters fit many encodings. Those in which the file has the names asked for come first."""
     names, start = [name for name in request.names if not str(name).isascii()], content[:100_000]
-    fitting = [
-        each for each in _ENCODINGS.split() if all(str(n) in start.decode(each, "replace") for n in names)
-    ]
-    found = chardet.detect(
-        content, max_bytes=len(content) + 1, include_encodings=fitting or _ENCODINGS.split()
-    )
+    every = _ENCODINGS.split()
+    fitting = [each for each in every if all(str(name) in start.decode(each, "replace") for name in names)]
+    found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=fitting or every)
     return found["encoding"] or "utf-8"
 
 
@@ -105,10 +100,8 @@ def _has_quotes_as_words(lines: ArrowArray) -> bool:
 def _delimiter(top: str, decimal: str | None) -> str:
     """The one that splits the most rows. A decimal comma splits the data, but not the header."""
     # What is inside quotation marks, or a list's brackets, belongs to its cell.
-    lines = [
-        line.lstrip(" ").rstrip() for line in re.sub(r'"[^"]*"|\[[^\[\]]*\]', "0", top).split("\n", 400)[:400]
-    ]
-    lines = [line for line in lines if line.strip()]
+    lines = re.sub(r'"[^"]*"|\[[^\[\]]*\]', "0", top).split("\n", 400)[:400]
+    lines = [line.lstrip(" ").rstrip() for line in lines if line.strip()]
 
     def score(delimiter: str) -> int:
         counts = [line.count(delimiter) for line in lines]
