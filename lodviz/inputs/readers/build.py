@@ -37,6 +37,9 @@ def build(roles: Roles) -> FileTensor:
     if len(in_lists) > 1:
         raise K.InputError("Columns of lists cannot be read together with those of single values.")
     ids, rows = cells.ids, None
+    for i in ids:
+        if i in cells.lists or pa.types.is_nested(table.columns[i].type):
+            raise K.InputError(f"Column {cells.name(i)} holds lists or records, so it cannot hold the ids.")
     if in_lists == {True}:
         x, first_rows = _from_lists(roles)
         names = (i for i in roles.unused if ID_NAME.fullmatch(table.names[i]) or table.header is False)

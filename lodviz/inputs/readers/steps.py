@@ -107,8 +107,6 @@ def grouped(cells: FileCells, codes: list[np.ndarray], kept: np.ndarray | None) 
 def id_codes(cells: FileCells, i: int) -> np.ndarray:
     """Each row's id as a number. Ids are text, so 007 and 7 are two; text that looks the same is one."""
     column, name = cells.table.columns[i], cells.name(i)
-    if i in cells.lists or pa.types.is_nested(column.type):
-        raise K.InputError(f"Column {name} holds lists or records, so it cannot hold the ids.")
     spellings = pc.unique(column, memory_pool=POOL)  # far fewer than the rows, so it is these that are tidied
     rows = pc.index_in(column, spellings, memory_pool=POOL)
     ids = pc.replace_substring(pc.utf8_normalize(as_text(spellings), "NFD"), "\u00a0", " ")

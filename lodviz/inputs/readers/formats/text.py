@@ -30,7 +30,9 @@ _CELL_LIMIT = threading.Lock()  # the csv module has one limit for the whole pro
 def decode(file: IO[bytes], name: str, request: Request) -> FileTable:
     content = file.read()
     if re.match(rb"\S+ \0B", content):
-        raise K.InputError("This Kaldi archive is binary. Make it text: copy-feats ark:in.ark ark,t:out.ark")
+        raise K.InputError(
+            "This Kaldi archive is binary. Write it as text: copy-feats ark:in.ark ark,t:out.ark"
+        )
     limits.check_file(lines=max(content.count(b"\n"), content.count(b"\r")))
     text = content.decode(_encoding(content, request)).replace("\r\n", "\n").replace("\r", "\n")
     if (at := text.find("\0")) >= 0:

@@ -152,6 +152,12 @@ def test_what_cannot_be_read_is_named_with_its_cause(read, name, content, messag
         read(name, content)
 
 
+@pytest.mark.parametrize("wide", [None, True])
+def test_an_array_of_lists_cannot_hold_the_ids(read, wide):
+    with pytest.raises(ValueError, match="'input_ids' holds lists or records"):
+        read("a.npz", npz({"input_ids": RIGHT["input_ids"], "v": [7, 2, 4]}), by=0, wide=wide)
+
+
 def test_json_lines_read_a_line_at_a_time_give_the_same(read, monkeypatch):
     monkeypatch.setattr(json_files, "BLOCK_BYTES", 1)
     monkeypatch.setattr(json_files, "_BYTES_A_KEY", 0)
