@@ -25,10 +25,7 @@ async function timeOf(work) {
 async function sample(work, { seconds, warmUp, fewestSamples }, signal) {
   /** @type {number[]} */
   let times = [];
-  for (const [duration, fewest] of [
-    [warmUp * seconds, 1],
-    [seconds, fewestSamples],
-  ]) {
+  for (const [duration, fewest] of [[warmUp * seconds, 1], [seconds, fewestSamples]]) {
     times = [];
     for (const until = now() + duration; times.length < fewest || now() < until; ) {
       signal?.throwIfAborted();
@@ -77,10 +74,7 @@ export function mismatch(results, expected) {
 async function copyRate(gpu, plan, rules) {
   const program = await gpu.load(plan);
   const [[source, target], repeats] = [program.buffers, 8];
-  const byDriver = await sample(
-    () => gpu.run(Array.from({ length: repeats }, () => gpu.batch([], gpu.copy(source, target)))),
-    rules,
-  );
+  const byDriver = await sample(() => gpu.run(Array.from({ length: repeats }, () => gpu.batch([], gpu.copy(source, target)))), rules);
   const byKernel = await sample(() => gpu.run(program.encode(repeats)), rules);
   program.destroy();
   return Math.round((2 * source.size * repeats) / Math.min(byDriver.median, byKernel.median));
@@ -89,8 +83,7 @@ async function copyRate(gpu, plan, rules) {
 /** A record's `machine.browser`. @param {Gpu} gpu */
 export function describeAdapter({ info, software }) {
   const name = info.description || `${info.vendor} ${info.architecture} ${info.device}`.trim() || "An unnamed adapter";
-  const [api] = navigator.userAgent.match(/(Firefox|Edg)\/\d+/) ??
-    navigator.userAgent.match(/Chrome\/\d+/) ?? ["Safari"];
+  const [api] = navigator.userAgent.match(/(Firefox|Edg)\/\d+/) ?? navigator.userAgent.match(/Chrome\/\d+/) ?? ["Safari"];
   return { name: name.replace(/\s+/g, " ").slice(0, 200), api, driver: navigator.platform, software, copy_rate: 0 };
 }
 
@@ -111,13 +104,7 @@ export async function addCase(gpu, record, step, signal, report) {
       await gpu.checked(() => gpu.run(program.encode()));
       const wrong = mismatch(await program.download(), call.expected);
       if (wrong) timed.faults.push(`browser ${layout} ${direction} disagrees with the CPU: ${wrong}.`);
-      else
-        timed.timings.push({
-          backend: "browser",
-          layout,
-          direction,
-          ...(await timeProgram(program, step.rules, signal)),
-        });
+      else timed.timings.push({ backend: "browser", layout, direction, ...(await timeProgram(program, step.rules, signal)) });
     } finally {
       program.destroy();
     }

@@ -31,12 +31,7 @@ const BLOCK_START = new RegExp(String.raw`${COMMENT}|\b(fn|for|while|loop)\b(?:$
 function withLoopChecks(code) {
   let result = ""; // of the function that we are in
   return code.replace(BLOCK_START, (text, keyword, index) => {
-    if (keyword === "fn")
-      result =
-        text
-          .replace(new RegExp(COMMENT, "g"), " ")
-          .match(/->([^{]*)/)?.[1]
-          .trim() ?? "";
+    if (keyword === "fn") result = text.replace(new RegExp(COMMENT, "g"), " ").match(/->([^{]*)/)?.[1].trim() ?? "";
     if (!keyword || keyword === "fn") return text;
     const line = code.slice(0, index).split("\n").length;
     return `${text} if looped_too_long(${line}) { return ${result && `${result}()`}; }`;
@@ -45,10 +40,7 @@ function withLoopChecks(code) {
 
 /** @param {Plan} plan @param {string} code @param {string} harness @param {boolean} checked */
 function planWith(plan, code, harness, checked) {
-  return {
-    ...plan,
-    sources: [`${checked ? withLoopChecks(`${code}\n`) : code}\n${harness}const CHECKED = ${checked};`],
-  };
+  return { ...plan, sources: [`${checked ? withLoopChecks(`${code}\n`) : code}\n${harness}const CHECKED = ${checked};`] };
 }
 
 /** One run with all the checks of harness.wgsl. @param {Plan} plan @param {string} code @param {string} harness */
@@ -125,9 +117,7 @@ class KernelEditor {
     const lines = this.text.value.split("\n");
     if (faulty || lines.length !== this.numbers.children.length) {
       this.text.rows = lines.length;
-      const numbers = lines.map(
-        (_, index) => `<div class="${faulty?.includes(index + 1) ? "faulty" : ""}">${index + 1}</div>`,
-      );
+      const numbers = lines.map((_, index) => `<div class="${faulty?.includes(index + 1) ? "faulty" : ""}">${index + 1}</div>`);
       this.numbers.innerHTML = numbers.join("");
     }
     this.timeButton.toggleAttribute("disabled", !this.exercise.timing || this.text.value !== this.lastRun);
@@ -141,8 +131,7 @@ class KernelEditor {
 
   /** @param {any} error */
   complain(error) {
-    if (error instanceof NoGpu)
-      return this.say(`${error.message} ${isSecureContext ? WITHOUT_GPU : WITHOUT_HTTPS}`, true);
+    if (error instanceof NoGpu) return this.say(`${error.message} ${isSecureContext ? WITHOUT_GPU : WITHOUT_HTTPS}`, true);
     if (error instanceof GpuLost) return this.say(`${error.message} You can press Run again.`, true);
     if (!(error instanceof CompileError)) return this.say(error.message, true);
     // Later errors mostly follow from the first. One that lies past the student's code is in the harness.

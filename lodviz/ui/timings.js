@@ -25,8 +25,7 @@ function start(run) {
   const host = {
     step: (software, number) =>
       new Promise((resolve, reject) => {
-        hear = (answer) =>
-          answer.number === number && (answer.step ? resolve(answer.step) : reject(Error(answer.problem)));
+        hear = (answer) => answer.number === number && (answer.step ? resolve(answer.step) : reject(Error(answer.problem)));
         send({ wanted: { software, number } });
       }),
     keep: (record) =>

@@ -80,10 +80,7 @@ export class Gpu {
     this.submitted = 0;
     this.finished = this.buffer(1);
     this.finishedCopy = this.buffer(1, MAP_READ | COPY_DST);
-    this.counter = device.createComputePipeline({
-      layout: "auto",
-      compute: { module: device.createShaderModule({ code: COUNT }) },
-    });
+    this.counter = device.createComputePipeline({ layout: "auto", compute: { module: device.createShaderModule({ code: COUNT }) } });
     const entries = [{ binding: 0, resource: { buffer: this.finished } }];
     this.counterGroup = device.createBindGroup({ layout: this.counter.getBindGroupLayout(0), entries });
   }
@@ -103,10 +100,7 @@ export class Gpu {
   /** One batch of commands for `run`. Its last launch counts it as finished. @param {ReadyLaunch[]} launches */
   batch(launches, encoder = this.device.createCommandEncoder()) {
     const pass = encoder.beginComputePass();
-    for (const { pipeline, group, blocks } of [
-      ...launches,
-      { pipeline: this.counter, group: this.counterGroup, blocks: 1 },
-    ]) {
+    for (const { pipeline, group, blocks } of [...launches, { pipeline: this.counter, group: this.counterGroup, blocks: 1 }]) {
       pass.setPipeline(pipeline);
       pass.setBindGroup(0, group);
       pass.dispatchWorkgroups(blocks);
@@ -171,9 +165,7 @@ export class Gpu {
       const module = this.device.createShaderModule({ code });
       const errors = (await module.getCompilationInfo()).messages.filter(({ type }) => type === "error");
       if (errors.length) {
-        throw new CompileError(
-          errors.map((each) => ({ line: each.lineNum, column: each.linePos, message: each.message })),
-        );
+        throw new CompileError(errors.map((each) => ({ line: each.lineNum, column: each.linePos, message: each.message })));
       }
       const bindGroupLayouts = [this.device.createBindGroupLayout({ entries: [slot(0, "uniform"), ...arrays] })];
       const layout = this.device.createPipelineLayout({ bindGroupLayouts });
@@ -222,10 +214,7 @@ export class Program {
         const sizes = gpu.buffer(launch.sizes.length, UNIFORM | COPY_DST);
         this.buffers.push(sizes);
         gpu.device.queue.writeBuffer(sizes, 0, new Uint32Array(launch.sizes));
-        const entries = launch.bindings.map((each) => ({
-          binding: each.number,
-          resource: { buffer: this.buffers[each.buffer] },
-        }));
+        const entries = launch.bindings.map((each) => ({ binding: each.number, resource: { buffer: this.buffers[each.buffer] } }));
         entries.push({ binding: 0, resource: { buffer: sizes } });
         const group = gpu.device.createBindGroup({ layout: pipeline.getBindGroupLayout(0), entries });
         ready.push({ pipeline, group, blocks: launch.blocks });

@@ -8,9 +8,7 @@ const steps = JSON.parse(element("steps").textContent);
 /** @param {any} record */
 function showRecord(record) {
   const { name, software } = record.machine.browser;
-  element("adapter").textContent = software
-    ? `${name} is not a GPU: it runs on the CPU, so it gets small batches.`
-    : name;
+  element("adapter").textContent = software ? `${name} is not a GPU: it runs on the CPU, so it gets small batches.` : name;
   element("faults").textContent = record.cases.flatMap((/** @type {any} */ each) => each.faults).join(" ");
   element("timings").replaceChildren();
   element("timings").parentElement.hidden = element("save").disabled = false;
