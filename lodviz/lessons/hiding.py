@@ -18,7 +18,7 @@ from lodviz.inputs.settings import quoted
 from lodviz.lessons.scene import Scene
 from lodviz.views.recurrent.picture import LanesFigure
 
-MOST_CELLS = 24
+MAX_CELLS = 24
 _ASK = re.compile(r"(\w+)((?:\s*\[[0-9:, ]+\])*)")
 _AXIS = re.compile(r"([0-9]{1,9})|([0-9]{0,9}):([0-9]{0,9})")
 
@@ -32,8 +32,8 @@ def asked_cells(scene: Scene, ask: str, rows: Sequence[int] | None = None) -> tu
     shape = dense(scene.tensor("out" if outputs else name)).shape
     parts = parts or [str(row) for row in rows or ()] or [":"]
     cells = [cell for part in parts for cell in _cells(name, shape, part)]
-    if not 1 <= len(cells) <= MOST_CELLS:
-        raise K.InputError(f"An exercise asks for 1 to {MOST_CELLS} cells. Name them, like {name}[0:2].")
+    if not 1 <= len(cells) <= MAX_CELLS:
+        raise K.InputError(f"An exercise asks for 1 to {MAX_CELLS} cells. Name them, like {name}[0:2].")
     # A state's number changes with the lengths and the direction. Its row of `out` does not.
     return ("out", [(outputs.get(row, row), col) for row, col in cells]) if outputs else (name, cells)
 
@@ -47,7 +47,7 @@ def _cells(name: str, shape: Index, part: str) -> list[Index]:
             if ranges[axis].stop <= shape[axis]:
                 continue
         raise K.InputError(f"There is no {name}[{part}]. Its shape is {shape}, and counting starts at 0.")
-    return list(islice(product(*ranges), MOST_CELLS + 1)) if prod(map(len, ranges)) else []
+    return list(islice(product(*ranges), MAX_CELLS + 1)) if prod(map(len, ranges)) else []
 
 
 def values_at(tensor: Any, cells: Sequence[Index]) -> np.ndarray:

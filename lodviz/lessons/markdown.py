@@ -55,6 +55,10 @@ class LessonStep:
     def is_exercise(self) -> bool:
         return bool(self.ask or self.numbers)
 
+    @property
+    def is_random(self) -> bool:
+        return self.numbers is not None and self.numbers.text.lower() == "random"
+
 
 @dataclass(frozen=True)
 class Lesson:
@@ -105,9 +109,9 @@ class _Section:
             if not self.keywords.keys() & {"ask", "numbers"}:
                 raise line.error("This line is for an exercise, so the step needs a line like Ask: out[2,0].")
         hints = tuple((key[5:], line) for key, line in self.keywords.items() if key.startswith("hint"))
-        others = (self.keywords.get(key) for key in ("ask", "given", "numbers", "why"))
+        ask, given, numbers, why = map(self.keywords.get, ("ask", "given", "numbers", "why"))
         text = "\n".join(self.text).strip()
-        return LessonStep(number, self.heading.text, text, self.links[0], *others, hints=hints)  # type: ignore[misc,arg-type]
+        return LessonStep(number, self.heading.text, text, self.links[0], ask, given, numbers, why, hints)
 
 
 def _sections(file: str, text: str) -> list[_Section]:
@@ -139,9 +143,7 @@ def read(file: str, text: str) -> Lesson:
     """Read the text of a file. An error names the line. The links are not opened yet."""
     sections = _sections(file, text)
     if len(sections) < 2:
-        raise LessonLine(f"{file}, line 1", "").error(
-            "A lesson needs '# Its title', and at least one '## Step'."
-        )
+        raise K.InputError(f"{file}, line 1: A lesson needs '# Its title', and at least one '## Step'.")
     top, *steps = sections
     if (version := top.keywords.pop("format", None)) and version.text != VERSION:
         raise version.error(

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 
 from lodviz import kernels as K
@@ -95,10 +96,8 @@ class Place:
 
     def next_lesson(self) -> "Place | None":
         """After one of ours, the next. A lecturer's lesson has no next one."""
-        later = (
-            library.LESSONS[library.LESSONS.index(self.name) + 1 :] if self.name in library.LESSONS else ()
-        )
-        return Place(later[0]) if later else None
+        following = dict(pairwise(library.LESSONS)).get(self.name)
+        return Place(following) if following else None
 
     def with_new_numbers(self, used: Collection[int] = ()) -> "Place":
         """The same exercise with a seed that is not `used`, and if possible with another answer."""
@@ -127,9 +126,8 @@ def mistakes_in(file: Path) -> list[str]:
         try:
             _check(Place(file.stem, step.number))
         except Exception as error:
-            found.append(
-                wording(error) if isinstance(error, K.Refusal) else f"{step.link.where}: {wording(error)}"
-            )
+            where = "" if isinstance(error, K.Refusal) else f"{step.link.where}: "  # a refusal names its line
+            found.append(where + wording(error))
     return found
 
 
@@ -138,8 +136,10 @@ def _check(place: Place) -> None:
     if step.numbers and place.with_new_numbers().solution == place.solution:
         raise step.numbers.error("Other values of x give the same answer, so this line does nothing.")
     point = place.link().point
+    if place.question:  # making it has checked its link
+        return
     with step.link.in_errors():
-        if not place.question and not any(each.has_cell(*point) for each in scene.figures if point) and point:
-            raise K.InputError(
-                f"This link points at {point[0]}{list(point[1])}, which is not in the picture."
-            )
+        figures = scene.figures  # the page may refuse the link's settings
+        if point and not any(figure.has_cell(*point) for figure in figures):
+            name, cell = point
+            raise K.InputError(f"This link points at {name}{list(cell)}, which is not in the picture.")

@@ -8,7 +8,6 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from lodviz import kernels as K
-from lodviz.lessons import exercise
 from lodviz.lessons.place import SEEDS, Place
 
 FORMAT, VERSION = "lodviz hand-in", 2  # version 1 was a CSV file of the steps done, with no answers
@@ -90,7 +89,7 @@ class StudentProgress:
 
     def own_numbers(self, place: Place) -> Place:
         """The step with this student's own seed, if it has "Numbers: random" and no seed yet."""
-        if place.seed or not exercise.is_random(place.step):
+        if place.seed or not place.step.is_random:
             return place
         if not (isinstance(seed := self.saved.get("seed"), int) and 0 < seed < SEEDS):
             seed = self.saved["seed"] = 1 + secrets.randbelow(SEEDS - 1)
@@ -131,13 +130,9 @@ def read_hand_in(content: bytes) -> tuple[str, list[Attempt]]:
         raise K.InputError("It is not a hand-in from lodviz.")
     if data.get("version") != VERSION:
         raise K.InputError(f"This lodviz reads hand-ins of version {VERSION}. Try a newer lodviz.")
-    name, listed = data.get("name"), data.get("attempts")
-    attempts = [each for each in map(Attempt.read, listed) if each] if isinstance(listed, list) else None
-    if (
-        not isinstance(name, str)
-        or not name.strip()
-        or attempts is None
-        or len(attempts) != len(listed or ())
-    ):
-        raise K.InputError("It is damaged: the name or some answers are missing.")
-    return name.strip(), attempts
+    match data:
+        case {"name": str(name), "attempts": list(listed)} if name.strip():
+            attempts = [each for each in map(Attempt.read, listed) if each]
+            if len(attempts) == len(listed):
+                return name.strip(), attempts
+    raise K.InputError("It is damaged: the name or some answers are missing.")

@@ -74,9 +74,9 @@ class Mistake:
 
     def why_hidden(self, lod: K.LoD) -> str:
         """Why wrong equals right on a batch, given that it does."""
-        return (
-            self.hides if HIDING[self.hides](lod) else "its values happen to give the same result both ways"
-        )
+        if HIDING[self.hides](lod):
+            return self.hides
+        return "its values happen to give the same result both ways"
 
     def arguments(self, x: K.LoDTensor) -> dict[str, Any]:
         """Those of `compute`, for the batch x."""

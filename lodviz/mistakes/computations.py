@@ -15,18 +15,6 @@ def conv(x: K.LoDTensor, taps: tuple[float, ...] = (1, 10)) -> K.LoDTensor:
     return K.row_conv(x, np.outer(taps, np.ones(x.shape[1])))
 
 
-def conv_backwards(x: K.LoDTensor, taps: tuple[float, ...]) -> K.LoDTensor:
-    """A window that looks back, as a causal convolution does."""
-    return K.sequence_reverse(conv(K.sequence_reverse(x), taps))
-
-
-def conv_gradients(x: K.LoDTensor, taps: tuple[float, ...]) -> tuple[Any, Any]:
-    """The gradients of x and of the filter, for the sum of conv's result."""
-    out, pullback = K.vjp(K.row_conv, x, np.outer(taps, np.ones(x.shape[1])))
-    grad_x, grad_filter = pullback(np.ones(out.shape))
-    return grad_x, grad_filter
-
-
 def unroll(
     x: K.LoDTensor, boot: Any = None, bias: int = 0, reverse: bool = False, w: int = 2
 ) -> tuple[Any, Any]:

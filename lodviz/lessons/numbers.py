@@ -1,14 +1,13 @@
-"""What a recipe takes and what it returns."""
+"""The numbers of one exercise, and the random generator that a recipe draws them from."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from lodviz import kernels as K
-from lodviz.figure import Panel, sequence_label
+from lodviz.figure import Panel
 from lodviz.lessons.scene import Scene
 
 
@@ -54,22 +53,3 @@ class Numbers:
     words: Mapping[str, object] = field(default_factory=dict)
     answer: Any = None
     picture: Panel | None = None
-
-
-Recipe = Callable[[RandomNumbers, Scene], Numbers]
-RECIPES: dict[str, Recipe] = {}
-
-
-def recipe(name: str) -> Callable[[Recipe], Recipe]:
-    """The name is part of the seed. So a new name, or a new order of draws, changes the numbers in links."""
-    return lambda function: RECIPES.setdefault(name, function)
-
-
-def about(x: K.LoDTensor, seq: int, **words: object) -> dict[str, Any]:
-    """The `rows` and `words` of a question about one sequence, which the text calls {{seq}}."""
-    return {"rows": range(*x.lod.offsets[seq : seq + 2]), "words": {"seq": sequence_label(seq), **words}}
-
-
-def of_length(x: K.LoDTensor, length: int) -> int:
-    """The first sequence that is this long."""
-    return x.lod.lengths.tolist().index(length)
