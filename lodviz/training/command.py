@@ -8,7 +8,7 @@ from lodviz.training.fit import Recipe
 from lodviz.training.model import MISTAKES
 
 
-def _parser() -> argparse.ArgumentParser:
+def main(argv: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="lodviz train",
         description="Train GRU -> row_conv -> pool -> linear to tell nine speakers apart.",
@@ -20,11 +20,6 @@ def _parser() -> argparse.ArgumentParser:
     add("--runs", type=int, default=1, metavar="N", help="train with N seeds in a row, and report the mean")
     add("--mistake", choices=list(MISTAKES), metavar="NAME", help="make a batching mistake")
     add("--when", choices=list(WHEN), help="when to make it (default: test)")
-    return parser
-
-
-def main(argv: list[str] | None = None) -> int:
-    parser = _parser()
     args = parser.parse_args(argv)
     if args.seed < 0 or args.runs < 1:
         parser.error(f"--seed must be 0 or more and --runs 1 or more, got {args.seed} and {args.runs}.")

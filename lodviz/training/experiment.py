@@ -10,7 +10,7 @@ from scipy.special import softmax
 from lodviz import kernels as K
 from lodviz.data import vowels
 from lodviz.training.fit import Labelled, Recipe, Score, evaluate, fit, predict, standardised
-from lodviz.training.model import MISTAKES, Weights, scores
+from lodviz.training.model import MISTAKES, scores
 
 PUBLISHED = {"Kudo et al. 1999": 0.941, "their 5-state HMM": 0.962}
 WHEN = {"test": "in testing", "train": "in training", "both": "in both"}
@@ -65,18 +65,16 @@ def prefixes(x: K.LoDTensor) -> K.LoDTensor:
     return K.LoDTensor(x.data[starts[lod.row_ids] + lod.positions], lod)
 
 
-def _trained(x: K.LoDTensor, weights: Weights, logits: np.ndarray) -> Trained:
-    probabilities = softmax(scores(prefixes(x), weights), axis=1)
-    return Trained(weights.filter, logits.argmax(axis=1), probabilities)
-
-
 def run(setup: Setup, recipe: Recipe) -> Iterator[Epoch]:
     train = load("train")
     x, labels = standardised(load("test"), by=train)
     epochs = fit(standardised(train, by=train), recipe, setup.seed, setup.mistake_in("train"))
     for number, (weights, score) in enumerate(epochs, start=1):
         logits = predict(x, weights, recipe.batch_size, setup.mistake_in("test"))
-        trained = _trained(x, weights, logits) if number == recipe.epochs else None
+        trained = None
+        if number == recipe.epochs:
+            probabilities = softmax(scores(prefixes(x), weights), axis=1)
+            trained = Trained(weights.filter, logits.argmax(axis=1), probabilities)
         yield Epoch(setup, number, recipe.epochs, score, evaluate(logits, labels), trained)
 
 
