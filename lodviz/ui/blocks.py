@@ -45,7 +45,7 @@ def _block(block: Any, key: str, show: Callable[[Figure], None]) -> None:
             st.markdown(block.markdown)
         case Code():
             height: Any = 300 if len(block.text) > _LONG_CODE else "content"
-            st.code(block.text, block.language, wrap_lines=True, height=height)
+            st.code(block.text, "python", wrap_lines=True, height=height)
         case Buttons():
             with st.container(horizontal=True, gap="xsmall"):
                 for place, (label, changes) in enumerate(block.choices.items()):

@@ -16,8 +16,7 @@ class Prose:
 
 @dataclass(frozen=True)
 class Code:
-    text: str
-    language: str = "python"
+    text: str  # Python
 
 
 @dataclass(frozen=True)
@@ -79,5 +78,5 @@ class View:
         flat = [each for block in self.blocks for each in (block if isinstance(block, list) else [block])]
         self.figures = [block for block in flat if isinstance(block, Figure)]
         self.seq = seq  # the sequence shown, whether or not the visitor chose it
-        self.made_by: object = None  # what must live as long as this is shown
+        self.viewer: object = None  # keeps the run in `by_sequence`'s cache while this view is shown
         self.run = run or next((figure.run for figure in self.figures if figure.run), None)

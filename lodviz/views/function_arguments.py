@@ -1,6 +1,5 @@
 """Function arguments: the real call log of a forward and a backward pass."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -41,25 +40,13 @@ def _log_table(forward: list[K.Call], backward: list[K.Call], add: bool) -> Tabl
     )
 
 
-# Calls of row_conv that must be refused: a label, the faulty line, and what that line passes.
-FAULTS: dict[str, tuple[str, str, Callable[[K.LoDTensor], dict[str, Any]]]] = {
-    "width": (
-        "A filter too wide",
-        "filter = np.ones((2, width + 1))",
-        lambda x: {"filter": np.ones((2, x.shape[1] + 1))},
-    ),
-    "rows": (
-        "An output too long",
-        "out = np.empty((rows + 1, width))",
-        lambda x: {"out": np.empty((x.shape[0] + 1, x.shape[1]))},
-    ),
-    "dtype": (
-        "Mixed dtypes",
-        "out = np.empty((rows, width), np.float32)",
-        lambda x: {"out": np.empty(x.shape, np.float32)},
-    ),
-    "kind": ("No offsets", "x = x.data", lambda x: {"x": x.data}),
-    "overlap": ("Output over input", "out = x.data", lambda x: {"out": x.data}),
+# Calls of row_conv that must be refused: a label, and the faulty line.
+FAULTS = {
+    "width": ("A filter too wide", "filter = np.ones((2, width + 1))"),
+    "rows": ("An output too long", "out = np.empty((rows + 1, width))"),
+    "dtype": ("Mixed dtypes", "out = np.empty((rows, width), np.float32)"),
+    "kind": ("No offsets", "x = x.data"),
+    "overlap": ("Output over input", "out = x.data"),
 }
 CALL = """\
 inputs = [K.BufferArg(x), K.BufferArg(filter)]
@@ -68,16 +55,18 @@ K.Function("row_conv").calc(inputs, [K.BufferArg(out, K.ASSIGN_TO)])"""
 
 def refusal(x: K.LoDTensor, fault: str) -> str:
     """The message that the faulty call really raises."""
-    given = {"x": x, "filter": np.ones((2, x.shape[1])), "out": np.empty(x.shape)} | FAULTS[fault][2](x)
-    inputs = [K.BufferArg(given["x"]), K.BufferArg(given["filter"])]
+    rows, width = x.shape
+    filter = np.ones((2, width + 1 if fault == "width" else width))
+    out = np.empty((rows + 1 if fault == "rows" else rows, width), np.float32 if fault == "dtype" else float)
+    inputs = [K.BufferArg(x.data if fault == "kind" else x), K.BufferArg(filter)]
     try:
-        K.Function("row_conv").calc(inputs, [K.BufferArg(given["out"], K.ASSIGN_TO)])
+        K.Function("row_conv").calc(inputs, [K.BufferArg(x.data if fault == "overlap" else out, K.ASSIGN_TO)])
     except (ValueError, TypeError) as error:
         return f"{type(error).__name__}: {error}"
     return "Accepted: a tensor with no rows has no memory to overlap."
 
 
-def _refused(x: K.LoDTensor, fault: str) -> View:
+def _refused_call(x: K.LoDTensor, fault: str) -> View:
     return View(
         Prose(
             "A kernel checks no bounds, so one wrong shape could overwrite other memory. The Function checks "
@@ -111,7 +100,7 @@ def _harm(batch: Batch) -> str:
     )
 
 
-def _drawn(x: K.LoDTensor, seq: int | None) -> Excerpt:
+def _part_to_draw(x: K.LoDTensor, seq: int | None) -> Excerpt:
     """A small batch whole, or else the chosen sequence alone. U grows with the square of the width."""
     sequences, width = x.lod.sequences if fits(x.lod) else 1, x.shape[1] if x.shape[1] <= 2 else 1
     return Excerpt.within(x, seq, sequences=sequences, rows=MAX_STEPS, steps=MAX_STEPS, cols=range(width))
@@ -148,7 +137,7 @@ def _picture(x: K.LoDTensor, U: np.ndarray, add: bool) -> Figure:
 def view(scenario: Scenario) -> Viewer:
     whole, add = scenario.tensor, scenario["mode"] == "add"
     if scenario["topic"] == "checks":
-        refused = _refused(with_dtype(whole, np.float64), scenario["fault"])
+        refused = _refused_call(with_dtype(whole, np.float64), scenario["fault"])
         return lambda seq: refused
     verdict = (
         "The first call **assigns** its share to the buffer, which is new, and the later ones **add** "
@@ -159,7 +148,7 @@ def view(scenario: Scenario) -> Viewer:
     )
 
     def at(seq: int | None) -> View:
-        excerpt = _drawn(whole, seq)
+        excerpt = _part_to_draw(whole, seq)
         x = one_level(part_of(scenario.batch, excerpt).tensor)
         U = 2 * np.eye(x.shape[1])
         forward, backward, _ = logged_run(x, U)

@@ -68,11 +68,11 @@ def _target(scenario: Scenario) -> K.LoD:
         offsets = np.unique([0, *ends[(ends > 0) & (ends < rows)], rows])
         fitted = " ".join(map(str, np.diff(offsets) if way == "y" else offsets))
         fixes = {f"Fit it to {count(rows, 'row')}": {name: fitted}}
-        raise SettingError(name, _refusal(given, rows, way == "y", error), fixes) from error
+        raise SettingError(name, _advice(given, rows, way == "y", error), fixes) from error
 
 
-def _refusal(levels: list[list[int]], rows: int, as_lengths: bool, error: K.InputError) -> str:
-    """The library's reason. Its advice is Python, so where the other reading fits, this names the control."""
+def _advice(levels: list[list[int]], rows: int, as_lengths: bool, error: K.InputError) -> str:
+    """The library's message in this page's words: where the library suggests Python, name a control."""
     reason = error.message.partition(": ")[2]
     reason = reason.replace("target_lod ends", "the list ends").replace("target_lod", "the offsets")
     reason = reason[:1].upper() + reason[1:]
@@ -105,13 +105,13 @@ def _overlap(old: K.LoD, new: K.LoD, seq: int | None) -> Prose | None:
     return Prose(f"Rows {start:,}:{end:,} were {was} of `x`. In `reset` they overlap {'; '.join(each)}.")
 
 
-def _forward(x: K.LoDTensor, filter: np.ndarray, offsets: K.LoD, **_: Any) -> dict[str, Any]:
+def _conv_after(x: K.LoDTensor, filter: np.ndarray, offsets: K.LoD, **_: Any) -> dict[str, Any]:
     return {"conv_after": K.row_conv(K.lod_reset(x, target_lod=offsets), filter)}
 
 
 def view(scenario: Scenario) -> Viewer:
     x, filter, way, target = scenario.tensor, filter_for(scenario), scenario["way"], _target(scenario)
-    grad_out = upstream(scenario, _forward(x, filter, target)["conv_after"])
+    grad_out = upstream(scenario, _conv_after(x, filter, target)["conv_after"])
     arguments = {"x": x, "filter": filter, "grad_out": grad_out, "offsets": target, "way": way}
     run = Run(reset_then_convolve, arguments, reach=len(filter) - 1, columnwise=True)
 
@@ -141,13 +141,7 @@ def view(scenario: Scenario) -> Viewer:
             Panel("grad_out", col_labels=names),
             Sign("→"),
             Panel("grad_before", col_labels=names),
-            Panel(
-                "grad_x",
-                role="gradient",
-                marked=grads_changed,
-                col_labels=names,
-                joined=True,
-            ),
+            Panel("grad_x", marked=grads_changed, col_labels=names, joined=True),
             filter_panel(filter, "grad_filter"),
         ],
         [
@@ -160,7 +154,7 @@ def view(scenario: Scenario) -> Viewer:
     )
     shared = np.may_share_memory(x.data, run.results["reset"].data)
     code = Code(f"{CALLS[way]}\nreset.lod  # {target}\nnp.shares_memory(x.data, reset.data)  # {shared}")
-    summary = BatchSummary(run, scenario.batch, ["filter"], "conv_after", _forward)
+    summary = BatchSummary(run, scenario.batch, ["filter"], "conv_after", _conv_after)
     marks = grads_changed if scenario["show"] == "backward" else changed
     return show_passes(
         scenario,

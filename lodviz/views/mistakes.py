@@ -17,7 +17,7 @@ from lodviz.views import Choice, Code, Page, Prose, Run, Scenario, View
 from lodviz.views.common.chosen import Viewer, by_excerpt, by_sequence
 from lodviz.views.common.reshaping import in_groups, part_of, window_on
 
-STEPS = 4  # drawn of a long sequence: few enough that a mistake in its last row is on the first screen
+DRAWN_STEPS = 4  # of a long sequence: so few that a mistake in its last row is on the first screen
 
 
 class Comparison:
@@ -71,7 +71,9 @@ class Comparison:
             rank, longest = int(np.argmax(lod.order == seq)), int(lod.lengths.max())
             own_rows = {"sorted": range(rank, rank + 1), "padded": range(seq * longest, (seq + 1) * longest)}
             if isinstance(results["wrong"], K.LoDTensor):
-                window = window_on(marks["wrong"][slice(*lod.offsets[seq : seq + 2])]) | {"steps": STEPS}
+                window = window_on(marks["wrong"][slice(*lod.offsets[seq : seq + 2])]) | {
+                    "steps": DRAWN_STEPS
+                }
             if len(lod) > 1:
                 group = locate(lod[0], seq)
                 own_rows |= dict.fromkeys(["right", "wrong"], range(group, group + 1))
@@ -87,12 +89,13 @@ class Comparison:
 
     def tally(self) -> str:
         cells, seqs = self.marks["wrong"], self.wrong_sequences()
-        spread = f", in {seqs.size:,} of {self.x.lod.sequences:,} sequences"
-        spread *= bool(seqs.size) and not fits(self.x.lod)
-        return f"Wrong results are marked: {cells.sum():,} of {cells.size:,}{spread}."
+        words = f"Wrong results are marked: {cells.sum():,} of {cells.size:,}"
+        if seqs.size and not fits(self.x.lod):
+            return f"{words}, in {seqs.size:,} of {self.x.lod.sequences:,} sequences."
+        return f"{words}."
 
 
-def _elsewhere(yours: Comparison, labels: Labels, seq: int) -> str:
+def _where_to_look(yours: Comparison, labels: Labels, seq: int) -> str:
     """Where to look, if only the chosen sequence is drawn and it has nothing wrong."""
     seqs = yours.wrong_sequences()
     if fits(yours.x.lod) or not seqs.size or seq in seqs:
@@ -148,18 +151,16 @@ def view(scenario: Scenario) -> Viewer:
         excerpt, yours = run_with(seq)
         if seq is None and not fits(scenario.tensor.lod):  # open on the first sequence that goes wrong
             seq = excerpt.labels.number(next(iter(yours.wrong_sequences()), 0))
-        note = (
-            f"Your tensor is too large for the faulty code, so this runs on {excerpt.note}."
-            if excerpt.note
-            else None
-        )
+        note = None
+        if excerpt.note:
+            note = f"Your tensor is too large for the faulty code, so this runs on {excerpt.note}."
         refusal = _lengths_refused(yours.x) if name == "lengths_as_offsets" else None
         if yours.hidden:
             why = _why_hidden(yours, whole=note is None)
             blocks = [Prose(f"{task} {why} This example shows it. {example.tally()}"), example.figure()]
             blocks += [lesson, refusal, Prose("#### On your tensor"), note, yours.figure(seq)]
         else:
-            tally = f"{yours.tally()} {_elsewhere(yours, excerpt.labels, excerpt.place_of(seq or 0))}"
+            tally = f"{yours.tally()} {_where_to_look(yours, excerpt.labels, excerpt.place_of(seq or 0))}"
             blocks = [Prose(f"{task} {tally}"), note, yours.figure(seq), lesson, refusal]
         return View(*blocks, *_in_pytorch(yours, example), run=yours.run, seq=seq)
 

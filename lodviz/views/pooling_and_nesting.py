@@ -13,7 +13,7 @@ from lodviz.views.common.chosen import Viewer, by_sequence
 from lodviz.views.common.passes import Pass, pass_settings, show_passes
 from lodviz.views.common.reshaping import in_groups, input_panel
 from lodviz.views.common.upstream import upstream
-from lodviz.views.pipeline.chain import stage_part
+from lodviz.views.pipeline.chain import StageCall, stage_part
 from lodviz.views.pipeline.stages import Stage
 
 MODES = {mode: mode.title() for mode in K.POOL_MODES} | {"sqrt": "Sum over √length"}
@@ -71,7 +71,7 @@ def pool_and_back(x: K.LoDTensor, grad_out: Any, mode: str) -> dict[str, Any]:
 
 def expand_and_back(x: K.LoDTensor, grad_out: K.LoDTensor, mode: str) -> dict[str, Any]:
     sentences, paragraphs = pool_twice(x, mode)
-    # `sentences` and `x` only lend their offsets.
+    # Of `sentences` and `x`, only the offsets are read.
     per_sentence, to_paragraphs = K.vjp(
         lambda rows: K.sequence_expand(rows, sentences), K.data_of(paragraphs)
     )
@@ -104,10 +104,10 @@ def _parts(mode: str, tensors: Mapping[str, Any]) -> list[RunPart]:
             (expand, ("paragraphs", "grad_paragraphs"), copies),
             (expand, copies, ("per_word", "grad_out")),
         ]
-    return [stage_part(stage, {}, before, after, tensors) for stage, before, after in levels]
+    return [stage_part(StageCall(stage, {}, before, after), tensors) for stage, before, after in levels]
 
 
-def _parent(x: K.LoDTensor, *names: str) -> Callable[[int], dict[str, Any]]:
+def _paragraph_rows(x: K.LoDTensor, *names: str) -> Callable[[int], dict[str, Any]]:
     """The row of a sequence's paragraph, in each of these panels."""
     return lambda seq: {"own_rows": dict.fromkeys(names, outer_range(x.lod[-2], range(seq, seq + 1)))}
 
@@ -137,7 +137,7 @@ def _pool(scenario: Scenario) -> Viewer:
     grad_out = None if scenario["show"] == "forward" else upstream(scenario, pool_twice(x, mode)[1])
     run = Run(pool_and_back, {"x": x, "grad_out": grad_out, "mode": mode}, parts=partial(_parts, mode))
     backward = _backward(steps, UP_BACKWARD, words)
-    return show_passes(scenario, run, forward, backward, options=_parent(x, "paragraphs", "grad_out"))
+    return show_passes(scenario, run, forward, backward, options=_paragraph_rows(x, "paragraphs", "grad_out"))
 
 
 def _expand(scenario: Scenario) -> Viewer:
@@ -163,7 +163,7 @@ def _expand(scenario: Scenario) -> Viewer:
     per_word = expand_and_back(x, x, mode)["per_word"]
     arguments = {"x": x, "grad_out": upstream(scenario, per_word), "mode": mode}
     run = Run(expand_and_back, arguments, parts=partial(_parts, mode))
-    options = _parent(x, "paragraphs", "grad_paragraphs")
+    options = _paragraph_rows(x, "paragraphs", "grad_paragraphs")
     return show_passes(scenario, run, forward, _backward(steps, DOWN_BACKWARD), options=options)
 
 
@@ -180,10 +180,6 @@ def _softmax(scenario: Scenario) -> Viewer:
     return show_passes(scenario, run, forward, _backward(steps, SOFTMAX_BACKWARD, weights))
 
 
-def view(scenario: Scenario) -> Viewer:
-    return {"pool": _pool, "expand": _expand, "softmax": _softmax}[scenario["op"]](scenario)
-
-
 def _formula(scenario: Scenario) -> str:
     if scenario["op"] == "softmax":
         return r"\text{weights}_t = e^{x_t} \big/ \sum_{u \in i} e^{x_u}"
@@ -191,6 +187,8 @@ def _formula(scenario: Scenario) -> str:
         return r"\text{out}_t = \text{in}_i \text{ for every } t \in i"
     return r"\text{out}_i = " + FORMULAS[scenario["mode"]]
 
+
+OPERATORS = {"pool": _pool, "expand": _expand, "softmax": _softmax}
 
 PAGE = Page(
     "Pooling_and_nesting",
@@ -210,7 +208,7 @@ PAGE = Page(
         ),
         *pass_settings(),
     ],
-    view=by_sequence(view),
+    view=by_sequence(lambda scenario: OPERATORS[scenario["op"]](scenario)),
     by_sequence=True,
     functions=["sequence_pool", "gather", "sequence_softmax"],
     timed=lambda scenario: {"op": f"sequence_{scenario['op']}"},

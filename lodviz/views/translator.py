@@ -1,5 +1,6 @@
 """Translator: the ways in which libraries say where sequences start, each from any that determines it."""
 
+import math
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -47,10 +48,10 @@ FORMS = {
     ),
 }
 _MASKS = ("mask", "padding_mask", "block_mask")
-_COUNTED = ("cu_seqlens", "sequence_ids", "position_ids", "document_mask")  # `sequences` can settle these
-_MASK_CELLS = limits.RANDOM_CELLS  # a short link can ask for a mask
-_WRITTEN_OUT = 60  # the most numbers that the code spells out
-_COPIED = 50_000  # the most numbers of a result that the page writes out for copying
+_COUNTED = ("cu_seqlens", "sequence_ids", "position_ids", "document_mask")  # these take `sequences`
+_MAX_MASK_CELLS = limits.RANDOM_CELLS  # limited, because a short link can ask for a huge mask
+_MAX_IN_CODE = 60  # the most numbers that the code spells out
+_MAX_TO_COPY = 50_000  # the most numbers of a result that the page writes out for copying
 _FIELDS = {"order": "Order, longest first", "sequences": "Number of sequences, if known"}
 
 
@@ -60,13 +61,15 @@ def translate(values: np.ndarray, source: str, target: str, options: dict[str, A
 
 def view(scenario: Scenario) -> View:
     source, target = scenario["source"], scenario["target"]
-    options: dict[str, Any]
-    if from_tensor := source == "tensor":
-        source, values, options = "offsets", scenario.tensor.lod.offsets, {}
-    elif isinstance(pasted := scenario[source], K.LoD):
-        source, values, options = "offsets", pasted.offsets, {}
-    else:
-        values, options = scenario[source], _options(scenario)
+    from_tensor = source == "tensor"
+    values = scenario.tensor.lod if from_tensor else scenario[source]
+    options: dict[str, Any] = {}  # what the visitor added to a form that does not say everything
+    if isinstance(values, K.LoD):
+        source, values = "offsets", values.offsets
+    elif scenario["order"]:
+        options["order"] = scenario["order"]
+    elif scenario["sequences"]:
+        options["sequences"] = scenario["sequences"][0]
     try:
         reading = _read(values, source, options)
     except K.FormError as error:
@@ -74,14 +77,15 @@ def view(scenario: Scenario) -> View:
         if remark.about == "order" and "order" not in options:
             return _without_order(values)
         field = source if remark.about == "values" else remark.about
-        raise SettingError(field, _in_page_words(remark.fact, remark.fits)) from error
+        advice = f" To read them so, choose “{FORMS[remark.fits].label}” under From." if remark.fits else ""
+        raise SettingError(field, remark.fact + advice) from error
     lod = reading.lod
     if reading.ambiguity:
         return _two_readings(scenario, reading)
-    if target in _MASKS and (cells := _cells(lod, target)) > _MASK_CELLS:
+    if target in _MASKS and (cells := math.prod(_mask_shape(lod, target))) > _MAX_MASK_CELLS:
         raise SettingError(
             "target",
-            f"This mask would have {cells:,} cells, and the page's limit is {_MASK_CELLS:,}. "
+            f"This mask would have {cells:,} cells, and the page's limit is {_MAX_MASK_CELLS:,}. "
             f"The offsets say the same in {lod.sequences + 1:,} numbers.",
         )
     run = Run(translate, {"values": values, "source": source, "target": target, "options": options})
@@ -98,8 +102,8 @@ def view(scenario: Scenario) -> View:
     verdict = [
         *doubts,
         "These forms have one level, so this is the innermost level of your tensor." * nested,
-        "" if from_tensor or doubts else _on_reading(source, options, lod),
-        _on_writing(reading, target, quiet=bool(doubts)),
+        "" if from_tensor or doubts else _empty_sequences_note(source, options, lod),
+        _losses_note(reading, target, quiet=bool(doubts)),
     ]
     return View(
         Prose(" ".join(filter(None, verdict))),
@@ -111,24 +115,10 @@ def view(scenario: Scenario) -> View:
     )
 
 
-def _options(scenario: Scenario) -> dict[str, Any]:
-    """What the visitor added to a form that does not say everything."""
-    options = {}
-    if scenario["source"] == "batch_sizes" and scenario["order"]:
-        options["order"] = scenario["order"]
-    if scenario["source"] in _COUNTED and scenario["sequences"]:
-        options["sequences"] = scenario["sequences"][0]
-    return options
-
-
 def _read(values: np.ndarray, source: str, options: dict[str, Any]) -> K.Reading:
     reading = K.read_form(values, source, **options)
     limits.check_tensor(reading.lod.rows, 1)
     return reading
-
-
-def _in_page_words(fact: str, fits: str | None) -> str:
-    return f"{fact} To read them so, choose “{FORMS[fits].label}” under From." if fits else fact
 
 
 def _two_readings(scenario: Scenario, reading: K.Reading) -> View:
@@ -174,7 +164,7 @@ def _without_order(sizes: np.ndarray) -> View:
 
 
 def _doubts(reading: K.Reading, source: str, options: dict[str, Any]) -> list[str]:
-    """What was taken for granted or left out in reading the form."""
+    """What was assumed, or left out, in reading the form."""
     doubts = [doubt.fact for doubt in reading.doubts if not doubt.ambiguous]
     if source == "batch_sizes" and (empty := int((reading.lod.lengths == 0).sum())):
         doubts.append(
@@ -184,7 +174,7 @@ def _doubts(reading: K.Reading, source: str, options: dict[str, Any]) -> list[st
     return doubts
 
 
-def _on_reading(source: str, options: dict[str, Any], lod: K.LoD) -> str:
+def _empty_sequences_note(source: str, options: dict[str, Any], lod: K.LoD) -> str:
     if not FORMS[source].hides or options:
         return ""
     where = " at the end" * (source == "sequence_ids")
@@ -194,8 +184,8 @@ def _on_reading(source: str, options: dict[str, Any], lod: K.LoD) -> str:
     )
 
 
-def _on_writing(reading: K.Reading, target: str, quiet: bool) -> str:
-    """Whether the batch can be had back from the result. With `quiet`, only if it cannot."""
+def _losses_note(reading: K.Reading, target: str, quiet: bool) -> str:
+    """Whether the batch can be recovered from the result. With `quiet`, only if it cannot."""
     lod, losses = reading.lod, []
     if lost := reading.lost(target):
         losses.append(f"{count(lost, 'empty sequence')} of this batch left no trace")
@@ -204,13 +194,13 @@ def _on_writing(reading: K.Reading, target: str, quiet: bool) -> str:
     if not losses:
         if target == "batch_sizes":
             return "To go back from `batch_sizes`, you must also know that the sequences are sorted."
-        return "" if quiet else f"Nothing is lost: this batch can be had back from `{target}`."
+        return "" if quiet else f"Nothing is lost: this batch can be recovered from `{target}`."
     keep = f"the order, `{K.brief(lod.order)}`," if target == "batch_sizes" else "the lengths"
     return f"**There is no way back from `{target}` alone:** {', and '.join(losses)}. Keep {keep} too."
 
 
-def _cells(lod: K.LoD, form: str) -> int:
-    return lod.rows**2 if form == "block_mask" else lod.sequences * int(lod.lengths.max(initial=0))
+def _mask_shape(lod: K.LoD, form: str) -> tuple[int, int]:
+    return (lod.rows, lod.rows) if form == "block_mask" else (lod.sequences, int(lod.lengths.max(initial=0)))
 
 
 def _batch(name: str, lod: K.LoD, title: str) -> Panel:
@@ -237,7 +227,7 @@ def _panel(name: str, values: np.ndarray, form: str, lod: K.LoD) -> Panel:
 def _code(
     values: np.ndarray, source: str, target: str, options: dict[str, Any], result: np.ndarray, own: bool
 ) -> str:
-    short = values.size + len(options.get("order", ())) <= _WRITTEN_OUT
+    short = values.size + len(options.get("order", ())) <= _MAX_IN_CODE
     given = _literal(values) if short else "x.lod.offsets" if own else source
     more = "".join(f", {name}={value if short else name}" for name, value in options.items())
     shown = K.brief(result) if result.ndim == 1 else f"{result.dtype}, shape {result.shape}"
@@ -255,19 +245,16 @@ def _whole_result(result: np.ndarray, target: str) -> list[Prose | Code]:
     """A result that the code above cuts short, in full."""
     if result.ndim == 1 and K.brief(result) == _literal(result[:100]):
         return []
-    if result.size > _COPIED:
+    if result.size > _MAX_TO_COPY:
         return [Prose(f"`{target}` has {result.size:,} numbers. To get them all, download them under Share.")]
     return [Prose(f"All of `{target}`, to copy:"), Code(_literal(result).replace("], ", "],\n "))]
 
 
 def _every_form(reading: K.Reading) -> str:
-    lod = reading.lod
     lines = ["| Form | This batch | Meaning |", "| --- | --- | --- |"]
-    padded = (lod.sequences, lod.lengths.max(initial=0))
-    shapes = {"mask": padded, "padding_mask": padded, "block_mask": (lod.rows, lod.rows)}
     for name, form in FORMS.items():
-        if name in shapes:
-            numbers = "{:,} × {:,}".format(*shapes[name])
+        if name in _MASKS:
+            numbers = "{:,} × {:,}".format(*_mask_shape(reading.lod, name))
         else:
             numbers = f"`{K.brief(reading.write(name).ravel())}`"
         hides = f" Cannot show {form.hides}." * bool(form.hides)
@@ -275,20 +262,20 @@ def _every_form(reading: K.Reading) -> str:
     return "\n".join(lines)
 
 
-def _counts(text: str) -> list[int]:
-    """One number can ask for as many rows or sequences as it says, so each is held to the limit."""
+def _read_counts(text: str) -> list[int]:
+    """A single large number would make that many rows or sequences, so each is checked."""
     numbers = typed.integers(text)
     limits.check("rows or sequences", max(numbers, default=0), limits.ROWS, "Use smaller numbers.")
     return numbers
 
 
-def _total(text: str) -> list[int]:
-    if len(numbers := _counts(text)) > 1:
+def _read_one_count(text: str) -> list[int]:
+    if len(numbers := _read_counts(text)) > 1:
         raise K.InputError(f"Expected one number, but got {len(numbers)}.")
     return numbers
 
 
-def _array(text: str) -> np.ndarray:
+def _read_array(text: str) -> np.ndarray:
     lists = typed.nested(text)
     try:
         return np.array(lists, np.float64)
@@ -296,14 +283,14 @@ def _array(text: str) -> np.ndarray:
         raise K.InputError("The rows differ in length. Give each the same count of numbers.") from None
 
 
-def _lists(text: str) -> np.ndarray:
+def _read_lists(text: str) -> np.ndarray:
     """One list, written as a row or as a column, or a row for each of several packs."""
-    values = _array(text)
+    values = _read_array(text)
     if sum(size > 1 for size in values.shape) < 2:
         values = values.ravel()
     if not np.isfinite(values).all():
         raise K.InputError("Expected whole numbers, but got inf or nan.")
-    # One number can ask for as many rows or sequences as it says, so each pack's largest counts.
+    # A single large number would make that many rows or sequences, so check each pack's largest.
     asked = np.abs(values).max(axis=-1, initial=0).clip(max=2**53).sum()
     limits.check("rows or sequences", int(asked), limits.ROWS, "Use smaller numbers.")
     may_be_relative = (values == 1).all() and "1." in text
@@ -314,7 +301,7 @@ def _field(name: str, form: Form) -> Text:
     def parse(text: str) -> np.ndarray | K.LoD:
         if lod := typed.printed_lod(text):  # such as a whole PackedSequence
             return lod
-        return np.atleast_2d(_array(text)) if name in _MASKS else _lists(text)
+        return np.atleast_2d(_read_array(text)) if name in _MASKS else _read_lists(text)
 
     lines = max(form.example.count("\n") + 1, 2)
     return Text(name, name, form.example, parse, lines, help=f"{form.meaning}.", when=("source", name))
@@ -331,7 +318,7 @@ PAGE = Page(
             "order",
             _FIELDS["order"],
             "",
-            _counts,
+            _read_counts,
             help="A PackedSequence's sorted_indices, such as 1 0 2.",
             when=("source", "batch_sizes"),
         ),
@@ -339,7 +326,7 @@ PAGE = Page(
             "sequences",
             _FIELDS["sequences"],
             "",
-            _total,
+            _read_one_count,
             help="It tells empty sequences and single rows from padding.",
             when=("source", *_COUNTED),
         ),

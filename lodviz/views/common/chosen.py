@@ -18,7 +18,7 @@ def by_sequence(prepare: Callable[[Scenario], Viewer], first: int | None = 0) ->
     Until the visitor chooses, a small batch is shown whole and a large one opens on sequence `first`.
     With None, the viewer picks one and says which in `View.seq`.
     """
-    # A run lives for as long as some visitor's picture holds it, so this needs no limit and no clearing.
+    # An entry goes when no visitor's view refers to it any more, so this cache needs no limit.
     viewers: WeakValueDictionary[Hashable, Viewer] = WeakValueDictionary()
 
     def view(scenario: Scenario) -> View:
@@ -27,7 +27,7 @@ def by_sequence(prepare: Callable[[Scenario], Viewer], first: int | None = 0) ->
         if seq is None or seq >= lod.sequences:
             seq = None if fits(lod) else first
         shown = viewer(seq)
-        shown.made_by, shown.seq = viewer, shown.seq if seq is None else seq
+        shown.viewer, shown.seq = viewer, shown.seq if seq is None else seq
         return shown
 
     return view
@@ -36,7 +36,7 @@ def by_sequence(prepare: Callable[[Scenario], Viewer], first: int | None = 0) ->
 def by_excerpt(
     cut: Callable[[int | None], Excerpt], run: Callable[[Excerpt], T]
 ) -> Callable[[int | None], T]:
-    """From the chosen sequence to the run of an excerpt that holds it. The first is used when possible."""
+    """A function that gives the run of an excerpt with the chosen sequence. It reuses the first if it can."""
     first = cut(None)
 
     @lru_cache(maxsize=2)

@@ -15,10 +15,8 @@ from lodviz.views import Prose, Run
 from lodviz.views.blocks import SequenceTable
 from lodviz.views.common.reshaping import with_dtype
 
-_NUDGES = (
-    1e-5,
-    1e-8,
-)  # of a weight, relative to its size; the second is for cells whose states grow very fast
+# How far to move a weight, relative to its size. The second is for cells whose states grow very fast.
+_NUDGES = (1e-5, 1e-8)
 
 
 class BatchSummary:

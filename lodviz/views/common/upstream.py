@@ -32,7 +32,7 @@ UPSTREAM = (
 
 
 def upstream_kind(scenario: Scenario) -> str:
-    """On real data, ones would make most gradients a flat block."""
+    """Settle "auto". On real data, a gradient of ones would give most cells the same value."""
     if scenario["upstream"] != "auto":
         return scenario["upstream"]
     return "ones" if fits(scenario.tensor.lod) else "squares"

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from lodviz import kernels as K
-from lodviz.views import Prose, Table, View
+from lodviz.inputs.formulas.cells import layer_shapes
+from lodviz.views import Prose, Table
 
 OPS = ("row_conv", "sequence_pool", "rnn", "gru", "lstm")
 GATES = {"rnn": 1, "gru": 3, "lstm": 4}
@@ -50,8 +51,7 @@ class OpSizes:
             return K.plan_launches(K.row_conv, x, blank(self.taps, self.width))
         if self.op == "sequence_pool":
             return K.plan_launches(K.sequence_pool, x, "sum")
-        height = GATES[self.op] * self.hidden
-        weights = blank(height, self.width), blank(height, self.hidden), blank(height), blank(height)
+        weights = (blank(*shape) for shape in layer_shapes(self.op, self.width, self.hidden).values())
         return K.plan_launches(getattr(K, self.op), x, *weights)
 
 
@@ -114,12 +114,9 @@ def scaled(amount: float, *units: str) -> str:
     return f"{amount / 1000**power:,g} {units[power]}"
 
 
-def counts_view(op: str, lengths: np.ndarray, width: int, taps: int, hidden: int) -> View:
-    """The counts and the bound for one of OPS on sequences of these lengths. It needs no adapter."""
-    if op not in OPS:
-        raise K.InputError(f"op is {op!r}, but launches are counted only for {', '.join(OPS)}.")
-    lengths = np.asarray(lengths, np.int64)
-    layouts = count_layouts(OpSizes(op, width, taps, hidden), lengths)
+def count_tables(call: OpSizes, lengths: np.ndarray) -> list[Prose | Table]:
+    """The counts and the bound for a call on sequences of these lengths."""
+    layouts = count_layouts(call, lengths)
     counts, padded = layouts.values(), len(lengths) * int(lengths.max(initial=0))
     padding = padded - int(lengths.sum())
     table = {
@@ -134,4 +131,4 @@ def counts_view(op: str, lengths: np.ndarray, width: int, taps: int, hidden: int
         f"{layout}: at least": [scaled(each.bytes / speed, "ns", "µs", "ms", "s") for speed in CARDS.values()]
         for layout, each in layouts.items()
     }
-    return View(Prose(COUNTS), Table(table), Prose(BOUND), Table(bounds))
+    return [Prose(COUNTS), Table(table), Prose(BOUND), Table(bounds)]

@@ -68,7 +68,7 @@ class LaunchWindow:
     def _real_end(self, seq: int) -> int:
         return int(self.lod.offsets[seq] + self.lengths[self.first + seq])
 
-    def _line(self, row: int, values: bool) -> DrawnRow:
+    def _drawn_row(self, row: int, values: bool) -> DrawnRow:
         seq = self._seq_of(row)
         start, end = self.lod.offsets[seq : seq + 2].tolist()
         padding, own = row >= self._real_end(seq), self.x.lod.offsets[self.first + seq] + row - start
@@ -84,12 +84,14 @@ class LaunchWindow:
         first = max(0, min(self.seq, total - FOLDED_SEQUENCES))
         return range(first, min(first + FOLDED_SEQUENCES, total)) if self.folded else range(total)
 
-    def _lines(self, values: bool) -> Iterator[DrawnRow]:
+    def _drawn_rows(self, values: bool) -> Iterator[DrawnRow]:
         if self.call.op == "row_conv" and (self.folded or self.lod.rows * self.call.width > 3 * K.BLOCK):
             # A thread reads only the next few rows, so it is enough to draw the rows around a boundary.
             size = rows_drawn(self.call.width)
             first = max(0, min(int(self.lod.offsets[self.seq]) + self.step, self.lod.rows - size))
-            yield from (self._line(row, values) for row in range(first, min(first + size, self.lod.rows)))
+            yield from (
+                self._drawn_row(row, values) for row in range(first, min(first + size, self.lod.rows))
+            )
             return
         for seq in self._sequences():
             start, end = self.lod.offsets[seq : seq + 2].tolist()
@@ -99,15 +101,13 @@ class LaunchWindow:
             rows = list(range(start, min(end, start + MAX_ROWS)))
             if self.folded and end - start > FOLDED_ROWS:
                 real = self._real_end(seq)
-                ends = (
-                    {start, real - 1, real, end - 1} if real < end else {start, start + 1, end - 2, end - 1}
-                )
+                ends = {start, end - 1} | ({real - 1, real} if real < end else {start + 1, end - 2})
                 ends |= {start + self.step} if seq == self.seq else set()
                 rows = sorted(row for row in ends if start <= row < end)
             for row, after in pairwise([*rows, end]):
-                yield self._line(row, values)
+                yield self._drawn_row(row, values)
                 if after == row + 2:
-                    yield self._line(row + 1, values)
+                    yield self._drawn_row(row + 1, values)
                 elif after > row + 2:
                     yield DrawnRow(self.first + seq, words=f"⋮ {after - row - 1:,} rows")
 
@@ -118,13 +118,9 @@ class LaunchWindow:
 
     def state(self, teams: K.Teams, team: int) -> State:
         real = self._real_end(self._owner(teams, team))
-        return (
-            "working"
-            if teams.ends[team] <= real
-            else "partly wasted"
-            if teams.starts[team] < real
-            else "wasted"
-        )
+        if teams.ends[team] <= real:
+            return "working"
+        return "partly wasted" if teams.starts[team] < real else "wasted"
 
     def _thread(
         self, teams: K.Teams, block: int, lane: int, source: DrawnArray, target: DrawnArray
@@ -148,9 +144,8 @@ class LaunchWindow:
             for patches in (work.reads, work.writes)
         )
         writes = target.keys(*work.writes["out"])
-        says = f"{who} {does}. It reads {read or 'nothing'} and writes {written}" + (
-            "." if writes else " (not drawn)."
-        )
+        written += "" if writes else " (not drawn)"
+        says = f"{who} {does}. It reads {read or 'nothing'} and writes {written}."
         return Thread(state, says, self.first + seq, source.keys(*work.reads[teams.source]), writes)
 
     def count_threads(self) -> tuple[int, Counter[State]]:
@@ -179,16 +174,13 @@ class LaunchWindow:
         recurrent = call.op in GATES
         widths = (GATES[call.op] * call.hidden, call.hidden) if recurrent else (call.width, call.width)
         cols = [self._cols(width) for width in widths]
-        lines = list(self._lines(values=not recurrent))
+        lines = list(self._drawn_rows(values=not recurrent))
         results = [line._replace(values=()) for line in lines]
-        shown = []
+        rows = [line.row for line in lines if line.row is not None]
+        shown: list[int] = []  # the teams that work on those rows
         if teams:
-            rows = [line.row for line in lines if line.row is not None]
-            shown = [
-                int(team)
-                for row in rows
-                for team in np.flatnonzero((teams.starts <= row) & (row < teams.ends))
-            ]
+            for row in rows:
+                shown += np.flatnonzero((teams.starts <= row) & (row < teams.ends)).tolist()
             if call.op == "sequence_pool":
                 shown = sorted(set(shown)) if self.in_pieces else list(self._sequences())
                 owners = [self._owner(teams, team) for team in shown]
@@ -208,6 +200,5 @@ class LaunchWindow:
                 blocks[block] = [self._thread(teams, block, lane, source, target) for lane in range(K.BLOCK)]
         title = f"{self.name.title()}: {count(total, 'block')} of {K.BLOCK} threads"
         summary = " · ".join(f"{amount:,} {state}" for state, amount in kinds.items())
-        drawn_rows = sum(line.row is not None for line in lines)
-        cut = drawn_rows < self.lod.rows or len(blocks) < total or max(widths) > MAX_COLS
+        cut = len(rows) < self.lod.rows or len(blocks) < total or max(widths) > MAX_COLS
         return draw_launch(self.name, title, summary, source, blocks, total, target, self.labels), cut

@@ -15,14 +15,14 @@ from lodviz.figure.style.canvas import Drawing
 from lodviz.figure.style.text import count
 from lodviz.views import Choice, Page, Prose, Scenario, View, Whole
 from lodviz.views.common.reshaping import MAX_TAPS
-from lodviz.views.gpu_threads.counts import GATES, OPS, OpSizes, counts_view
+from lodviz.views.gpu_threads.counts import GATES, OPS, OpSizes, count_tables
 from lodviz.views.gpu_threads.launch import MAX_COLS, LaunchWindow, rows_drawn
 from lodviz.views.gpu_threads.writing.exercises import EXERCISES
 
 HINT = "Each circle is a thread. Point at one to outline what it reads (solid) and writes (dashed)."
 LABELS = ("Row convolution", "Pooling (sum)", "Recurrent: RNN", "Recurrent: GRU", "Recurrent: LSTM")
 CHOICES = dict(zip(OPS, LABELS, strict=True)) | {name: each.title for name, each in EXERCISES.items()}
-STORIES = {
+EXPLANATIONS = {
     "row_conv": "**Row convolution has a thread for each number of `out`.** It reads its own row of `x`, the "
     "next few, and the filter. Padding adds rows, and so it adds threads, whose results are thrown away.",
     "sequence_pool": "**Pooling has a thread for each column of each sequence,** which walks down that "
@@ -120,8 +120,8 @@ def view(scenario: Scenario) -> View:
     return View(
         figure,
         Prose(notes) if (notes := _notes(ragged, padded, figure.is_cut)) else None,
-        Prose(STORIES["recurrent" if op in GATES else op]),
-        *counts_view(op, x.lod.lengths, call.width, taps, hidden).blocks,
+        Prose(EXPLANATIONS["recurrent" if op in GATES else op]),
+        *count_tables(call, x.lod.lengths),
     )
 
 

@@ -1,6 +1,5 @@
 """Gradients: which numbers they connect, whether they are right, whose they are, and how far they reach."""
 
-from collections.abc import Iterator
 from contextlib import nullcontext
 from itertools import product
 from typing import Any
@@ -35,7 +34,7 @@ OPERATORS = {
     "lstm": "LSTM",
 }
 EXPONENTS = range(-12, 1)
-BEYOND = 2  # rows of its neighbours, in the Jacobian of a chosen sequence
+NEIGHBOUR_ROWS = 2  # rows of its neighbours, in the Jacobian of a chosen sequence
 
 ABOUT_JACOBIAN = Prose(
     "**Reading it.** A row is one number of `out` and a column one number of `x`. When everything outside "
@@ -82,12 +81,12 @@ def _arguments(operator: str, x: K.LoDTensor) -> dict[str, Any]:
     return {"operator": operator, "x": with_dtype(x, np.float64), **weights}
 
 
-def _is_small(x: K.LoDTensor, cells: int, sequences: int = 8) -> bool:
+def _is_small(x: K.LoDTensor, cells: int) -> bool:
     """Whether an experiment can show all of x. One with no rows has nothing else to show."""
-    return (x.data.size <= cells and x.shape[1] <= 2 and x.lod.sequences <= sequences) or not x.lod.rows
+    return (x.data.size <= cells and x.shape[1] <= 2 and x.lod.sequences <= 8) or not x.lod.rows
 
 
-def _around(x: K.LoDTensor, rows: range, margin: int) -> tuple[K.LoDTensor, int, int]:
+def _sequences_around(x: K.LoDTensor, rows: range, margin: int) -> tuple[K.LoDTensor, int, int]:
     """The sequences that hold these rows and a margin, as a batch, with their first one and first row."""
     if len(rows) == x.lod.rows:
         return x, 0, 0
@@ -99,7 +98,7 @@ def _around(x: K.LoDTensor, rows: range, margin: int) -> tuple[K.LoDTensor, int,
 def _at_a_boundary(lod: K.LoD, seq: int) -> range:
     """Rows of a sequence and a few of its neighbour's. Only at a boundary can a leak be seen."""
     start, end = lod.offsets[seq : seq + 2].tolist()
-    rows = range(max(start - BEYOND, 0), min(end + BEYOND, lod.rows))
+    rows = range(max(start - NEIGHBOUR_ROWS, 0), min(end + NEIGHBOUR_ROWS, lod.rows))
     return rows[-STEPS:] if end < lod.rows else rows[:STEPS]
 
 
@@ -120,21 +119,15 @@ def jacobian(scenario: Scenario) -> Viewer:
             rows = _at_a_boundary(x.lod, seq := seq or 0)
             out_rows = outer_range(x.lod.offsets, rows)[:STEPS] if pooled else rows
             window = {"own_rows": {"x": rows, "out": out_rows}, "columns": 1}
-        part, first_seq, first = _around(x, rows, margin=1)
-        outputs, inputs = (
-            _cells(out_rows, out_columns, first_seq if pooled else first),
-            _cells(rows, columns, first),
-        )
+        part, first_seq, first = _sequences_around(x, rows, margin=1)
+        outputs = _cells(out_rows, out_columns, first_seq if pooled else first)
+        inputs = _cells(rows, columns, first)
         run = Run(runs.jacobian, arguments | {"x": part, "outputs": outputs, "inputs": inputs})
         blocks, frames, verdict = _read_jacobian(
             run.results["jacobian"], x.lod, _cells(out_rows, out_columns), _cells(rows, columns), pooled
         )
-        panels: list[Any] = [
-            input_panel(scenario),
-            Sign("→"),
-            Panel("out", row_seq="each" if pooled else None),
-        ]
-        figure = Figure.of_run(whole, [[*panels, blocks]], frames=frames, seq=seq, **window)
+        row = input_panel(scenario), Sign("→"), Panel("out", row_seq="each" if pooled else None), blocks
+        figure = Figure.of_run(whole, [row], frames=frames, seq=seq, **window)
         said = f"This is the Jacobian at one boundary: rows {rows.start:,}:{rows.stop:,} of x, in column 0."
         return View(figure, verdict, None if small else said, ABOUT_JACOBIAN, run=run)
 
@@ -155,16 +148,16 @@ def _read_jacobian(
         ends = [("out", outputs[index[0]]), ("x", inputs[index[1]])]
         return About(f"is how fast {cell_key(*ends[0])} changes with {cell_key(*ends[1])}.", ends)
 
-    def frames() -> Iterator[Frame]:
-        for row in dict.fromkeys(out_rows.tolist()):
-            entries = np.flatnonzero(out_rows == row).tolist()
-            reached = np.flatnonzero(abs(matrix[entries]).sum(axis=0) > 0)
-            seqs = " and ".join(Labels(lod.sequences)[seq] for seq in sorted(set(across[reached].tolist())))
-            caption = f"A gradient of 1 on row {row} of out flows back to "
-            caption += f"{count(len(reached), 'number')} of x, in {seqs}." if seqs else "nothing."
-            caption += " It has crossed a boundary: a leak." if leaks[entries].any() else ""
-            focus = {"out": [row], "x": [inputs[place] for place in reached]}
-            yield Frame(caption, makes={"jacobian": entries}, focus=focus)
+    frames = []
+    for row in dict.fromkeys(out_rows.tolist()):
+        entries = np.flatnonzero(out_rows == row).tolist()
+        reached = np.flatnonzero(abs(matrix[entries]).sum(axis=0) > 0)
+        seqs = " and ".join(Labels(lod.sequences)[seq] for seq in sorted(set(across[reached].tolist())))
+        caption = f"A gradient of 1 on row {row} of out flows back to "
+        caption += f"{count(len(reached), 'number')} of x, in {seqs}." if seqs else "nothing."
+        caption += " It has crossed a boundary: a leak." if leaks[entries].any() else ""
+        focus = {"out": [row], "x": [inputs[place] for place in reached]}
+        frames.append(Frame(caption, makes={"jacobian": entries}, focus=focus))
 
     panel = Panel(
         "jacobian", matrix, role="gradient", layout="blocks", row_seq=down, col_seq=across, marked=leaks,
@@ -178,7 +171,7 @@ def _read_jacobian(
         verdict = {"Entries between different sequences": "None, so no leak could show"}
     if undefined := int(np.isnan(matrix[between]).sum()):
         verdict["Undefined, because 0 × NaN is NaN"] = f"{undefined:,}"
-    return panel, list(frames()), Stats(verdict)
+    return panel, frames, Stats(verdict)
 
 
 def check(scenario: Scenario) -> Viewer:
@@ -193,7 +186,7 @@ def check(scenario: Scenario) -> Viewer:
             if not (rows := inner_range(x.lod.offsets, range(seq, seq + 1))[:STEPS]):
                 return View(f"There is no number to change: {Labels(x.lod.sequences).named(seq)} is empty.")
         # No other sequence's loss changes, unless the operator leaks.
-        part, _, first = _around(x, rows, margin=scenario["checked"] == "leaky")
+        part, _, first = _sequences_around(x, rows, margin=scenario["checked"] == "leaky")
         inputs = _cells(rows, columns, first)
         compared = arguments | {"x": part, "inputs": inputs}
         run = Run(runs.compare, {"step": step, **compared})
@@ -237,8 +230,7 @@ def _error_chart(arguments: dict[str, Any], step: float) -> Any:
 def shares(scenario: Scenario) -> Viewer:
     arguments = _arguments(scenario["layer"], scenario.tensor)
     weight = "filter" if scenario["layer"] == "row_conv" else "w_ih"
-    x = arguments["x"]
-    small = _is_small(x, 16, sequences=6) and x.lod.sequences <= 6
+    small = _is_small(scenario.tensor, 16) and scenario.tensor.lod.sequences <= 6
     return (_every_share if small else _one_share)(scenario, arguments, weight)
 
 

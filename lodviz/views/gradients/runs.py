@@ -95,9 +95,9 @@ def gradients(operator: str, x: K.LoDTensor, grad_out: K.LoDTensor, **weights: n
     return {"out": out} | {f"grad_{name}": grad for name, grad in zip(["x", *weights], pullback(grad_out))}
 
 
-def flow(steps: int, gain: float, keep: float, hidden: int = 32) -> dict[str, Any]:
+def flow(steps: int, gain: float, keep: float) -> dict[str, Any]:
     """For each cell, the size of the last output's gradient at the input 0, 1, 2 ... steps before it."""
-    results = {}
+    results, hidden = {}, 32
     for cell, gates in GATES.items():
         random = np.random.RandomState(0)
         w_ih = random.standard_normal((gates * hidden, 4)) / 2

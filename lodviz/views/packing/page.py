@@ -145,18 +145,16 @@ def _code(inputs: dict[str, K.LoDTensor]) -> list[str]:
     ]
 
 
-def _turning(packed: Stack, pack: int, typed_lengths: bool) -> Buttons | None:
+def _previous_and_next(packed: Stack, pack: int, typed_lengths: bool) -> Buttons:
     """Buttons for the previous and the next pack. After the last comes the first."""
-
-    def showing(pack: int) -> dict[str, int]:
-        first = int(packed.lod[0][pack])
-        piece = int((packed.seqs[:first] == packed.seqs[first]).sum())
-        return {"pack": pack} if typed_lengths else {"seq": int(packed.seqs[first]), "piece": piece}
-
-    packs, ways = len(packed.widths), {"Previous pack": -1, "Next pack": 1}
-    return (
-        Buttons({label: showing((pack + way) % packs) for label, way in ways.items()}) if packs > 1 else None
-    )
+    choices = {}
+    for label, step in {"Previous pack": -1, "Next pack": 1}.items():
+        other = (pack + step) % len(packed.widths)
+        first = int(packed.lod[0][other])
+        seq = int(packed.seqs[first])
+        piece = int((packed.seqs[:first] == seq).sum())
+        choices[label] = {"pack": other} if typed_lengths else {"seq": seq, "piece": piece}
+    return Buttons(choices)
 
 
 def view(scenario: Scenario) -> Viewer:
@@ -185,17 +183,16 @@ def view(scenario: Scenario) -> Viewer:
         panel = _pack_panel(list(inputs.values()), excerpt.labels, f"Pack {pack:,}")
         drawings = draw_stacks(stacks, pointed, Labels(lod.sequences), clickable=not typed_lengths)
         heading = f"# Pack {pack:,}, of {packs:,}, fills {offsets[-1]:,} of its {capacity:,} slots."
+        heading += "" if own_ids else " Row numbers stand in for token ids."
         # The window opens where the chosen sequence starts, or else on the pack's first boundary.
         boundary = offsets[seqs.tolist().index(seq) if seq in seqs and not typed_lengths else 1]
         return View(
             *_too_long(lod, capacity, scenario["too_long"]),
-            _turning(packed, pack, typed_lengths),
+            _previous_and_next(packed, pack, typed_lengths) if packs > 1 else None,
             Figure([[*drawings, panel]], first_row=max(int(boundary) - 4, 0), excerpt=excerpt, hint=HINT),
             WAYS,
             INPUTS,
-            Code(
-                "\n".join([heading + " Row numbers stand in for token ids." * (not own_ids), *_code(inputs)])
-            ),
+            Code("\n".join([heading, *_code(inputs)])),
             run=run,
         )
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,15 @@ from lodviz.views.pipeline.stages import Stage
 
 PER_ROW = ("linear", "tanh", "sigmoid", "relu", "lod_reset")
 MIX_COLUMNS = ("context", "rnn", "gru", "lstm", "linear")
-Names = tuple[str, str]  # of a tensor and its gradient
+
+
+class StageCall(NamedTuple):
+    """A stage in a run. `before` names its input and that input's gradient, and `after` its output's."""
+
+    stage: Stage
+    weights: dict[str, Any]
+    before: tuple[str, str]
+    after: tuple[str, str]
 
 
 def apply(stage: Stage, pooled: list[Any], x: Any, *weights: Any) -> Any:
@@ -64,10 +72,9 @@ def chain(stages: list[Stage], x: K.LoDTensor, grad_out: Any, **weights: np.ndar
     return results
 
 
-def stage_part(
-    stage: Stage, weights: dict[str, Any], before: Names, after: Names, tensors: Mapping[str, Any]
-) -> RunPart:
-    """One stage as a call of its own, on the run's own numbers. It goes back too, if the run did."""
+def stage_part(call: StageCall, tensors: Mapping[str, Any]) -> RunPart:
+    """Stages may regroup rows, so in a large batch each is traced by itself, from the run's own numbers."""
+    stage, weights, before, after = call
     (x, grad_x), (y, grad_y) = before, after
     per_sequence = {"pool": after, "expand": before}.get(stage.name, ())
     ragged = tensors[y if stage.name == "expand" else x]

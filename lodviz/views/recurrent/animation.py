@@ -54,7 +54,7 @@ def _sorting(tiles: Tiles) -> Iterator[Scripted]:
         )
 
 
-def _working(tiles: Tiles, caption: str, batch: list[LaneCell], names: Sequence[str]) -> Scripted:
+def _computing_frame(tiles: Tiles, caption: str, batch: list[LaneCell], names: Sequence[str]) -> Scripted:
     """A frame that makes these values of each cell. One cell with gates is opened while it works."""
     network = tiles.network
     shown = [cell for cell in batch if cell.seq in tiles.detailed and network.chosen in (None, cell.seq)][:1]
@@ -64,7 +64,7 @@ def _working(tiles: Tiles, caption: str, batch: list[LaneCell], names: Sequence[
     return script_frame(caption, keys, opens=shown[0].place if gated and shown else None)
 
 
-def _who_runs(network: Network, step: int, batch: list[LaneCell]) -> str:
+def _batch_in_words(network: Network, step: int, batch: list[LaneCell]) -> str:
     ended = _labels(network, [lane for lane in network.lanes if lane.length == step])
     size = network.batch_sizes[step - network.steps.start]
     who = listed(_labels(network, batch)) if size == len(batch) else count(size, "sequence")
@@ -78,11 +78,11 @@ def _forward(spec: CellSpec, tiles: Tiles, batches: list[list[LaneCell]]) -> Ite
     network = tiles.network
     phases = [list(names) for _, names in groupby(spec.lines, lambda name: name in spec.states)]
     for step, batch in zip(network.steps, batches):
-        caption = f"Step {step:,}: {_who_runs(network, step, batch)}. "
+        caption = f"Step {step:,}: {_batch_in_words(network, step, batch)}. "
         source = f"x and the {'previous' if step else 'boot'} state"
         for names in phases:
             made = [*names, *["out"] * (names is phases[-1])]
-            yield _working(tiles, f"{caption}From {source}, compute {listed(names)}.", batch, made)
+            yield _computing_frame(tiles, f"{caption}From {source}, compute {listed(names)}.", batch, made)
             caption, source = f"Step {step:,}, continued. ", "those"
     if finals := tiles.keys(state for lane in network.lanes for state in lane.after):
         empty = " An empty sequence keeps its boot state." * any(not lane.length for lane in network.lanes)
@@ -117,4 +117,4 @@ def _backward(spec: CellSpec, tiles: Tiles, batches: list[list[LaneCell]]) -> It
         if carried:
             caption += f"For {listed(carried)}, gradient comes back from step {step + 1:,}"
             caption += " and adds to grad_out. " if source == "out" else ". "
-        yield _working(tiles, caption.strip(), batch, names)
+        yield _computing_frame(tiles, caption.strip(), batch, names)

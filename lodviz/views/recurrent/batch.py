@@ -23,10 +23,10 @@ from lodviz.views import Run
 from lodviz.views.recurrent.unrolled import Log, run_steps
 
 FUSED = ("rnn", "gru", "lstm")
-ALL_LANES = 8  # a batch of more is shown a few neighbours at a time
-LANES = 5
-ALL_STEPS = 30  # of a batch whose lanes are all drawn
-STEPS = 12  # at a time otherwise, which leaves room for each state's number
+ALL_LANES = 8  # up to this many sequences are all drawn
+LANES_AT_ONCE = 5  # of a larger batch
+ALL_STEPS = 30  # up to this many steps are all drawn, if all the lanes are
+STEPS_AT_ONCE = 12  # otherwise, which leaves room for each state's number
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ class Unrolled:
     def neighbours(self, seq: int) -> list[int]:
         """The sequences that are drawn with `seq`, longest first. Any of them gives the same ones."""
         total = self.x.lod.sequences
-        groups = 1 if total <= ALL_LANES else -(-total // LANES)
+        groups = 1 if total <= ALL_LANES else -(-total // LANES_AT_ONCE)
         group = seq * groups // max(total, 1)
         members = range(-(-group * total // groups), -(-(group + 1) * total // groups))
         return sorted(members, key=self._ranks.__getitem__)
@@ -130,8 +130,8 @@ class Unrolled:
                 return (name, index), Location(row, 0 if value == f"{state}0" else last, col)
         return None
 
-    def piece(self, rows: Sequence[Sequence[int]]) -> dict[str, Any]:
-        """The arguments that follow x, for a batch made of these rows of it, and the weights."""
+    def arguments_for(self, rows: Sequence[Sequence[int]]) -> dict[str, Any]:
+        """The weights, and x and grad_out cut down to a batch whose sequences are these lists of rows."""
         chosen, lengths = [row for own in rows for row in own], [[len(own) for own in rows]]
         names = [name for name in ("x", "grad_out") if name in self.run.inputs]
         tensors = {
@@ -157,25 +157,25 @@ class Unrolled:
             out, finals = K.dynamic_rnn(step, x, tuple(given[f"{state}0"] for state in states), spec.reverse)
         return {"out": out} | {f"{state}_n": final for state, final in zip(states, finals)}
 
-    def _at_the_edges(self, seqs: list[int], steps: range) -> dict[str, Any]:
+    def _edge_values(self, seqs: list[int], steps: range) -> dict[str, Any]:
         """The states that enter these steps, and the gradients that come back into them."""
         states, rows = self.spec.states, [self.rows(seq) for seq in seqs]
         names = [f"{state}0" for state in states] + [self.spec.upstream] * (self.spec.upstream != "grad_out")
         ends = {name: self.run.inputs[name][seqs] for name in names}
 
         def states_at(step: int) -> dict[str, Any]:
-            before = self.quick(**self.piece([own[:step] for own in rows]), **ends)
+            before = self.quick(**self.arguments_for([own[:step] for own in rows]), **ends)
             return {f"{state}0": before[f"{state}_n"] for state in states}
 
         edges = ends | (states_at(steps.start) if steps.start else {})
         if any(len(own) > steps.stop for own in rows):
             after = self.quick(
-                **self.piece([own[steps.stop :] for own in rows]), **ends | states_at(steps.stop)
+                **self.arguments_for([own[steps.stop :] for own in rows]), **ends | states_at(steps.stop)
             )
             edges |= {f"grad_{state}_n": after[f"grad_{state}0"] for state in states}
         return edges
 
-    def network(self, chosen: int | None, step: int = 0, col: int = 0, most: int = STEPS) -> Network:
+    def network(self, chosen: int | None, step: int = 0, col: int = 0, most: int = STEPS_AT_ONCE) -> Network:
         """The lanes around a sequence, over the steps around one of its own."""
         spec, lod, seqs = self.spec, self.x.lod, self.neighbours(chosen or 0)
         longest = int(lod.lengths[seqs].max(initial=0))
@@ -191,14 +191,14 @@ class Unrolled:
         return Network(spec.kind, spec.states, spec.lines, lanes, steps, sizes, self.excerpt.labels, *shown)
 
     def _lanes(self, seqs: list[int], steps: range) -> list[Lane]:
-        given = self.piece([self.rows(seq)[steps.start : steps.stop] for seq in seqs])
+        given = self.arguments_for([self.rows(seq)[steps.start : steps.stop] for seq in seqs])
         with np.errstate(all="ignore"):  # NaN and overflow show in the picture
-            given |= self._at_the_edges(seqs, steps)
+            given |= self._edge_values(seqs, steps)
             results, log = run_steps(self.spec.formula, self.spec.hidden, False, self.spec.watched, **given)
         return [self._lane(seq, at, steps, given | results, log) for at, seq in enumerate(seqs)]
 
     def _lane(self, seq: int, at: int, steps: range, tensors: Mapping[str, Any], log: Log) -> Lane:
-        """Lane number `at` of a piece's run, with each number under its name in the whole batch."""
+        """Lane number `at` of the run of a few steps, with each number under its name in the whole batch."""
         states, rows, words = self.spec.states, self.rows(seq), self.data.row_labels
         own = range(steps.start, min(steps.stop, len(rows)))
         if steps.start and not own:
@@ -218,6 +218,8 @@ class Unrolled:
             vectors = {name: Vector(name, row, values[now], seq) for name, values in by_row.items()}
             for name in (*self.spec.lines, *(f"grad_{name}" for name in self.spec.watched)):
                 vectors[name] = Vector(name, place, log[name, now][at].tolist(), seq)
+            for name in ("w", "grad_w") if self.spec.kind == "simple" else ():  # drawn inside the cell, too
+                vectors[name] = Vector(name, None, self.run.tensors[name].tolist())
             for state, old in zip(states, entering):
                 vectors[f"{state}.prev"] = old
                 if not step:

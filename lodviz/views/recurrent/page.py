@@ -60,12 +60,12 @@ def view(scenario: Scenario) -> Viewer:
 
     def at(seq: int | None) -> View:
         batch, summary, overflows = run_with(seq)
-        note = batch.excerpt.note
+        excerpt, note = batch.excerpt, batch.excerpt.note
         return View(
-            LanesFigure.of(batch, seq).replace(heatmaps=summary.heatmaps),
+            LanesFigure([], batch=batch, seq=seq, run=batch.run, excerpt=excerpt, heatmaps=summary.heatmaps),
             Prose(f"This page runs {note}. `import kernels` has no such limit.") if note else None,
             OVERFLOW if overflows else None,
-            summary.alone(batch.excerpt.place_of(seq or 0)),
+            summary.alone(excerpt.place_of(seq or 0)),
             summary.table(),
             *_code(scenario),
             NOTES,

@@ -23,9 +23,8 @@ from lodviz.figure.tracing.joining import share_and_rest
 from lodviz.figure.tracing.run import TraceResult
 from lodviz.views.recurrent import tracing
 from lodviz.views.recurrent.animation import animation
-from lodviz.views.recurrent.batch import ALL_STEPS, STEPS, Location, Unrolled
+from lodviz.views.recurrent.batch import ALL_STEPS, STEPS_AT_ONCE, Location, Unrolled
 
-HINT = "Click a cell to open it. Point at any number to see what made it."
 WEIGHT_ROWS = 32
 WEIGHTS_AT_FIRST = 32
 # The most operands traced: usually, in a large batch before the first click, and in a downloaded file.
@@ -40,10 +39,7 @@ class LanesFigure(Figure):
     _: KW_ONLY
     batch: Unrolled
     in_a_file: bool = False
-
-    @classmethod
-    def of(cls, batch: Unrolled, seq: int | None) -> "LanesFigure":
-        return cls([], batch=batch, seq=seq, run=batch.run, excerpt=batch.excerpt, hint=HINT)
+    hint: str = "Click a cell to open it. Point at any number to see what made it."
 
     def has_cell(self, name: str, index: Index) -> bool:
         return self.batch.find(name, index) is not None
@@ -67,22 +63,12 @@ class LanesFigure(Figure):
 
     @cached_property
     def network(self) -> Network:
-        network = self.batch.network(
+        return self.batch.network(
             None if self.seq is None else self._chosen,
             self._location.step,
             self._location.col,
-            ALL_STEPS if self.in_a_file else STEPS,
+            ALL_STEPS if self.in_a_file else STEPS_AT_ONCE,
         )
-        if network.kind == "simple":  # its weight is drawn inside the cell, too
-            shared = {name: Vector(name, None, self.tensors[name].tolist()) for name in ("w", "grad_w")}
-            lanes = [
-                replace(
-                    lane, cells=[replace(cell, vectors={**cell.vectors, **shared}) for cell in lane.cells]
-                )
-                for lane in network.lanes
-            ]
-            return replace(network, lanes=lanes)
-        return network
 
     @cached_property
     def _traced(self) -> list[Lane]:
@@ -95,7 +81,7 @@ class LanesFigure(Figure):
         lanes = [lane for lane in network.lanes if lane.seq == self._chosen and lane.before]
         if self._location.seq == self._chosen or self.in_a_file:
             return [
-                tracing.around(network, lane, self._location.step, max(budget // cost, 1)) for lane in lanes
+                tracing.cut_lane(network, lane, self._location.step, max(budget // cost, 1)) for lane in lanes
             ]
         return [lane for lane in lanes if len(lane.cells) * cost <= TRACED_AT_FIRST]
 

@@ -62,7 +62,7 @@ def _rows_at_once(scenario: Scenario, step: Step) -> int:
 
 
 def within_limits(scenario: Scenario, seq: int | None) -> Excerpt:
-    """The whole tensor, short of what would take too much time or memory."""
+    """As much of the tensor as can be run in reasonable time and memory."""
     width = scenario.tensor.shape[1]
     step = _read(scenario, width)
     steps = at_once = _rows_at_once(scenario, step)

@@ -25,7 +25,7 @@ def cost(batch: Unrolled, network: Network) -> int:
     return 3 * numbers + 4 * sum(weight.size for weight in batch.weights.values())
 
 
-def around(network: Network, lane: Lane, step: int, most: int) -> Lane:
+def cut_lane(network: Network, lane: Lane, step: int, most: int) -> Lane:
     """The lane, cut down to at most `most` cells near a step."""
     first = max(min(step - network.steps.start - most // 2, len(lane.cells) - most), 0)
     if first:
@@ -53,7 +53,7 @@ def arithmetic(
             edges.setdefault(f"{state}0", []).append(before)
         for gradient in lane.arriving:
             edges.setdefault(f"grad_{_state_of(gradient)}_n", []).append(gradient)
-    given = batch.piece([[cell.vectors["x"].row or 0 for cell in lane.cells] for lane in lanes])
+    given = batch.arguments_for([[cell.vectors["x"].row or 0 for cell in lane.cells] for lane in lanes])
     given |= {name: np.array([vector.values for vector in vectors]) for name, vectors in edges.items()}
     rows |= edges
     keys: list[str] = []

@@ -11,7 +11,7 @@ from lodviz.views import Prose, Table, View
 from lodviz.views.timings.devices import Device, device_name
 
 _duration = K.timing.report.duration
-_MOST_TABLE_ROWS = 500
+_MAX_TABLE_ROWS = 500
 _TABLE_TIMES = ("Call", "25%", "75%", "Kernels", "Launch", "Transfers")
 COLOURS = dict(zip(get_args(K.timing.Layout), PALETTE))
 _SYMBOLS = dict(zip(get_args(K.timing.Layout), ("circle", "square", "diamond", "x")))
@@ -41,7 +41,7 @@ def _marker(backend: str, layout: str) -> dict[str, Any]:
     return {"color": COLOURS[layout], "symbol": symbol, "size": 11, "line_width": 2 * symbol.endswith("open")}
 
 
-def _medians(device: Device, case: K.timing.Case) -> go.Figure | None:
+def _median_chart(device: Device, case: K.timing.Case) -> go.Figure | None:
     """Each variant's median, with whiskers to the quartiles."""
     if not (timings := [timing for timing in case.timings if timing.direction == device.direction]):
         return None
@@ -67,7 +67,7 @@ def every_layout(devices: list[Device]) -> View:
     device, blocks = devices[0], []
     for study, heading in ("main", ""), ("toy", "A toy batch: "):
         for case in device.record.select(study, device.op)[:1]:
-            blocks += [heading + K.timing.report.batch(case), _medians(device, case)]
+            blocks += [heading + K.timing.report.batch(case), _median_chart(device, case)]
             blocks.append(" ".join(case.left_out) or None)
     caption = (
         f"{K.timing.OPERATORS[device.op].about} **Bucketed** sorts the sequences and pads every "
@@ -77,7 +77,7 @@ def every_layout(devices: list[Device]) -> View:
     return View(*blocks, Prose(caption))
 
 
-def _rivals(device: Device, cases: dict[str, K.timing.Case]) -> go.Figure | None:
+def _ratio_chart(device: Device, cases: dict[str, K.timing.Case]) -> go.Figure | None:
     """Each other layout's time divided by the ragged time on the same device. `cases` are by label."""
     ratios: dict[tuple[str, str], dict[str, float]] = {}
     for label, case in cases.items():
@@ -89,9 +89,9 @@ def _rivals(device: Device, cases: dict[str, K.timing.Case]) -> go.Figure | None
     if not ratios:
         return None
     chart = go.Figure()
-    for rival, points in ratios.items():
-        name = _variant(device.record, *rival)
-        chart.add_scatter(x=list(points.values()), y=list(points), name=name, marker=_marker(*rival))
+    for variant, points in ratios.items():
+        name = _variant(device.record, *variant)
+        chart.add_scatter(x=list(points.values()), y=list(points), name=name, marker=_marker(*variant))
     chart.update_traces(mode="markers", hovertemplate="%{y}: %{x:.2f}× the ragged time")
     chart.add_vrect(1e-9, 1, fillcolor=NEUTRAL, opacity=0.18, line_width=0)
     axis = _ratio_axis([ratio for points in ratios.values() for ratio in points.values()])
@@ -105,7 +105,7 @@ def every_operator(devices: list[Device]) -> View:
     caption = "In the shaded part, ragged is slower."
     if len(cases) == 1:
         caption += " Switch on **Time every operator** to add the other operators."
-    return View(*(_rivals(device, cases) for device in devices), Prose(caption))
+    return View(*(_ratio_chart(device, cases) for device in devices), Prose(caption))
 
 
 def skew(devices: list[Device]) -> View:
@@ -117,7 +117,7 @@ def skew(devices: list[Device]) -> View:
         if cases
         else "This run has no sweep of skews. Timing the server makes one."
     )
-    return View(*(_rivals(device, cases) for device in devices), Prose(caption))
+    return View(*(_ratio_chart(device, cases) for device in devices), Prose(caption))
 
 
 def table(devices: list[Device]) -> View:
@@ -126,7 +126,7 @@ def table(devices: list[Device]) -> View:
         (case, t) for case in record.cases if case.op == op for t in case.timings if t.direction == direction
     ]
     rows = []
-    for case, t in found[:_MOST_TABLE_ROWS]:
+    for case, t in found[:_MAX_TABLE_ROWS]:
         row: dict[str, Any] = {"Batch": case.study, "Rows": case.rows}
         row["Timed"] = _variant(record, t.backend, t.layout)
         for name, seconds in zip(_TABLE_TIMES, (t.median, t.low, t.high, t.kernel, t.launch, t.transfer)):
@@ -134,7 +134,7 @@ def table(devices: list[Device]) -> View:
         moved = direction == "forward" and case.forward_bytes
         rate = round(moved / (t.kernel or t.median) / 1e9, 2) if moved else None
         rows.append(row | {"GB/s": rate, "Samples": t.samples})
-    verdicts = K.timing.targets.verdicts(record)[:_MOST_TABLE_ROWS]
+    verdicts = K.timing.targets.verdicts(record)[:_MAX_TABLE_ROWS]
     return View(
         Table({heading: [row[heading] for row in rows] for heading in rows[0]}) if rows else None,
         "\n".join(map(K.timing.report.verdict_line, verdicts)) or None,

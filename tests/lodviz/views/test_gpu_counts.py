@@ -5,7 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from lodviz.views.gpu_threads.counts import OPS, Counts, OpSizes, count_layouts, counts_view
+from lodviz.views.gpu_threads.counts import OPS, Counts, OpSizes, count_layouts, count_tables
 
 BATCHES = {  # lengths, width, hidden
     "small": ([2, 3, 1], 1, 3),
@@ -29,7 +29,7 @@ def test_padded_and_looped_counts_are_those_of_really_padding_and_looping(op, ba
 
 
 def test_the_worked_example_by_hand():
-    _, counts, caveat, bounds = counts_view("row_conv", np.array([2, 3, 1]), 1, 2, 3).blocks
+    _, counts, caveat, bounds = count_tables(OpSizes("row_conv", 1, 2, 3), np.array([2, 3, 1]))
     assert counts.columns["Launches"] == ["1", "1", "3"]
     assert counts.columns["Idle threads"] == ["58", "55", "186"]
     # x, out and row_ids have 6 numbers each, the offsets 4 and the filter 2.

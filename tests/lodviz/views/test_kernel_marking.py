@@ -61,7 +61,7 @@ def test_rounding_to_float32_passes_and_so_does_anything_made_from_a_nan():
 
 @pytest.mark.parametrize(("lengths", "kept"), [([3, 0, 9, 1], [3, 0, 2]), ([9], [5]), ([0] * 9, [0] * 5)])
 def test_of_a_large_tensor_the_start_is_used_and_named_so(monkeypatch, lengths, kept):
-    monkeypatch.setattr(exercises, "MOST_ROWS", 5)
+    monkeypatch.setattr(exercises, "MAX_ROWS", 5)
     x = K.LoDTensor.from_lengths(np.ones((sum(lengths), 2)), [lengths])
     assert (
         exercises.batches_for("write_row_ids", x)["The start of your tensor"].x.lod.lengths.tolist() == kept

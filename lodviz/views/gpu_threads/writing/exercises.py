@@ -14,7 +14,7 @@ from lodviz import kernels as K
 
 HARNESS = K.Kernel(__file__, "start_thread", "harness.wgsl")
 MOST_TURNS = 50_000  # of one thread's loops together. Some drivers end a loop silently at 65,535.
-MOST_ROWS, MOST_CELLS = 20_000, 200_000  # of the visitor's tensor, since every cell is sent back
+MAX_ROWS, MAX_CELLS = 20_000, 200_000  # of the visitor's tensor, since every cell is sent back
 # The lengths, the width and the taps of each batch that a kernel must also get right.
 TESTS = {
     "An empty sequence": ([2, 0, 3], 1, 3),
@@ -93,7 +93,7 @@ class KernelTest:
         x = self.x.with_data(rows.astype(float))
         return _RESULTS[self.exercise.result](x, self.filter.astype(float))
 
-    def plan(self, *made_there: Any) -> dict[str, Any]:
+    def plan(self, *seeded: Any) -> dict[str, Any]:
         """For runner.js. The browser puts the student's code in place of its source."""
         lod, x, cells = self.x.lod, self.x.data, np.asarray(self.expected).size
         arrays = {"offsets": lod.offsets, "row_ids": lod.row_ids, "x": x, "grad_out": x}
@@ -105,14 +105,14 @@ class KernelTest:
         }
         sizes = {"rows": lod.rows, "width": x.shape[1], "sequences": lod.sequences, "taps": len(self.filter)}
         launch = HARNESS(max(cells, 1), filter_=self.filter, cells=cells, **given, **results, **sizes)
-        return K.timing.browser_plan(K.Launches([launch]), results, made_there) | {"sources": []}
+        return K.timing.browser_plan(K.Launches([launch]), results, seeded) | {"sources": []}
 
 
 def batches_for(name: str, x: K.LoDTensor) -> dict[str, KernelTest]:
     """The visitor's tensor, or as much of its start as can be sent, and then the fixed batches."""
     width = x.shape[1]
-    rows = min(x.lod.rows, MOST_ROWS, MOST_CELLS // max(width, 1))
-    offsets = x.lod.offsets[: min(MOST_ROWS, MOST_CELLS // max(width, 1)) + 1]
+    rows = min(x.lod.rows, MAX_ROWS, MAX_CELLS // max(width, 1))
+    offsets = x.lod.offsets[: min(MAX_ROWS, MAX_CELLS // max(width, 1)) + 1]
     if offsets[-1] > rows:
         offsets = np.append(offsets[offsets < rows], rows)
     with np.errstate(over="ignore"):

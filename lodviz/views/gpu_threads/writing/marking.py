@@ -63,11 +63,8 @@ class MarkedRun:
 
     def figure(self) -> Figure:
         expected, name = _expected(self.test), self.test.exercise.result
-        rows = (
-            expected.tensor.with_data(self.stored)
-            if isinstance(expected.tensor, K.LoDTensor)
-            else self.stored
-        )
+        right = self.test.expected
+        rows = right.with_data(self.stored) if isinstance(right, K.LoDTensor) else self.stored
         yours = replace(expected, name=name, title=f"your {name}", tensor=rows, about=self.about)
         yours = replace(yours, marked=self.wrong, unknown=self.writer == _NO_THREAD)
         figure = _figure(self.test, yours, replace(expected, joined=True))
