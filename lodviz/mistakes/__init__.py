@@ -10,14 +10,8 @@ from typing import Any
 import numpy as np
 
 from lodviz import kernels as K
-from lodviz.figure import Excerpt
 
 from . import computations, packings
-
-MAX_PADDED_CELLS = 2_500_000
-MAX_SEQUENCES = 200_000
-MAX_STEPS = 1_000  # a state that doubles at every step overflows soon after
-MAX_HEAVY_ROWS, MAX_HEAVY_WIDTH = 6_000, 32
 
 # What makes a mistake harmless, whatever the values are.
 HIDING: dict[str, Callable[[K.LoD], Any]] = {
@@ -53,24 +47,6 @@ class Mistake:
     @property
     def compute(self) -> Callable[..., dict[str, Any]]:
         return packings.compare if self.name in packings.WRONG else getattr(computations, self.name)
-
-    def excerpt(self, x: K.LoDTensor, seq: int | None) -> Excerpt:
-        """As much of x as the faulty code can run on, which may cost thousands of times what right code does.
-
-        Most mistakes need a neighbour, or lengths that differ, so the longest and the shortest are kept too.
-        """
-        lengths = x.lod.lengths
-        steps = max(min(int(lengths.max()), MAX_STEPS), 1)
-        width = min(x.shape[1], MAX_HEAVY_WIDTH if self.heavy else MAX_PADDED_CELLS // (3 * steps))
-        return Excerpt.within(
-            x,
-            seq,
-            sequences=min(MAX_SEQUENCES, MAX_PADDED_CELLS // (steps * width)),
-            rows=MAX_HEAVY_ROWS if self.heavy else x.lod.rows,
-            steps=MAX_STEPS,
-            cols=range(width),
-            also=[max((seq or 0) - 1, 0), int(lengths.argmax()), int(lengths.argmin())],
-        )
 
     def why_hidden(self, lod: K.LoD) -> str:
         """Why wrong equals right on a batch, given that it does."""

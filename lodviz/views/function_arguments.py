@@ -8,12 +8,13 @@ from lodviz import kernels as K
 from lodviz.figure import Excerpt, Figure, Panel, Sign, Sweep, fits
 from lodviz.figure.style.text import count
 from lodviz.inputs.sources import Batch
-from lodviz.mistakes import MAX_STEPS, MISTAKES
+from lodviz.mistakes import MISTAKES
 from lodviz.mistakes.differences import changed
 from lodviz.mistakes.overwriting import logged_run, replay, writes_grad_U
 from lodviz.views import Choice, Code, Page, Prose, Run, Scenario, Table, View
 from lodviz.views.common.chosen import Viewer, by_sequence
 from lodviz.views.common.reshaping import one_level, part_of, with_dtype
+from lodviz.views.mistakes import MAX_STEPS, excerpt_for
 
 MAX_CALLS = 100  # of each pass, in the table
 
@@ -88,7 +89,7 @@ def _harm(batch: Batch) -> str:
     """What overwriting does to the gradient of the whole tensor, however little of it is drawn."""
     if batch.tensor.lod.lengths.max(initial=0) <= 1:
         return "**Here it does no harm:** no sequence has two rows, so there is only one call."
-    excerpt = MISTAKES["assign_not_add"].excerpt(batch.tensor, None)
+    excerpt = excerpt_for(MISTAKES["assign_not_add"], batch.tensor, None)
     x = one_level(part_of(batch, excerpt).tensor)
     wrong = _wrong(x, replay(x, 2 * np.eye(x.shape[1]), add=False))
     where = "the part of your tensor that could be run" if excerpt.note else "your whole tensor"

@@ -11,13 +11,36 @@ from lodviz.figure import Excerpt, Figure, Labels, Panel, fits
 from lodviz.figure.panels.matrix import locate
 from lodviz.inputs import typed
 from lodviz.inputs.sources import Batch
-from lodviz.mistakes import MISTAKES
+from lodviz.mistakes import MISTAKES, Mistake
 from lodviz.mistakes.differences import changed
 from lodviz.views import Choice, Code, Page, Prose, Run, Scenario, View
 from lodviz.views.common.chosen import Viewer, by_excerpt, by_sequence
 from lodviz.views.common.reshaping import in_groups, part_of, window_on
 
+MAX_PADDED_CELLS = 2_500_000
+MAX_SEQUENCES = 200_000
+MAX_STEPS = 1_000  # a state that doubles at every step overflows soon after
+MAX_HEAVY_ROWS, MAX_HEAVY_WIDTH = 6_000, 32
 DRAWN_STEPS = 4  # of a long sequence: so few that a mistake in its last row is on the first screen
+
+
+def excerpt_for(mistake: Mistake, x: K.LoDTensor, seq: int | None) -> Excerpt:
+    """As much of x as the faulty code can run on, which may cost thousands of times what right code does.
+
+    Most mistakes need a neighbour, or lengths that differ, so the longest and the shortest are kept too.
+    """
+    lengths = x.lod.lengths
+    steps = max(min(int(lengths.max()), MAX_STEPS), 1)
+    width = min(x.shape[1], MAX_HEAVY_WIDTH if mistake.heavy else MAX_PADDED_CELLS // (3 * steps))
+    return Excerpt.within(
+        x,
+        seq,
+        sequences=min(MAX_SEQUENCES, MAX_PADDED_CELLS // (steps * width)),
+        rows=MAX_HEAVY_ROWS if mistake.heavy else x.lod.rows,
+        steps=MAX_STEPS,
+        cols=range(width),
+        also=[max((seq or 0) - 1, 0), int(lengths.argmax()), int(lengths.argmin())],
+    )
 
 
 class Comparison:
@@ -143,7 +166,7 @@ def view(scenario: Scenario) -> Viewer:
     lesson = [Prose(f"**The cause.** {mistake.cause}"), Prose(f"**The fix.** {mistake.fix}")]
     example = Comparison(name, Batch(typed.tensor(mistake.example)))
     run_with = by_excerpt(
-        partial(mistake.excerpt, scenario.tensor),
+        partial(excerpt_for, mistake, scenario.tensor),
         lambda excerpt: (excerpt, Comparison(name, part_of(batch, excerpt), excerpt)),
     )
 

@@ -208,7 +208,7 @@ BY_SEQUENCE = [name for name in catalog.PAGES if catalog.load(name).by_sequence]
 @pytest.mark.slow
 def test_every_page_shows_the_chosen_sequence_under_its_number(name, monkeypatch):
     # Low limits make the pages that run only an excerpt cut one that lacks the first sequences.
-    monkeypatch.setattr("lodviz.mistakes.MAX_SEQUENCES", 10)
+    monkeypatch.setattr("lodviz.views.mistakes.MAX_SEQUENCES", 10)
     monkeypatch.setattr("lodviz.views.recurrent.setup._rows_at_once", lambda *_: 30)
     for seq in (3, 199):
         markup = render(name, batch_of([np.arange(300) % 7 + 2], 1), seq).figures[0].payload["markup"]
