@@ -7,40 +7,31 @@ from lodviz.inputs.sources import Batch
 
 from .figure import Figure
 from .panels.chosen import fits
-from .panels.panel import Index
+from .panels.panel import Cell
 from .style.look import Labels, ink_on
 from .style.text import count, shorten
 
-_SLIDERS = {
-    "first_row": "First row shown",
-    "first_col": "First column shown",
-    "first_step": "First step shown",
-}
+_WINDOW = ("first_row", "first_col", "first_step")
 
 
-def point_of(action: Action) -> tuple[str, Index] | None:
+def point_of(action: Action) -> Cell | None:
     return action["point"] and (str(action["point"][0]), tuple(map(int, action["point"][1])))
 
 
 def after_pointing(figure: Figure, action: Action) -> Figure:
     """The figure after an action that points at a cell, at none, or moves the window."""
     if "window" in action:
-        return figure.replace(
-            point=None, **{name: int(action["window"][name]) for name in _SLIDERS.keys() & action["window"]}
-        )
+        window = [int(action["window"].get(name, first)) for name, first in zip(_WINDOW, figure.window)]
+        return figure.at(window).replace(point=None)
     return figure.pointing_at(*point) if (point := point_of(action)) else figure.replace(point=None)
 
 
 def answer(figure: Figure, batch: Batch | None = None, seq: int | None = None) -> dict[str, Any]:
     """The picture and the bar above it. With a `batch`, the bar offers a choice of its sequences."""
-    sliders = []
+    sliders = {}
     if 'data-down="' not in figure.payload["markup"]:  # no overview can move the window
-        lasts = zip(_SLIDERS.items(), (*figure.window_range, figure.last_step))
-        sliders = [
-            {"name": name, "label": label, "value": getattr(figure, name), "last": last}
-            for (name, label), last in lasts
-            if last
-        ]
+        ranges = zip(_WINDOW, figure.window, (*figure.window_range, figure.last_step))
+        sliders = {name: {"max": last, "value": first} for name, first, last in ranges if last}
     return figure.payload | {"sliders": sliders, "chooser": batch and _chooser(batch, seq)}
 
 
@@ -54,9 +45,5 @@ def _chooser(batch: Batch, seq: int | None) -> dict[str, Any] | None:
     labels, (start, end) = Labels(lod.sequences), lod.offsets[seq : seq + 2].tolist()
     about = f"{shorten(batch.seq_labels[seq], 40)} · " if batch.seq_labels else ""
     about += f"{count(end - start, 'step')} from row {start:,}" if end > start else "empty"
-    return chooser | {
-        "label": labels[seq],
-        "colour": labels.colour(seq),
-        "ink": ink_on(labels.colour(seq)),
-        "about": about,
-    }
+    colour = labels.colour(seq)
+    return chooser | {"label": labels[seq], "colour": colour, "ink": ink_on(colour), "about": about}

@@ -17,12 +17,12 @@ from lodviz.inputs.gestures import Editable
 from . import page
 from .layouts.drawing import Drawing, align, draw_heading, draw_panel, draw_scale, draw_sign, pair_up
 from .layouts.handles import draw_strip
-from .layouts.maps import draw_batch, draw_heatmaps, draw_whole
-from .panels.cells import Cells, cell_key, largest
+from .layouts.maps import draw_batch, draw_heatmap, draw_heatmaps
+from .panels.cells import Cells, cell_key
 from .panels.chosen import STEPS, SequenceRows, fits, sequence_rows
 from .panels.excerpt import Excerpt, inner_range
 from .panels.matrix import Matrix, locate
-from .panels.panel import Index, Panel, Sign
+from .panels.panel import Cell, Index, Panel, Sign
 from .panels.window import Window, capacity, place_all
 from .style.look import Labels
 from .style.text import printable, shorten
@@ -32,9 +32,8 @@ from .tracing.joining import join, shared_sums
 from .tracing.run import Run, TraceResult
 
 HINT = "Point at any number to see what made it or what it feeds. Click it for the arithmetic."
-SAVED_STEPS = (
-    64  # a file cannot move its window, so it holds more of the chosen sequence than the screen does
-)
+SAVED_STEPS = 64  # more than on the screen, because a file cannot move its window
+Item = Panel | Sign | Drawing
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,7 +42,7 @@ class Figure:
 
     A finished `Drawing`, such as threads.py makes, may stand among them.
 
-    trace: a `K.trace` result whose tensor names match the panels'.
+    trace: a `K.trace` result whose tensor names match the panels'. Without one, `run` is traced.
     first_row, first_col: where the window onto a large tensor starts.
     seq: the chosen innermost sequence. A small batch is drawn whole, with the others faded. Of a large one
         only this is drawn, `steps` rows at a time from its `first_step`.
@@ -60,7 +59,7 @@ class Figure:
     title: a heading above it all.
     """
 
-    rows: Sequence[Sequence[Panel | Sign | Drawing]]
+    rows: Sequence[Sequence[Item]]
     trace: K.Trace | None = None
     frames: Sequence[Frame | Sweep] = ()
     first_row: int = 0
@@ -75,7 +74,7 @@ class Figure:
     excerpt: Excerpt | None = None
     columns: int | None = None
     aligned: bool = False
-    point: tuple[str, Index] | None = None
+    point: Cell | None = None
     editable: Mapping[str, Editable] = field(default_factory=dict)
     large: bool = False
     hint: str = HINT
@@ -84,9 +83,7 @@ class Figure:
 
     def __post_init__(self) -> None:
         for row in self.rows:
-            if not isinstance(row, Sequence) or not all(
-                isinstance(item, Panel | Sign | Drawing) for item in row
-            ):
+            if not isinstance(row, Sequence) or not all(isinstance(item, Item) for item in row):
                 raise K.InputTypeError(
                     f"Figure: each of rows must be a list of Panel and Sign, got {shorten(repr(row), 80)}. "
                     "One panel alone is [[panel]]."
@@ -101,9 +98,7 @@ class Figure:
             if isinstance(item, Sign) or item.tensor is not None:
                 return item
             if item.name not in run.tensors:
-                raise K.InputError(
-                    f"Figure: no tensor is named {item.name!r}. There are {list(run.tensors)}."
-                )
+                raise K.InputError(f"Figure: no tensor is named {item.name!r}, only {list(run.tensors)}.")
             return dataclasses.replace(item, tensor=run.tensors[item.name])
 
         return cls([[fill(item) for item in row] for row in rows], run=run, **options)
@@ -123,11 +118,9 @@ class Figure:
 
     def has_cell(self, name: str, index: Index) -> bool:
         """Whether a finished drawing has this cell, or a panel does, in the window or not."""
-        drawings = (item for row in self.rows for item in row if isinstance(item, Drawing))
-        key = cell_key(name, index)
-        return self._with_panel(name)._find(name, index) is not None or any(
-            key in each.steps for each in drawings
-        )
+        drawn = (item.steps for row in self.rows for item in row if isinstance(item, Drawing))
+        in_a_drawing = any(cell_key(name, index) in steps for steps in drawn)
+        return in_a_drawing or self._with_panel(name)._find(name, index) is not None
 
     def _with_panel(self, name: str) -> "Figure":
         """A tensor that has only a heatmap gets a panel when one of its cells is asked for."""
@@ -231,42 +224,35 @@ class Figure:
 
     @cached_property
     def _windows(self) -> list[Window]:
-        def narrowed(window: Window, chosen: SequenceRows | None) -> Window:
-            if chosen is None:
-                return window
-            if not self._only_chosen:
-                return dataclasses.replace(window, own=chosen.own)
-            return Window(list(chosen.rows(self.first_step, self.steps)), window.cols, own=chosen.own)
-
-        return list(
-            map(narrowed, place_all(self._matrices, self.first_row, self.first_col), self._sequence_rows)
-        )
+        windows = place_all(self._matrices, self.first_row, self.first_col)
+        for place, chosen in enumerate(self._sequence_rows):
+            if chosen and self._only_chosen:
+                rows = list(chosen.rows(self.first_step, self.steps))
+                windows[place] = Window(rows, windows[place].cols, own=chosen.own)
+            elif chosen:
+                windows[place] = dataclasses.replace(windows[place], own=chosen.own)
+        return windows
 
     @cached_property
     def _cells(self) -> list[Cells]:
-        matrices, windows = self._matrices, self._windows
-        limits = [largest(t.sample, t.values(w.rows, w.cols)) for t, w in zip(matrices, windows)]
-        gradients = [matrix.panel.role == "gradient" for matrix in matrices]
-        shared = max((limit for limit, gradient in zip(limits, gradients) if gradient), default=0.0)
-        return [
-            Cells(
-                matrix,
-                window,
-                shared if gradient else limit,
-                overview=not (self._only_chosen or self._has_whole_heatmap(matrix, window)),
-            )
-            for matrix, window, limit, gradient in zip(matrices, windows, limits, gradients)
-        ]
+        panels = [Cells(m, w, self._has_miniature(m, w)) for m, w in zip(self._matrices, self._windows)]
+        gradients = [cells for cells in panels if cells.matrix.panel.role == "gradient"]
+        for cells in gradients:  # they share one scale of colours
+            cells.limit = max(each.limit for each in gradients)
+        return panels
 
-    def _has_whole_heatmap(self, matrix: Matrix, window: Window) -> bool:
+    def _has_miniature(self, matrix: Matrix, window: Window) -> bool:
+        """False if a heatmap shows what the window leaves out."""
+        if self.seq is not None:
+            return not self._only_chosen
         wide = len(window.cols) < matrix.n_cols and matrix.n_rows > 0 and not matrix.sparse
-        return wide and self.whole_heatmaps and self.seq is None
+        return not (wide and self.whole_heatmaps)
 
     @cached_property
     def _drawings(self) -> list[list[Drawing]]:
         cells = iter(self._cells)
 
-        def draw(item: Panel | Sign | Drawing) -> Drawing:
+        def draw(item: Item) -> Drawing:
             if isinstance(item, Panel):
                 return draw_panel(own := next(cells), own.matrix.labels is self._labels)
             return draw_sign(item) if isinstance(item, Sign) else item
@@ -280,8 +266,8 @@ class Figure:
     def _maps(self) -> list[list[Drawing]]:
         """Above one sequence of a large batch: all the sequences, then all of this one."""
         if self.seq is None:
-            wide = [each for each in zip(self._matrices, self._windows) if self._has_whole_heatmap(*each)]
-            return [[draw_whole(matrix, (window.span, window.cols))] for matrix, window in wide]
+            wide = [(each.matrix, each.window) for each in self._cells if not each.overview]
+            return [[draw_heatmap(m, range(m.n_rows), None, (w.span, w.cols))] for m, w in wide]
         batch = self.excerpt.batch if self.excerpt else self._lod
         if batch is None or self._lod is None or fits(batch):
             return []

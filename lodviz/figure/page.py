@@ -9,7 +9,7 @@ from typing import Any
 
 from .layouts.drawing import Drawing
 from .panels.cells import cell_key
-from .panels.panel import Index
+from .panels.panel import Cell
 from .style.canvas import INK, element
 from .style.text import escape
 
@@ -91,14 +91,9 @@ def markup(rows: list[list[Drawing]], large: bool, strip: Drawing | None = None)
 
 def fragment(payload: Mapping[str, Any]) -> str:
     """HTML to place in any page. Where scripts may not run, the still picture shows."""
-    data = json.dumps(
-        {key: value for key, value in payload.items() if key != "markup"}, separators=(",", ":")
-    )
-    return (
-        element("style", stylesheet())
-        + element("div", payload["markup"], class_="lodviz-mount", data_figure=data)
-        + element("script", script(_MOUNT), type="module")
-    )
+    data = json.dumps({**payload, "markup": None}, separators=(",", ":"))
+    mount = element("div", payload["markup"], class_="lodviz-mount", data_figure=data)
+    return element("style", stylesheet()) + mount + element("script", script(_MOUNT), type="module")
 
 
 def document(payload: Mapping[str, Any], title: str) -> str:
@@ -120,27 +115,24 @@ body {{ max-width: 1400px; margin: 0 auto; padding: 16px; }}
 """
 
 
-def standalone_svg(rows: list[list[Drawing]], title: str, point: tuple[str, Index] | None) -> str:
-    placed = []
+def standalone_svg(rows: list[list[Drawing]], title: str, point: Cell | None) -> str:
+    placed = ""
     width = bottom = 0.0
     for row in rows:
         x, y = float(_GAP), bottom + _GAP / 2
         for drawing in row:
             if x > _GAP and x + drawing.width > _SVG_WIDTH:
                 x, y = _GAP, bottom + _GAP / 2
-            placed.append(_svg(drawing, x=x, y=y))
+            placed += _svg(drawing, x=x, y=y)
             x += drawing.width + _GAP
             width, bottom = max(width, x), max(bottom, y + drawing.height)
-    if point:  # an outline stands for the pin
+    if point:  # the pinned cell gets an outline
         tile = rf'(data-cell="{re.escape(escape(cell_key(*point)))}"[^>]*><rect)'
-        placed = [
-            re.sub(tile, rf'\1 style="stroke:{INK};stroke-opacity:1;stroke-width:3.5"', each)
-            for each in placed
-        ]
+        placed = re.sub(tile, rf'\1 style="stroke:{INK};stroke-opacity:1;stroke-width:3.5"', placed)
     size = {"width": max(round(width), 1), "height": round(bottom + _GAP / 2)}
     return element(
         "svg",
-        element("title", escape(title)) + element("rect", **size, fill="#FFFFFF") + "".join(placed),
+        element("title", escape(title)) + element("rect", **size, fill="#FFFFFF") + placed,
         xmlns="http://www.w3.org/2000/svg",
         viewBox=f"0 0 {size['width']} {size['height']}",
         **size,

@@ -55,9 +55,7 @@ def edited(page: Page, scenario: Scenario, drawn: Tensors, action: Action) -> tu
                     entries[field.name] = field.write(_with_rows(drawn[panel], row, more))
     elif name in fields:
         entries[fields[name].name] = fields[name].write(gestures.changed(drawn[name], action))
-    elif any(
-        isinstance(each, Real) and each.name == name and each.applies(entries) for each in page.settings
-    ):
+    elif name in (each.name for each in page.settings if isinstance(each, Real) and each.applies(entries)):
         entries[name] = edits.number(action["text"])
     else:
         cell = {(name, tuple(action["cell"])): edits.number(action["text"])}

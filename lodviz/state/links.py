@@ -18,9 +18,14 @@ VERSION = "1"
 _CHOICES = '{"by":["id"]}'
 _LEFT_OUT = "omitted"  # stands for a tensor that the link could not hold
 _OURS = re.compile(r"v|x|file|read|edits|kept|seq|point|window|lesson|present|[xs]\..*", re.DOTALL)
-_POINT = re.compile(r"([^:]{1,60}):([0-9]{1,9}(?:,[0-9]{1,9}){0,3})")
-_LESSON = re.compile(r"[A-Za-z0-9_.-]{1,80}")
-_WINDOW = re.compile(r"([0-9]{1,9}),([0-9]{1,9}),([0-9]{1,9})")
+# The pattern of each simple parameter, and that rule in words.
+_RULES = {
+    "seq": ("[0-9]{1,9}", "a sequence's number, counted from 0"),
+    "point": ("[^:]{1,60}:[0-9]{1,9}(,[0-9]{1,9}){0,3}", "a panel's name and a cell, like out:2,0"),
+    "window": ("[0-9]{1,9}(,[0-9]{1,9}){2}", "a row, a column and a step: 12,0,0"),
+    "lesson": ("[A-Za-z0-9_.-]{1,80}", "up to 80 letters, digits, _ . or -"),
+    "present": ("[01]", "0 or 1"),
+}
 
 
 class TooLargeForLink(K.InputError):
@@ -79,41 +84,32 @@ class Link:
         fill(catalog.load(self.page).settings, self.settings)
         if self.file is not None:
             self.file.read_choices()
-        if self.seq is not None:
-            _read_seq(str(self.seq))
-        if self.point is not None:
-            _read_point(_write_point(self.point))
-        if self.lesson is not None and not _LESSON.fullmatch(self.lesson):
-            raise K.InputError(
-                f"lesson is {quoted(self.lesson)}, but it must be up to 80 letters, digits, _ . or -."
-            )
+        _check(self._simple_parameters())
+
+    def _simple_parameters(self) -> dict[str, str]:
+        query = {
+            "seq": self.seq,
+            "point": self.point and f"{self.point[0]}:{','.join(map(str, self.point[1]))}",
+            "window": self.window and ",".join(map(str, self.window)),
+            "lesson": self.lesson,
+            "present": 1 if self.presenter else None,
+        }
+        return {name: str(value) for name, value in query.items() if value is not None}
 
     def parameters(self) -> dict[str, str]:
         """The query, as names and values. Raises `TooLargeForLink`."""
         query = {"x": _LEFT_OUT} if self.tensor_left_out else {}
         if self.kept is not None:
             query["kept"] = self.kept
-        if self.source is not None:
-            if self.source.kind == FILE:
+        if source := self.source:
+            if source.kind == FILE:
                 raise TooLargeForLink("The tensor came from a file, which a link cannot hold.")
-            query = {"x": self.source.kind} | _encode(
-                "x.", KINDS[self.source.kind].settings, self.source.entries
-            )
+            query = {"x": source.kind} | _encode("x.", KINDS[source.kind].settings, source.entries)
         if self.file is not None:
             query |= {"file": self.file.digest, "read": self.file.choices}
-        if (recipe := self.source or self.file) and recipe.edits:
+        if (recipe := source or self.file) and recipe.edits:
             query["edits"] = ",".join(map(edits.write, recipe.edits))
-        query |= _encode("s.", catalog.load(self.page).settings, self.settings)
-        if self.seq is not None:
-            query["seq"] = str(self.seq)
-        if self.point is not None:
-            query["point"] = _write_point(self.point)
-        if self.window is not None:
-            query["window"] = ",".join(map(str, self.window))
-        if self.lesson is not None:
-            query["lesson"] = self.lesson
-        if self.presenter:
-            query["present"] = "1"
+        query |= _encode("s.", catalog.load(self.page).settings, self.settings) | self._simple_parameters()
         # The version goes last, so that a link cut short is seen to be broken and not read as other numbers.
         query["v"] = VERSION
         if (length := len(urlencode(query))) > limits.LINK_CHARACTERS:
@@ -151,23 +147,32 @@ def read(page: str, query: str | Mapping[str, str]) -> Link:
         raise K.InputError(
             f"Its version is {quoted(query['v'])}, but this lodviz reads {VERSION}. Try a newer lodviz."
         )
-    if query.get("present", "0") not in ("0", "1"):
-        raise K.InputError(f"present is {quoted(query['present'])}, but it must be 0 or 1.")
+    _check(query)
+    name, _, cell = query.get("point", "").partition(":")
+    file = FileRecipe(query["file"], query.get("read", "{}"), _read_edits(query)) if "file" in query else None
     return Link(
         page,
         _read_source(query),
         _decode("s.", catalog.load(page).settings, query),
-        _read_point(query["point"]) if "point" in query else None,
-        query.get("lesson"),
+        point=(name, _integers(cell)) if name else None,
+        lesson=query.get("lesson"),
         presenter=query.get("present") == "1",
         tensor_left_out=query.get("x") == _LEFT_OUT,
-        seq=_read_seq(query["seq"]) if "seq" in query else None,
+        seq=int(query["seq"]) if "seq" in query else None,
         kept=query.get("kept"),
-        window=_read_window(query["window"]) if "window" in query else None,
-        file=FileRecipe(query["file"], query.get("read", "{}"), _read_edits(query))
-        if "file" in query
-        else None,
+        window=_integers(query["window"]) if "window" in query else None,
+        file=file,
     )
+
+
+def _check(query: Mapping[str, str]) -> None:
+    for name, (pattern, rule) in _RULES.items():
+        if name in query and not re.fullmatch(pattern, query[name]):
+            raise K.InputError(f"{name} is {quoted(query[name])}, but it must be {rule}.")
+
+
+def _integers(text: str) -> tuple[int, ...]:
+    return tuple(map(int, text.split(",")))
 
 
 def _encode(prefix: str, settings: Sequence[Setting], entries: Mapping[str, Any]) -> dict[str, str]:
@@ -196,28 +201,3 @@ def _read_source(query: Mapping[str, str]) -> Source | None:
 
 def _read_edits(query: Mapping[str, str]) -> tuple[edits.Edit, ...]:
     return tuple(map(edits.read, query["edits"].split(","))) if "edits" in query else ()
-
-
-def _read_window(text: str) -> tuple[int, ...]:
-    if not (window := _WINDOW.fullmatch(text)):
-        raise K.InputError(f"window is {quoted(text)}, but it must be a row, a column and a step: 12,0,0.")
-    return tuple(map(int, window.groups()))
-
-
-def _read_seq(text: str) -> int:
-    if not re.fullmatch(r"[0-9]{1,9}", text):
-        raise K.InputError(f"seq is {quoted(text)}, but it must be a sequence's number, counted from 0.")
-    return int(text)
-
-
-def _write_point(point: tuple[str, tuple[int, ...]]) -> str:
-    name, cell = point
-    return f"{name}:{','.join(map(str, cell))}"
-
-
-def _read_point(text: str) -> tuple[str, tuple[int, ...]]:
-    if not (point := _POINT.fullmatch(text)):
-        raise K.InputError(
-            f"point is {quoted(text)}, but it must be a panel's name and a cell, like out:2,0."
-        )
-    return point[1], tuple(map(int, point[2].split(",")))

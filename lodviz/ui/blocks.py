@@ -10,10 +10,10 @@ import streamlit as st
 from lodviz.figure import Figure
 from lodviz.ui import fields, visitor
 from lodviz.ui.stage import show_figure
-from lodviz.ui.table import show_table
 from lodviz.views.blocks import Buttons, Code, Prose, SequenceTable, Stats, Table, View
 
 _LONG_CODE = 3_000  # characters; more than that scrolls in a box
+_EAGER_ROWS = 5_000  # a longer table stays on the server, which sorts it and sends the rows in sight
 
 
 def draw(view: View, key: str) -> None:
@@ -53,12 +53,36 @@ def _block(block: Any, key: str, show: Callable[[Figure], None]) -> None:
         case Table():
             st.dataframe(dict(block.columns), hide_index=True)
         case SequenceTable():
-            show_table(block, key)
+            _sequence_table(block, key)
         case Stats():
             items = (f"<div><dt>{escape(k)}</dt><dd>{escape(v)}</dd></div>" for k, v in block.figures.items())
             st.html(f'<dl class="lodviz-stats">{"".join(items)}</dl>')
         case _:
             st.plotly_chart(block, key=key, config={"displaylogo": False})
+
+
+def _sequence_table(table: SequenceTable, key: str) -> None:
+    """A click on a heading sorts it, and one on a row chooses that sequence."""
+    import pyarrow as pa  # here, so that a page with no table need not wait for it
+
+    columns = table.columns
+    config: dict[str, Any] = {
+        name: st.column_config.NumberColumn(format=style, help=meaning)
+        for name in columns
+        for start, style, meaning in table.KINDS
+        if name.startswith(start)
+    }
+
+    def choose() -> None:
+        for row, _ in st.session_state[key]["selection"]["cells"]:
+            visitor.current().seq = int(columns["Sequence"][row])
+
+    options: dict[str, Any] = {"key": key, "on_select": choose, "selection_mode": "single-cell"}
+    to_see = "a sequence"
+    if len(columns["Sequence"]) > _EAGER_ROWS:  # Streamlit's table then reports no clicks
+        options, to_see = {"lazy": True}, "type a sequence's number above"
+    st.caption(f"Every sequence. Click a heading to sort by it, and {to_see} to see it.")
+    st.dataframe(pa.table(dict(columns)), hide_index=True, column_config=config, placeholder="–", **options)
 
 
 def _change(changes: Mapping[str, Any]) -> None:

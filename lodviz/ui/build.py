@@ -1,8 +1,6 @@
 """The controls that make the visitor's tensor."""
 
 from collections.abc import Callable
-from functools import partial
-from typing import Any
 
 import streamlit as st
 
@@ -13,7 +11,7 @@ from lodviz.ui.messages import problem, wording
 from lodviz.ui.upload import upload_controls
 
 
-def from_settings(kind: str) -> None:
+def _from_settings(kind: str) -> None:
     """Draw the fields of one of `KINDS` and make the tensor. A refusal leaves the tensor as it was."""
     owner, settings, now = f"{visitor.SOURCE_KIND}.{kind}", KINDS[kind].settings, visitor.current()
     places = fields.draw(owner, settings)
@@ -26,16 +24,13 @@ def from_settings(kind: str) -> None:
             problem(wording(error))
 
 
-# Each way to make a tensor: its label, and what draws its controls and calls `visitor.build`.
-SOURCES: dict[str, tuple[str, Callable[[], Any]]] = {
-    kind: (KINDS[kind].label, partial(from_settings, kind)) for kind in KINDS
-} | {FILE: ("A file of your own", upload_controls)}
-
-
-def source_controls() -> Any:
+def source_controls() -> Callable[[], None] | None:
+    """For a file, return what draws its table above the picture."""
+    labels = {kind: each.label for kind, each in KINDS.items()} | {FILE: "A file of your own"}
     kind = fields.store().get(visitor.SOURCE_KIND, visitor.current().source.kind)
-    labels = {kind: label for kind, (label, _) in SOURCES.items()}
-    st.selectbox(
-        "Build from", list(labels), format_func=labels.__getitem__, **fields.bound(visitor.SOURCE_KIND, kind)
-    )
-    return SOURCES[kind][1]()
+    state = fields.bound(visitor.SOURCE_KIND, kind)
+    st.selectbox("Build from", labels, format_func=labels.__getitem__, **state)
+    if kind == FILE:
+        return upload_controls()
+    _from_settings(kind)
+    return None

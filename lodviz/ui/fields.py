@@ -104,15 +104,10 @@ def _widget(setting: Setting, **common: Any) -> None:
             widget(label, low, high, step=step, format="%g", **common)
         case Switch():
             st.toggle(label, **common)
-        case Choice() if setting.menu or len(setting.options) > 4:
-            st.selectbox(label, list(setting.options), format_func=setting.options.__getitem__, **common)
-        case Choice():
-            st.radio(
-                label,
-                list(setting.options),
-                format_func=setting.options.__getitem__,
-                horizontal=len(setting.options) == 2,  # a third would wrap onto a line of its own
-                **common,
-            )
+        case Choice(options=options) if setting.menu or len(options) > 4:
+            st.selectbox(label, options, format_func=options.__getitem__, **common)
+        case Choice(options=options):
+            in_a_row = len(options) == 2  # a third would wrap onto a line of its own
+            st.radio(label, options, format_func=options.__getitem__, horizontal=in_a_row, **common)
         case _:
             raise NotImplementedError(f"{type(setting).__name__} has no widget.")

@@ -1,6 +1,7 @@
 """Start, watch and cancel a heavy job from a page. It is the visitor's, and outlives a reload."""
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -28,10 +29,10 @@ def run_job(
     stay until the next job has some, so it should say if `job.arguments` are not those on the screen.
     Returns the visitor's latest job under this key.
     """
-    jobs, refused, start = visitor.jobs(), visitor.current().refused, f"job.{key}.start"
+    jobs, refused, clicked = visitor.jobs(), visitor.current().refused, f"job.{key}.started"
     row = st.container(horizontal=True)
     # Here and not in the button's callback, whose arguments would be those of the run before the click.
-    if st.session_state.pop(f"{start}ed", False) and not refused:
+    if st.session_state.pop(clicked, False) and not refused:
         if key in jobs and jobs[key].active:
             problem("Your last run is still running, perhaps in another tab. Wait for it, or cancel it.")
         else:
@@ -42,14 +43,8 @@ def run_job(
                 jobs[key] = started
     job = jobs.get(key)
     polling = bool(job and job.active)
-    row.button(
-        label,
-        start,
-        type="primary",
-        on_click=st.session_state.update,
-        args=[{f"{start}ed": True}],
-        disabled=polling or refused,
-    )
+    note_click = partial(st.session_state.update, {clicked: True})
+    row.button(label, f"job.{key}.start", type="primary", on_click=note_click, disabled=polling or refused)
     if polling:
         row.button("Cancel", f"job.{key}.cancel", on_click=QUEUE.cancel, args=[job])
 

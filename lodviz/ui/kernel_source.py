@@ -7,16 +7,8 @@ import streamlit as st
 from lodviz import kernels as K
 from lodviz.ui.messages import guard
 
-_BACKENDS = {
-    "reference": "Reference loops",
-    "cpu": "CPU (Numba)",
-    "gpu": "GPU (CUDA)",
-    "webgpu": "GPU (WGSL)",
-}
-
-
-def language_of(file_name: str) -> str:
-    return {"py": "python", "wgsl": "wgsl"}.get(file_name.rpartition(".")[2], "cpp")
+_TABS = {"reference": "Reference loops", "cpu": "CPU (Numba)", "gpu": "GPU (CUDA)", "webgpu": "GPU (WGSL)"}
+_LANGUAGES = {"py": "python", "wgsl": "wgsl"}
 
 
 @st.dialog("The kernel's source", width="large")
@@ -26,9 +18,8 @@ def kernel_source(functions: Sequence[str]) -> None:
         if len(functions) > 1:
             name = st.segmented_control("Function", functions, default=name, required=True) or name
         sources = K.Function.sources_of(name)
-        for tab, files in zip(
-            st.tabs([_BACKENDS.get(backend, backend) for backend in sources]), sources.values()
-        ):
-            for file_name, text in files:
+        for tab, backend in zip(st.tabs([_TABS.get(backend, backend) for backend in sources]), sources):
+            for file_name, text in sources[backend]:
+                language = _LANGUAGES.get(file_name.rpartition(".")[2], "cpp")
                 tab.text(file_name)
-                tab.code(text, language_of(file_name), line_numbers=True, wrap_lines=True)
+                tab.code(text, language, line_numbers=True, wrap_lines=True)

@@ -33,9 +33,7 @@ def banner(step: str, page: Page) -> None:
             place.link()
         except Exception as error:
             problem(f"This lesson step cannot be shown. {wording(error)}")
-            st.button(
-                "See the lessons", "lesson.list", on_click=progress.leave, args=["Lessons"], size="small"
-            )
+            _button("See the lessons", "list", progress.leave, "Lessons")
             return
         here = place.page == page.name
         progress.note_visit(place, here)
@@ -48,9 +46,7 @@ def banner(step: str, page: Page) -> None:
         if place.question and progress.is_asking(place):
             _ask(place, place.question)
             if other_numbers:
-                problem(
-                    "This exercise has its own numbers, so it ignores the others that the link or you set."
-                )
+                problem("This exercise has its own numbers, so it ignores those that you or the link set.")
         elif other_numbers:
             _offer_its_numbers(place)
         elif place.question:
@@ -84,7 +80,7 @@ def _offer_its_numbers(place: Place) -> None:
 
 
 def _heading(place: Place, here: bool) -> None:
-    before, after, next_lesson = place.moved(-1), place.moved(1), place.next_lesson()
+    before, after = place.moved(-1), place.moved(1)
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="lesson-heading"):
         st.html(_progress(place), width="content")
         st.markdown(f"**{place.step.title}**", width="stretch")
@@ -93,18 +89,9 @@ def _heading(place: Place, here: bool) -> None:
             _button(label, "return", progress.show, place, type="primary")
         else:
             _button("Back", "back", progress.open_step, before, disabled=not before, shortcut="Alt+P")
-            look = {
-                "type": "secondary" if progress.is_asking(place) else "primary",
-                "shortcut": "Alt+N",
-            }
-            if after or next_lesson:
-                _button(
-                    "Next" if after else "Next lesson",
-                    "next",
-                    progress.open_step,
-                    after or next_lesson,
-                    **look,
-                )
+            look = {"type": "secondary" if progress.is_asking(place) else "primary", "shortcut": "Alt+N"}
+            if following := after or place.next_lesson():
+                _button("Next" if after else "Next lesson", "next", progress.open_step, following, **look)
             else:
                 _button("Finish", "next", progress.leave, "Lessons", **look)
         _button("Leave", "leave", progress.leave, None, type="tertiary")

@@ -16,6 +16,7 @@ from lodviz.ui.lesson import dots
 from lodviz.ui.messages import problem
 
 _ACROSS = 3
+_FOR_TEACHERS = "Teachers: a lesson is a text file. Open yours with `lodviz --lessons FOLDER`."
 
 
 def lesson_list(scenario: Scenario) -> None:
@@ -33,10 +34,7 @@ def lesson_list(scenario: Scenario) -> None:
             st.subheader("From lodviz", anchor=False)
         _cards(ours)
         with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-            st.caption(
-                "Teachers: a lesson is a text file. Open yours with `lodviz --lessons FOLDER`.",
-                width="content",
-            )
+            st.caption(_FOR_TEACHERS, width="content")
             example = library.EXAMPLE.read_bytes()
             st.download_button("Example lesson", example, "mine.md", on_click="ignore", size="small")
 
@@ -49,9 +47,8 @@ def _summary(lessons: list[list[Place]]) -> None:
     if not done and not tried:
         return
     with st.container(horizontal=True, vertical_alignment="center", gap="small"):
-        st.progress(
-            done / total, f"{finished} of {len(steps)} lessons finished, {done} of {total} steps done"
-        )
+        words = f"{finished} of {len(steps)} lessons finished, {done} of {total} steps done"
+        st.progress(done / total, words)
         name = st.text_input(
             "Your name",
             key="lessons.name",
@@ -103,9 +100,5 @@ def _card(label: str, steps: list[Place]) -> None:
             type="primary" if to_do and (done or label == "1") else "secondary",
             size="small",
         )
-        st.caption(
-            f"{done} of {len(steps)} steps done"
-            if done
-            else f"{count(len(steps), 'step')}, {count(exercises, 'exercise')}",
-            width="content",
-        )
+        contents = f"{count(len(steps), 'step')}, {count(exercises, 'exercise')}"
+        st.caption(f"{done} of {len(steps)} steps done" if done else contents, width="content")

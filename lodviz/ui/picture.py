@@ -105,10 +105,8 @@ def _apply_pointing(now: VisitorState, page: Page, chooses: bool = False) -> Non
         figure = next((each for each in now.shown.view.figures if each.has_cell(*now.point)), None)
         if figure is None:
             name, cell = now.point
-            now.point, now.notice = (
-                None,
-                f"This link points at {name}{list(cell)}, but the picture has no such cell.",
-            )
+            now.notice = f"This link points at {name}{list(cell)}, but the picture has no such cell."
+            now.point = None
         elif (chooses or now.seq is None) and (seq := figure.sequence_at(*now.point)) is not None:
             now.shown, now.seq = _render(page, replace(now.shown.scenario, seq=seq)), seq
             now.window = None if chooses else now.window

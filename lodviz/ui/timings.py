@@ -71,12 +71,11 @@ def results(scenario: Scenario) -> None:
     with toolbar:
         _browser_buttons(batches)
     if records := _records():
+        labels = {name: f"{name}: {record_label(record)}" for name, record in records.items()}
         with toolbar:
-            record = _choose(records)
-        shown = [_devices(record, scenario)]
-        with more:
-            if other := _choose_other(records):
-                shown.append(_devices(other, scenario, "Other run, "))
+            shown = [_devices(_choose(records, labels), scenario)]
+        if other := more.selectbox("Compare with", labels, None, labels.__getitem__, "timings.other"):
+            shown.append(_devices(records[other], scenario, "Other run, "))
         with answers:
             _answers(shown, batches[0])
         if more.open:
@@ -114,26 +113,16 @@ def _add(origin: str, record: K.timing.Record) -> str:
     return name
 
 
-def _choose(records: dict[str, K.timing.Record]) -> K.timing.Record:
+def _choose(records: dict[str, K.timing.Record], labels: dict[str, str]) -> K.timing.Record:
     chosen, stored = fields.store().get(_CHOSEN), browser.storage("timings")
-    labels = {name: f"{name}: {record_label(record)}" for name, record in records.items()}
     state = fields.bound(_CHOSEN, chosen if chosen in records else next(iter(records)))
-    name = st.selectbox(
-        "Run", list(labels), format_func=labels.__getitem__, label_visibility="collapsed", **state
-    )
-    st.download_button(
-        "JSON", records[name].to_json, "timings.json", on_click="ignore", icon=":material/download:"
-    )
+    name = st.selectbox("Run", labels, format_func=labels.__getitem__, label_visibility="collapsed", **state)
+    record = records[name]
+    st.download_button("JSON", record.to_json, "timings.json", on_click="ignore", icon=":material/download:")
     if name in stored:
         with st.popover(":material/delete:", help="Delete this run", key=f"timings.delete.{_number(name)}"):
             st.button("Delete this run for good", "timings.delete", on_click=stored.pop, args=[name, None])
-    return records[name]
-
-
-def _choose_other(records: dict[str, K.timing.Record]) -> K.timing.Record | None:
-    labels = {name: f"{name}: {record_label(record)}" for name, record in records.items()}
-    name = st.selectbox("Compare with", list(labels), None, labels.__getitem__, "timings.other")
-    return records.get(name or "")
+    return record
 
 
 def _uploader() -> None:
@@ -259,8 +248,7 @@ def _details(shown: list[Device]) -> None:
             key="timings.section",
             label_visibility="collapsed",
         )
-        if (function := K.timing.OPERATORS[shown[0].op].function) and st.button(
-            "Source", "timings.source", icon=":material/code:"
-        ):
+        function = K.timing.OPERATORS[shown[0].op].function
+        if function and st.button("Source", "timings.source", icon=":material/code:"):
             kernel_source([function])
     draw(DETAILS[name](shown), f"timings-{name}")

@@ -17,15 +17,8 @@ from lodviz.views.training.page import setups
 
 def train(scenario: Scenario) -> None:
     wanted = setups(scenario)
-    job = run_job(
-        "training",
-        "Train",
-        run_all,
-        {"setups": wanted},
-        progress=_progress,
-        results=partial(_results, wanted),
-    )
-    if job is None:
+    show = partial(_results, wanted)
+    if not run_job("training", "Train", run_all, {"setups": wanted}, progress=_progress, results=show):
         st.markdown(
             f"Press **Train** to make {Recipe.epochs} passes over {len(load('train').x)} utterances, "
             f"which takes a few seconds. The model is tested on {len(load('test').x)} others."
@@ -53,9 +46,8 @@ def _results(wanted: list[Setup], job: Job, updates: list[tuple[float, Epoch]], 
 
     def describe(utterance: int) -> str:
         speaker, guess = test.labels[utterance] + 1, trained.guesses[utterance] + 1
-        return f"Utterance {utterance}: speaker {speaker}" + (
-            f", taken for {guess}" if guess != speaker else ""
-        )
+        mistake = f", taken for {guess}" if guess != speaker else ""
+        return f"Utterance {utterance}: speaker {speaker}{mistake}"
 
     utterance = st.selectbox(
         f"One test utterance, frame by frame, with seed {epochs[-1].setup.seed}",

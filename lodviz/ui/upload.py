@@ -9,7 +9,7 @@ import html
 import re
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import streamlit as st
 
@@ -85,20 +85,17 @@ def _offer_removal(upload: Upload) -> None:
 
 
 def _switches(outcome: Outcome) -> None:
-    def rename(key: str, value: Any) -> None:
-        """Another header or sheet has other names, so the roles are given up, except the ids by position."""
+    # Another sheet or header has other names, so the roles are given up. With a header, ids stay by position.
+    def set_header(_: str, header: bool) -> None:
         ids = [i for i, column in enumerate(outcome.columns) if column.role == "by"]
         kept = {name: each for name, each in _choices().items() if not isinstance(each, list)}
-        _choose(
-            {**kept, "header": value, **({"by": ids} if ids else {})} if "header" in key else {"sheet": value}
-        )
+        _choose(kept | {"header": header} | ({"by": ids} if ids else {}))
 
     if len(outcome.sheets) > 1:
-        st.selectbox(
-            "Sheet", sorted(outcome.sheets), **fields.bound("upload.sheet", outcome.sheets[0], rename)
-        )
+        sheet = fields.bound("upload.sheet", outcome.sheets[0], lambda _, name: _choose({"sheet": name}))
+        st.selectbox("Sheet", sorted(outcome.sheets), **sheet)
     if outcome.header is not None:
-        st.toggle("The first row is the header", **fields.bound("upload.header", outcome.header, rename))
+        st.toggle("The first row is the header", **fields.bound("upload.header", outcome.header, set_header))
     if len(outcome.columns) > 2 and not outcome.one_value:
         wide = fields.bound("upload.wide", bool(_choices().get("wide")), lambda _, on: _answer({"wide": on}))
         st.toggle("Each row is a sequence", **wide)
@@ -110,9 +107,8 @@ def _table(outcome: Outcome, lost: int) -> None:
             problem(f"{outcome.refusal} The picture still shows the tensor you had before.")
             with st.container(horizontal=True, gap="xsmall"):
                 for i, (way, answer) in enumerate(outcome.answers.items()):
-                    st.button(
-                        _plain(way[0].upper() + way[1:]), f"upload.answer{i}", on_click=_answer, args=[answer]
-                    )
+                    label = _plain(way[0].upper() + way[1:])
+                    st.button(label, f"upload.answer{i}", on_click=_answer, args=[answer])
         if lost:
             problem(f"{lost:,} of your edits have no place in this tensor. The Back button brings them back.")
         first = (outcome.marked or 0) // _COLUMNS_SHOWN * _COLUMNS_SHOWN
@@ -120,21 +116,22 @@ def _table(outcome: Outcome, lost: int) -> None:
             label = f"From column (of {len(outcome.columns):,})"
             first = st.number_input(label, 0, len(outcome.columns) - 1, first, _COLUMNS_SHOWN, width=200)
         with st.container(horizontal=True, wrap=False, gap="xsmall"):
-            for i, column in list(enumerate(outcome.columns))[first : first + _COLUMNS_SHOWN]:
+            for i in range(first, min(first + _COLUMNS_SHOWN, len(outcome.columns))):
                 with st.container(width=140, gap="xsmall"):
-                    choose = partial(_give_role, outcome, i)
-                    st.selectbox(
-                        f"Role of {_plain(column.name) or f'column {i}'}",
-                        list(_ROLES),
-                        format_func=_ROLES.__getitem__,
-                        label_visibility="collapsed",
-                        **fields.bound(f"upload.role{i}", column.role, choose),
-                    )
-                    cells = "".join(
-                        f"<div>{html.escape(text)}</div>" for text in (column.name, *column.cells)
-                    )
-                    marks = " marked" * (i == outcome.marked) + " unused" * (not column.role)
-                    st.html(f'<div class="lodviz-column{marks}">{cells}</div>')
+                    _column(outcome, i)
+
+
+def _column(outcome: Outcome, i: int) -> None:
+    """The menu of a column's roles, above its first cells."""
+    column = outcome.columns[i]
+    label = f"Role of {_plain(column.name) or f'column {i}'}"
+    state = fields.bound(
+        f"upload.role{i}", column.role, lambda _, role: _choose(outcome.with_role(_choices(), i, role))
+    )
+    st.selectbox(label, _ROLES, format_func=_ROLES.__getitem__, label_visibility="collapsed", **state)
+    cells = "".join(f"<div>{html.escape(text)}</div>" for text in (column.name, *column.cells))
+    marks = " marked" * (i == outcome.marked) + " unused" * (not column.role)
+    st.html(f'<div class="lodviz-column{marks}">{cells}</div>')
 
 
 def _plain(text: str) -> str:
@@ -148,10 +145,6 @@ def _choices() -> ReadChoices:
 
 def _choose(choices: ReadChoices) -> None:
     fields.store()[_CHOICES] = dict(choices)
-
-
-def _give_role(outcome: Outcome, i: int, _: str, role: str) -> None:
-    _choose(outcome.with_role(_choices(), i, role))
 
 
 def _answer(answer: ReadChoices) -> None:

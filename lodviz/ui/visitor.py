@@ -50,9 +50,8 @@ class Undo:
     def applies(self, now: Work) -> bool:
         """False once the visitor has changed the action's result, because undoing would lose that change."""
         same_tensor = now.source == self.after.source or self.before.source == self.after.source
-        return same_tensor and all(
-            now.entries.get(key) == self.after.entries.get(key) for key in self.changed
-        )
+        same_entries = all(now.entries.get(key) == self.after.entries.get(key) for key in self.changed)
+        return same_tensor and same_entries
 
 
 @dataclass
@@ -140,7 +139,7 @@ def finish_reopening() -> None:
 
 def use(source: Source) -> None:
     """Make this the visitor's tensor, and fill Build's fields with it. Call it from a callback."""
-    take(source)
+    _set_tensor(source)
     fields.store()[SOURCE_KIND] = source.kind
     if source.kind in sources.KINDS:
         fields.put(f"{SOURCE_KIND}.{source.kind}", sources.KINDS[source.kind].settings, source.entries)
@@ -148,7 +147,7 @@ def use(source: Source) -> None:
         fields.store().update({"upload": upload, "upload.choices": json.loads(source.entries["choices"])})
 
 
-def take(source: Source) -> None:
+def _set_tensor(source: Source) -> None:
     """Make this the visitor's tensor, and remember it as the latest of its kind, edits and all."""
     now = current()
     if (source.kind, source.entries) != (now.source.kind, now.source.entries):
@@ -158,9 +157,9 @@ def take(source: Source) -> None:
 
 
 def build(source: Source) -> None:
-    """`take` a tensor that was made from Build's fields, with the values edited when it was last in use."""
+    """Switch to a tensor made from Build's fields. It gets back the edits that it had when last in use."""
     last = fields.store().get(f"latest.{source.kind}")
-    take(last if last and last.entries == source.entries else source)
+    _set_tensor(last if last and last.entries == source.entries else source)
 
 
 def go(link: Link) -> None:

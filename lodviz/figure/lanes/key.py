@@ -3,8 +3,7 @@
 import math
 from typing import Any
 
-from ..layouts.drawing import Drawing
-from ..style.canvas import Canvas, element, hatching
+from ..style.canvas import Canvas, Drawing, element, hatching
 from ..style.look import NEUTRAL, POSITIVE
 from ..style.text import count, number, text_width
 from .network import Vector
@@ -24,19 +23,16 @@ def draw_key(tiles: Tiles, padding: int) -> Drawing:
 
     def point(direction: int, *look: Any) -> None:
         nonlocal x
-        arrow(canvas, [(x, 12), (x + 28, 12)][::direction], *look)
+        arrow(canvas, [(x, 12.0), (x + 28, 12.0)][::direction], *look)
         x += 32
 
     point(way, 2)
     say("state", 20)
     say("gradient, by size" + " (log scale)" * scale.logarithmic, 12)
-    middle = (
-        10 ** round((math.log10(scale.least) + math.log10(scale.most)) / 2)
-        if scale.logarithmic
-        else scale.most
-    )
-    sizes = dict.fromkeys([scale.least, middle, scale.most])
-    for size in sizes:
+    middle = scale.most
+    if scale.logarithmic:
+        middle = 10 ** round((math.log10(scale.least) + math.log10(scale.most)) / 2)
+    for size in dict.fromkeys([scale.least, middle, scale.most]):
         point(-way, scale.width(size), POSITIVE if size else NEUTRAL)
         say(number(size, 2), 14)
     if padding:

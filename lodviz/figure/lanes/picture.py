@@ -15,32 +15,31 @@ A network that runs in reverse is mirrored, so that each sequence's rows still r
 from collections.abc import Sequence
 from typing import Any
 
-from ..layouts.drawing import Drawing
-from ..style.canvas import INK, Canvas, element, hatching
+from ..style.canvas import Canvas, Drawing, element, hatching, moved, rect
 from ..style.look import NEUTRAL
 from ..style.text import count, number, shorten, text_width
 from ..tracing.arithmetic import DIGITS
 from .network import Lane, LaneCell, Vector, size_of
-from .tiles import Box, Face, Point, Tiles, arrow, gradient_colour
+from .tiles import Box, Point, Tiles, arrow, gradient_colour
 
 WIDTH = 820
 NUMBERED_STEPS = 8
 TALL_LANES = 3
 NUMBER = 54  # the width that a number wants
 NARROWEST_NUMBER = 38
-STAIRS = 18
+BARS = 18  # the height of the tallest bar of batch sizes
 
 
 class Lanes:
-    """Positions are worked out from left to right. `_box` and `_arrow` mirror them."""
+    """Positions are worked out from left to right, and `_x` mirrors them. Each lane gets a new `canvas`."""
 
     def __init__(self, tiles: Tiles, gradients: bool) -> None:
         self.tiles, self.network, self.gradients = tiles, tiles.network, gradients
         network, steps = self.network, max(len(self.network.steps), 1)
         self.numbered = steps <= NUMBERED_STEPS
         self.tall = self.numbered and len(network.lanes) <= TALL_LANES
-        self.partial = network.partial
-        self.top = 24 + (STAIRS + 4) * self.partial
+        self.canvas = Canvas(network.labels)
+        self.top = 24 + (BARS + 4) * network.partial
         self.height = 98 if self.tall else 62 if self.numbered else 45
         self.middle = 42 if self.tall else 23 if self.numbered else 15
         self.cell_height = 36 if self.tall else 26 if self.numbered else 21
@@ -50,7 +49,7 @@ class Lanes:
         numbers = max((sum(len(state.values) for state in lane.before) for lane in network.lanes), default=1)
         pair = self.numbered and numbers == 2 and steps <= 4
         self.end_width = 86 if pair else 46 if steps <= 14 else 28
-        self.chips = max((Canvas(network.labels).chip_width(lane.seq) for lane in network.lanes), default=0)
+        self.chips = self.canvas.chip_width(*(lane.seq for lane in network.lanes))
         self.start = self.chips + 14 + self.end_width
         room = WIDTH - self.start - self.end_width - 12
         if self.numbered:
@@ -64,9 +63,9 @@ class Lanes:
             self.cell_width = pitch - self.gap
             self.last_gap = self.gap
         self.pitch = self.cell_width + self.gap
-        self.under_width = min(NUMBER - 6, self.pitch / 3 - 2)  # of x and of grad_x, which stand side by side
-        self.paired = self.tall and gradients and self.under_width >= NARROWEST_NUMBER
-        self.x_width = self.under_width if self.paired else min(NUMBER, self.cell_width, self.pitch / 2 - 1)
+        half = min(NUMBER - 6, self.pitch / 3 - 2)
+        self.paired = self.tall and gradients and half >= NARROWEST_NUMBER  # grad_x stands beside x
+        self.x_width = half if self.paired else min(NUMBER, self.cell_width, self.pitch / 2 - 1)
         self.right = min(self._end_of(steps), WIDTH - 2)
 
     def _centre(self, place: int) -> float:
@@ -82,67 +81,59 @@ class Lanes:
     def _box(self, x: float, y: float, width: float, height: float) -> Box:
         return Box(self._x(x), y, width, height)
 
-    def _arrow(self, canvas: Canvas, start: Point, end: Point, key: str, *look: Any) -> None:
+    def _arrow(self, start: Point, end: Point, key: str, *look: Any) -> None:
         """An arrow that lights up with the number `key`, and in an animation appears with it."""
-        arrow(canvas, [(self._x(x), y) for x, y in (start, end)], *look, data_with=key)
+        arrow(self.canvas, [(self._x(x), y) for x, y in (start, end)], *look, data_with=key)
 
-    def _label(self, canvas: Canvas, x: float, y: float, words: str, side: int = 0, size: int = 12) -> None:
+    def _label(self, x: float, y: float, words: str, side: int = 0, size: int = 12) -> None:
         """Words centred on x, or on one side of it."""
         anchor = ("middle", "start", "end")[-side if self.network.reverse else side]
-        canvas.label(self._x(x), y, words, size, anchor)
+        self.canvas.label(self._x(x), y, words, size, anchor)
 
-    def _rect(self, left: float, right: float, top: float, height: float) -> tuple[float, ...]:
+    def _rect(
+        self, left: float, right: float, top: float, height: float
+    ) -> tuple[float, float, float, float]:
         return min(self._x(left), self._x(right)), top, right - left, height
 
-    def _values(self, canvas: Canvas, box: Box, vectors: Sequence[Vector], **more: Any) -> str:
+    def _values(self, box: Box, vectors: Sequence[Vector], **more: Any) -> str:
         """The numbers side by side if they fit, or else one of them. Returns a tile's key."""
-        tiles, numbers = self.tiles, sum(len(vector.values) for vector in vectors)
-        font = min(17, box.height - 3)
-        if (width := box.width / numbers) >= NARROWEST_NUMBER:
-            shown = [(vector, col) for vector in vectors for col in range(len(vector.values))]
-            for place, (vector, col) in enumerate(shown):
-                x = box.x - box.width / 2 + (place + 0.5) * width
-                canvas.cells.append(
-                    tiles.number(Box(x, box.y, width - 1, box.height), vector, col, font, **more)
-                )
-            for vector in vectors:
-                tiles.shown_by(vector, keys := self.network.keys(vector))
-            return keys[0]
-        return self._one(canvas, box, vectors, **more)
+        numbers = [(vector, col) for vector in vectors for col in range(len(vector.values))]
+        if (width := box.width / len(numbers)) < NARROWEST_NUMBER:
+            return self._one(box, vectors, **more)
+        for place, (vector, col) in enumerate(numbers):
+            part = Box(box.x - box.width / 2 + (place + 0.5) * width, box.y, width - 1, box.height)
+            self.canvas.cells.append(self.tiles.number(part, vector, col, min(17, box.height - 3), **more))
+        for vector in vectors:
+            self.tiles.shown_by(vector, self.network.keys(vector))
+        return self.network.keys(vectors[-1])[0]
 
-    def _one(self, canvas: Canvas, box: Box, vectors: Sequence[Vector], word: str = "", **more: Any) -> str:
+    def _one(self, box: Box, vectors: Sequence[Vector], word: str = "", **more: Any) -> str:
         """One tile for them all, with a word on it or else the last vector's number in the chosen column."""
         tiles, last = self.tiles, vectors[-1]
         col = min(self.network.col, len(last.values) - 1)
-        face = tiles.face(last, last.values[col])
+        key, face = last.key(col), tiles.face(last, last.values[col])
         face = face._replace(words=(word or face.words) * (box.width >= 30))
-        said = tiles.said(last, last.values[col])
-        canvas.cells.append(
-            tiles.tile(box, key := last.key(col), face, said, min(box.height - 3, 15), **more)
-        )
+        self.canvas.cells.append(tiles.tile(box, key, face, min(box.height - 3, 15), **more))
         for vector in vectors:
             tiles.shown_by(vector, [key])
         return key
 
-    def _gradient(
-        self, canvas: Canvas, start: Point, end: Point, box: Box, vectors: Sequence[Vector], **more: Any
-    ) -> None:
+    def _gradient(self, start: Point, end: Point, box: Box, vectors: Sequence[Vector], **more: Any) -> None:
         """An arrow as wide as the gradient is large, and a tile in `box` with that size on it."""
         tiles, first, size = self.tiles, vectors[0], size_of(vectors)
-        key = first.key(0)
+        key, face = first.key(0), tiles.face(first, size)
         if len(vectors) > 1 or len(first.values) > 1:
             key = "‖" + ", ".join(f"{vector.name}[{vector.row}]" for vector in vectors) + "‖"
             self._explain_size(key, vectors)
         for vector in vectors:
             tiles.shown_by(vector, [key])
-        face = tiles.face(first, size) if self.numbered else Face("", NEUTRAL, 0)
-        said = tiles.said(first, size)
-        canvas.cells.append(tiles.tile(box, key, face, said, min(14, box.height - 3), class_="flow", **more))
+        face = face if self.numbered else face._replace(words="", colour=NEUTRAL, opacity=0)
+        self.canvas.cells.append(tiles.tile(box, key, face, min(14, box.height - 3), class_="flow", **more))
         if first.name in tiles.unknown:
-            self._arrow(canvas, start, end, key, 1.6, NEUTRAL)
+            self._arrow(start, end, key, 1.6, NEUTRAL)
         else:
             slimmer = 0.6 if start[0] == end[0] else 1  # an upright arrow is too short for the full width
-            self._arrow(canvas, start, end, key, slimmer * tiles.scale.width(size), gradient_colour(size))
+            self._arrow(start, end, key, slimmer * tiles.scale.width(size), gradient_colour(size))
 
     def _explain_size(self, key: str, vectors: Sequence[Vector]) -> None:
         if vectors[0].seq not in self.tiles.detailed:
@@ -153,52 +144,42 @@ class Lanes:
         parts = ["the length of (", *parts, f"{more})"]
         self.tiles.note(key, value=number(size_of(vectors), DIGITS), parts=parts, reads=reads)
 
-    def _back(
-        self, canvas: Canvas, left: float, right: float, vectors: Sequence[Vector], **more: Any
-    ) -> None:
+    def _back(self, left: float, right: float, vectors: Sequence[Vector], **more: Any) -> None:
         """The gradient that crosses the gap from `right` to `left`."""
         middle, half = (left + right) / 2, self.cell_height / 2
         if self.numbered:
             y = self.middle + half / 2
-            overhang = (
-                max(2 * self.under_width + 2 - self.cell_width, 0)
-                if self.paired
-                else self.x_width - self.cell_width
-            )
+            overhang = self.x_width - self.cell_width
+            if self.paired:
+                overhang = max(2 * self.x_width + 2 - self.cell_width, 0)
             box = self._box(middle, y + 18, min(NUMBER, right - left - overhang - 3), 19 if self.tall else 17)
         else:  # the gap is too narrow, so it passes under the cells
             y, reach = self.middle + half + 9, self.cell_width / 2 - 1
             left, right = left - reach, right + reach
             box = self._box(middle, y, right - left, 15)
-        self._gradient(canvas, (right, y), (left + 1, y), box, vectors, **more)
+        self._gradient((right, y), (left + 1, y), box, vectors, **more)
 
-    def _forward(self, canvas: Canvas, left: float, right: float, key: str) -> None:
+    def _forward(self, left: float, right: float, key: str) -> None:
         y = self.middle - self.cell_height / 4 * (self.numbered and self.gradients)
-        self._arrow(canvas, (left, y), (right - 1, y), key, 2 if self.numbered else 1.4)
+        self._arrow((left, y), (right - 1, y), key, 2 if self.numbered else 1.4)
 
-    def _cell(self, canvas: Canvas, cell: LaneCell, x: float, named: bool) -> None:
+    def _cell(self, cell: LaneCell, x: float, named: bool) -> None:
         network, vectors, more = self.network, cell.vectors, {"data_place": str(cell.place)}
         box, states = self._box(x, self.middle, self.cell_width, self.cell_height), network.of_states(cell)
-        key = self._values(canvas, box, states, class_="state", **more)
+        key = self._values(box, states, class_="state", **more)
         for part, vector in vectors.items():
             if part not in network.states and not part.endswith(".prev") and vector.row is not None:
                 self.tiles.shown_by(vector, [key], own=False)
-        outline: dict[str, Any] = {
-            "rx": 5,
-            "fill": "none",
-            "stroke": INK,
-            "stroke_width": 1.8 if self.numbered else 1,
-        }
-        size = (box.width + 1, box.height + 1)
-        canvas.box(box.x - size[0] / 2, box.y - size[1] / 2, *size, **outline, data_frame=str(cell.place))
+        area = box.x - box.width / 2 - 0.5, box.y - box.height / 2 - 0.5, box.width + 1, box.height + 1
+        self.canvas.outline(*area, rx=5, stroke_width=1.8 if self.numbered else 1, data_frame=str(cell.place))
         left = x - self.cell_width / 2
-        self._forward(canvas, left - self.gap, left, key)
+        self._forward(left - self.gap, left, key)
         if self.gradients:
-            self._back(canvas, left - self.gap, left, network.of_states(cell, "grad_{}.prev"), **more)
+            self._back(left - self.gap, left, network.of_states(cell, "grad_{}.prev"), **more)
         if self.numbered:
-            self._in_and_out(canvas, cell, x, key, named)
+            self._in_and_out(cell, x, key, named)
 
-    def _in_and_out(self, canvas: Canvas, cell: LaneCell, x: float, key: str, named: bool) -> None:
+    def _in_and_out(self, cell: LaneCell, x: float, key: str, named: bool) -> None:
         """x comes in from below and the output leaves above. Their gradients run beside them."""
         vectors, more = cell.vectors, {"data_place": str(cell.place)}
         above, below = (self.middle + side * (self.cell_height / 2 + 1) for side in (-1, 1))
@@ -209,119 +190,103 @@ class Lanes:
         beside = self.tall and self.pitch > 170 and len(vectors["x"].values) == 1  # is there room for both?
         box = self._box(up, y, width, height)
         if word and not beside:
-            self._one(canvas, box, [vectors["x"]], word, **more)
+            self._one(box, [vectors["x"]], word, **more)
         else:
-            self._values(canvas, box, [vectors["x"]], **more)
-        self._arrow(canvas, (up, below + stub), (up, below), key)
-        self._arrow(canvas, (up, above), (up, 4 if self.tall else 2), key)
+            self._values(box, [vectors["x"]], **more)
+        self._arrow((up, below + stub), (up, below), key)
+        self._arrow((up, above), (up, 4 if self.tall else 2), key)
         if word and beside:
-            self._label(canvas, up - width / 2 - 3, y + 3, word, -1)
+            self._label(up - width / 2 - 3, y + 3, word, -1)
         elif named and self.tall:
-            self._label(canvas, up - width / 2 - 4, y + 2, "x", -1, 13)
+            self._label(up - width / 2 - 4, y + 2, "x", -1, 13)
         if named and self.tall:
-            self._label(canvas, up - 7, 12, "out", -1)
+            self._label(up - 7, 12, "out", -1)
         if not paired:
             return
         box = self._box(down, y, width, height)
-        self._gradient(canvas, (down, below), (down, below + stub), box, [vectors["grad_x"]], **more)
+        self._gradient((down, below), (down, below + stub), box, [vectors["grad_x"]], **more)
         if "grad_out" in vectors:
             box = self._box(down + 7 + width / 2 - 3, 12, width - 6, 17)
-            self._gradient(canvas, (down, 4), (down, above), box, [vectors["grad_out"]], **more)
+            self._gradient((down, 4), (down, above), box, [vectors["grad_out"]], **more)
 
-    def _end(self, canvas: Canvas, x: float, vectors: Sequence[Vector], pattern: str) -> str:
+    def _end(self, x: float, vectors: Sequence[Vector], pattern: str) -> str:
         """The states at one end of a lane."""
         name = " ".join(pattern.format(state) for state in self.network.states)
         box = self._box(x + self.end_width / 2, self.middle, self.end_width, self.cell_height)
         if self.tall and (self.end_width > NUMBER or len(self.network.states) == 1):
-            self._label(canvas, x + self.end_width / 2, 13, shorten(name, 14))
-        return self._values(canvas, box, vectors)
+            self._label(x + self.end_width / 2, 13, shorten(name, 14))
+        return self._values(box, vectors)
 
     def _lane(self, lane: Lane, place: int) -> str:
-        network, canvas, height = self.network, Canvas(self.network.labels), self.height - 4
+        network, height, seq = self.network, self.height - 4, str(self.network.labels.number(lane.seq))
+        canvas = self.canvas = Canvas(network.labels)
         end = self.right if lane.cells else self.chips + 12  # it goes on, or it ended before these steps
         if lane.after:
             end = self._end_of(len(lane.cells))
-        colour, chosen = network.labels.colour(lane.seq), lane.seq == network.chosen
-        look: dict[str, Any] = {"stroke": colour, "stroke_width": 2.5} if chosen else {}
-        look |= {
-            "rx": 8,
-            "fill": colour,
-            "fill_opacity": 0.1,
-            "data_seq": str(network.labels.number(lane.seq)),
-            "class_": "band",
-        }
-        canvas.box(*self._rect(2, end, 0, height), **look)
+        colour = network.labels.colour(lane.seq)
+        band = {"class_": "band", "data_seq": seq, "rx": 8, "fill": colour, "fill_opacity": 0.1}
+        chosen = {"stroke": colour, "stroke_width": 2.5} if lane.seq == network.chosen else {}
+        canvas.box(*self._rect(2, end, 0, height), **band, **chosen)
         canvas.chip(self._x(7 + self.chips / 2), self.middle, lane.seq)
         if lane.before:
-            self._end(
-                canvas, self.start - self.end_width, lane.before, "{}" if network.steps.start else "{}0"
-            )
+            self._end(self.start - self.end_width, lane.before, "{}" if network.steps.start else "{}0")
         for at, cell in enumerate(lane.cells):
-            self._cell(canvas, cell, self._centre(at), named=at == 0)
+            self._cell(cell, self._centre(at), named=at == 0)
         left = self.start + len(lane.cells) * self.pitch
         if lane.after:
-            key = self._end(canvas, left + self.last_gap, lane.after, "{}_n")
-            self._forward(canvas, left, left + self.last_gap, key)
+            key = self._end(left + self.last_gap, lane.after, "{}_n")
+            self._forward(left, left + self.last_gap, key)
             canvas.stroke(f"M{self._x(end):.1f} 4v{height - 8}", 3)
         elif lane.cells:
-            self._forward(canvas, left, left + self.last_gap, "")
-            self._label(canvas, left + self.last_gap + 6, self.middle, "…", 1, 17)
+            self._forward(left, left + self.last_gap, "")
+            self._label(left + self.last_gap + 6, self.middle, "…", 1, 17)
         if lane.arriving and self.gradients:
-            self._back(canvas, left, left + self.last_gap, lane.arriving)
+            self._back(left, left + self.last_gap, lane.arriving)
         if self.right - end > 12:
-            self._padding(canvas, lane, end + 6, height)
+            padding = hatching(*self._rect(end + 6, self.right, 4, height - 8))
+            canvas.under.append(element("g", padding, opacity=0.45, class_="padding"))
+            if not lane.before:
+                self._label(end + 14, self.middle, f"ended after {count(lane.length, 'step')}", 1, 14)
+        # How far lanes.css moves the lane: back to its place in the batch, or up beside an open cell.
         unsorted = sorted(each.seq for each in network.lanes).index(lane.seq) - place
         raised = place * (len(self.slim) + 3 - self.height) - self.slim.start
         style = f"--unsorted:{unsorted * self.height}px;--raised:{raised}px"
-        markup = element(
-            "g", canvas.markup(), class_="lane", data_lane=str(network.labels.number(lane.seq)), style=style
-        )
-        return element("g", markup, transform=f"translate(0 {self.top + place * self.height})")
-
-    def _padding(self, canvas: Canvas, lane: Lane, left: float, height: float) -> None:
-        area = self._rect(left, self.right, 4, height - 8)
-        canvas.under.append(element("g", hatching(*area), opacity=0.45, class_="padding"))
-        if not lane.before:
-            self._label(canvas, left + 8, self.middle, f"ended after {count(lane.length, 'step')}", 1, 14)
+        markup = element("g", canvas.markup(), class_="lane", data_lane=seq, style=style)
+        return moved(markup, 0, self.top + place * self.height)
 
     def _heading(self) -> str:
         """Each step's number, and how many sequences of the whole batch take it."""
-        network, canvas = self.network, Canvas()
+        network, self.canvas = self.network, Canvas()
         widest = text_width(f"{network.steps.stop:,}", 12) + 8
         every = next(n for n in (1, 2, 5, 10) if n * self.pitch >= widest or n == 10)
         for at, (step, size) in enumerate(zip(network.steps, network.batch_sizes)):
             x = self._centre(at)
             if self.numbered:
-                batch = f", batch of {size:,}" if self.pitch > 128 and not self.partial else ""
-                self._label(canvas, x, self.top - 13, f"step {step:,}{batch}", size=14)
+                batch = f", batch of {size:,}" if self.pitch > 128 and not network.partial else ""
+                self._label(x, self.top - 13, f"step {step:,}{batch}", size=14)
             elif step % every == 0:
-                self._label(canvas, x, self.top - 11, f"{step:,}")
-            if self.partial:
-                height = max(STAIRS * size / network.labels.total, 1)
-                bar = self._rect(x - self.pitch / 2, x + self.pitch / 2 - 1, 2 + STAIRS - height, height)
+                self._label(x, self.top - 11, f"{step:,}")
+            if network.partial:
+                height = max(BARS * size / network.labels.total, 1)
+                bar = self._rect(x - self.pitch / 2, x + self.pitch / 2 - 1, 2 + BARS - height, height)
                 title = element("title", f"Step {step:,}: a batch of {size:,}")
-                place = dict(zip(("x", "y", "width", "height"), bar))
-                canvas.under.append(element("rect", title, **place, fill=NEUTRAL, fill_opacity=0.45))
+                self.canvas.under.append(element("g", title + rect(*bar, fill=NEUTRAL, fill_opacity=0.45)))
         if not self.numbered:
-            self._label(canvas, self.start, self.top - 11, "step", -1)
-        if self.partial and network.batch_sizes:
-            self._label(canvas, self.start, 12, "batch", -1)
-            self._label(canvas, self._centre(0) - self.pitch / 2 + 3, 12, f"{network.batch_sizes[0]:,}", 1)
+            self._label(self.start, self.top - 11, "step", -1)
+        if network.partial and network.batch_sizes:
+            self._label(self.start, 12, "batch", -1)
+            self._label(self._centre(0) - self.pitch / 2 + 3, 12, f"{network.batch_sizes[0]:,}", 1)
             last = self._centre(len(network.steps) - 1) + self.pitch / 2 + 3
-            self._label(canvas, last, 12, f"{network.batch_sizes[-1]:,}", 1)
-        return canvas.markup()
+            self._label(last, 12, f"{network.batch_sizes[-1]:,}", 1)
+        return self.canvas.markup()
 
     def draw(self) -> Drawing:
         network = self.network
         lanes = "".join(self._lane(lane, place) for place, lane in enumerate(network.lanes))
         top, bottom = self.slim.start, self.slim.stop
-        markup = element(
-            "g",
-            self._heading() + lanes,
-            class_="lanes",
-            style=f"--states:polygon(0 {top}px, 100% {top}px, 100% {bottom}px, 0 {bottom}px)",
-            data_slim_height=self.top + len(network.lanes) * (len(self.slim) + 3),
-        )
+        style = f"--states:polygon(0 {top}px, 100% {top}px, 100% {bottom}px, 0 {bottom}px)"
+        slim = self.top + len(network.lanes) * (len(self.slim) + 3)
+        markup = element("g", self._heading() + lanes, class_="lanes", style=style, data_slim_height=slim)
         said = [f"{network.labels[lane.seq]} has {count(lane.length, 'step')}" for lane in network.lanes]
         description = f"The unrolled network, a lane for each sequence. {', '.join(said)}."
         return Drawing(markup, WIDTH, self.top + len(network.lanes) * self.height, description)

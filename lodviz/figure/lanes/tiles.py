@@ -31,6 +31,7 @@ class Face(NamedTuple):
     words: str
     colour: str
     opacity: float
+    says: str  # what a screen reader hears after the key
 
 
 class Scale:
@@ -83,13 +84,14 @@ class Tiles:
         self._values = Scale(() if unknown else values)
 
     def face(self, vector: Vector, value: float) -> Face:
+        whose = "" if vector.seq is None else f" (sequence {self.network.labels[vector.seq]})"
         if vector.name in self.unknown:
-            return Face("?", NEUTRAL, 0.06)
+            return Face("?", NEUTRAL, 0.06, f"?{whose}")
         strength = (self.scale if vector.is_gradient else self._values).strength(value)
         signed = math.copysign(max(strength, 1e-9), value) if value and not math.isnan(value) else value
         own = NEUTRAL if vector.seq is None else self.network.labels.colour(vector.seq)
         colour, opacity = shade(signed, 1, vector.is_gradient, own)
-        return Face(number(value), colour, round(opacity, 2))
+        return Face(number(value), colour, round(opacity, 2), number(value, DIGITS + 2) + whose)
 
     def note(self, key: str, **facts: Any) -> None:
         self.steps.setdefault(key, {}).update(facts)
@@ -103,8 +105,7 @@ class Tiles:
             self._in_lanes[vector.name, vector.row] = list(keys)
         if vector.seq in self.detailed:
             for col in self.network.cols(vector):
-                at = keys[col] if len(keys) > 1 else keys[0]
-                self.note(vector.key(col), at=at)
+                self.note(vector.key(col), at=keys[col] if len(keys) > 1 else keys[0])
 
     def keys(self, vectors: Iterable[Vector]) -> list[str]:
         """Of every tile that shows these vectors, in a lane or inside a cell."""
@@ -114,30 +115,22 @@ class Tiles:
             found += self._in_lanes.get((vector.name, vector.row), ())
         return list(dict.fromkeys(found))
 
-    def tile(self, box: Box, key: str, face: Face, said: str, font: float = 16, **attributes: Any) -> str:
-        """One number. `said` is what a screen reader hears after its key."""
+    def tile(self, box: Box, key: str, face: Face, font: float, **attributes: Any) -> str:
         left, top = box.x - box.width / 2, box.y - box.height / 2
         frame = f' stroke="{POSITIVE}" stroke-width="2.5"' if key in self.asked else ""
         inside = (
             f'<rect x="{left:.1f}" y="{top:.1f}" width="{box.width:.1f}" height="{box.height:g}" rx="4" '
             f'fill="{face.colour}" fill-opacity="{face.opacity}"{frame}></rect>'
         ) + (text(box.x, box.y, face.words, fitted(face.words, box.width, font)) if face.words else "")
-        return element("g", inside, data_cell=key, role="button", aria_label=f"{key} = {said}", **attributes)
+        says = f"{key} = {face.says}"
+        return element("g", inside, data_cell=key, role="button", aria_label=says, **attributes)
 
-    def number(self, box: Box, vector: Vector, col: int, font: float = 16, **attributes: Any) -> str:
+    def number(self, box: Box, vector: Vector, col: int, font: float, **attributes: Any) -> str:
         value = vector.values[col]
-        return self.tile(
-            box, vector.key(col), self.face(vector, value), self.said(vector, value), font, **attributes
-        )
-
-    def said(self, vector: Vector, value: float) -> str:
-        written = "?" if vector.name in self.unknown else number(value, DIGITS + 2)
-        return written if vector.seq is None else f"{written} (sequence {self.network.labels[vector.seq]})"
+        return self.tile(box, vector.key(col), self.face(vector, value), font, **attributes)
 
 
-def arrow(
-    canvas: Canvas, points: Sequence[Point], width: float = 1.6, colour: str = INK, **style: Any
-) -> None:
+def arrow(canvas: Canvas, points: list[Point], width: float = 1.6, colour: str = INK, **style: Any) -> None:
     """A line through the points, with its tip on the last."""
     (x0, y0), (x1, y1) = points[-2:]
     length = math.hypot(x1 - x0, y1 - y0)
@@ -146,14 +139,10 @@ def arrow(
     x, y = x1 - across * head, y1 - down * head
     tip = f"M{x1:.1f} {y1:.1f}L{x - down * half:.1f} {y + across * half:.1f}"
     tip += f"L{x + down * half:.1f} {y - across * half:.1f}Z"
-    shaft = _line([*points[:-1], (x + across / 2, y + down / 2)], width, colour)
+    shaft = line([*points[:-1], (x + across / 2, y + down / 2)], width, colour)
     canvas.under.append(element("g", f'{shaft}<path d="{tip}" fill="{colour}"></path>', **style))
 
 
-def wire(canvas: Canvas, points: Sequence[Point]) -> None:
-    canvas.under.append(_line(points, 1.6, INK))
-
-
-def _line(points: Sequence[Point], width: float, colour: str) -> str:
+def line(points: list[Point], width: float = 1.6, colour: str = INK) -> str:
     path = "M" + "L".join(f"{x:.1f} {y:.1f}" for x, y in points)
     return f'<path d="{path}" fill="none" stroke="{colour}" stroke-width="{width:.1f}"></path>'

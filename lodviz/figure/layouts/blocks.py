@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from ..panels.cells import Cells
-from ..style.canvas import Canvas
-from ..style.text import shorten, text_width
+from ..style.canvas import Canvas, Drawing
+from ..style.text import shorten, widest
 
 
 def _runs(seqs: Sequence[int | None], side: int) -> list[tuple[int, int, int]]:
@@ -19,18 +19,16 @@ def _runs(seqs: Sequence[int | None], side: int) -> list[tuple[int, int, int]]:
     return runs
 
 
-def draw_blocks(cells: Cells) -> Canvas:
+def draw_blocks(cells: Cells) -> Drawing:
     canvas, matrix, window, side = Canvas(cells.matrix.labels), cells.matrix, cells.window, cells.height
     down = _runs([matrix.seq(row) for row in window.rows], side)
-    across = _runs(
-        [None if matrix.col_seq is None else int(matrix.col_seq[col]) for col in window.cols], side
-    )
+    across = [] if matrix.col_seq is None else _runs(matrix.col_seq[window.cols].tolist(), side)
     # Labels stand between the cells and the sequences' bars, if the cells are large enough to have any.
     panel, size = matrix.panel, min(13, side - 6)
     names = [shorten(matrix.row_name(row), 10) for row in window.rows if size >= 10 and panel.row_labels]
     heads = [shorten(matrix.col_name(col), 3) for col in window.cols if size >= 10 and panel.col_labels]
-    bar_x, bar_y = max((canvas.chip_width(seq) for seq, *_ in down), default=0) + 5, 27
-    left = bar_x + 9 + max((text_width(name, size) + 6 for name in names), default=0)
+    bar_x, bar_y = canvas.chip_width(*(seq for seq, *_ in down)) + 5, 27
+    left = bar_x + 9 + widest(names, size, 6)
     top = bar_y + 9 + 16 * bool(heads)
     for place, name in enumerate(names):
         canvas.label(left - 4, top + (place + 0.5) * side, name, size, "end")
@@ -49,5 +47,4 @@ def draw_blocks(cells: Cells) -> Canvas:
         canvas.stroke(f"M{left + start:g} {top}v{height}m{length} 0v{-height}", 2)
         if length >= canvas.chip_width(seq):
             canvas.chip(left + start + length / 2, bar_y - 13, seq, 18)
-    canvas.width, canvas.height = left + width + 4, top + height + 6
-    return canvas
+    return Drawing(canvas.markup(), left + width + 4, top + height + 6)

@@ -8,11 +8,11 @@ import numpy as np
 
 from ..panels.cells import Cells, shade
 from ..panels.panel import Sign
-from ..style.canvas import SOFT, Drawing, element, text
-from ..style.text import count, escape, number, shorten, text_width
+from ..style.canvas import SOFT, Canvas, Drawing, element, flow, moved, text
+from ..style.text import count, escape, number, shorten, text_width, widest
 from .blocks import draw_blocks
 from .cards import draw_nested, draw_padded
-from .flat import draw_flat
+from .flat import FlatLayout
 from .maps import draw_miniature
 from .outline import MAX_LEVELS
 from .steps import draw_steps
@@ -20,7 +20,7 @@ from .steps import draw_steps
 TITLE = 26
 NOTE_LINE = 17
 LAYOUTS = {
-    "flat": draw_flat,
+    "flat": lambda cells: FlatLayout(cells).draw(),
     "nested": draw_nested,
     "padded": draw_padded,
     "blocks": draw_blocks,
@@ -34,36 +34,24 @@ def draw_panel(cells: Cells, choosable: bool = True) -> Drawing:
     layout = panel.layout if matrix.levels or panel.layout == "blocks" else "flat"
     body = LAYOUTS[layout](cells)
     cut = len(cells.indices) < matrix.n_rows * matrix.n_cols
-    miniature, left, height = draw_miniature(cells, body.height) if cut and cells.overview else ("", 0, 0)
+    if cut and cells.overview:
+        body = flow([draw_miniature(cells, body.height), body], gap=0)
 
     title, shape = shorten(panel.title or panel.name, 70), _shape(cells)
     heading = element("tspan", escape(title), font_weight=700, font_size=17)
     heading += element("tspan", escape(shape), dx=8, font_size=13, fill_opacity=SOFT)
     notes = _notes(cells)
-    width = max(left + body.width, text_width(title, 17) + text_width(shape, 13) + 10)
-    width = max(
-        width,
-        min(240 if cells.overview else 160, max((text_width(note, 13) + 4 for note in notes), default=0)),
-    )
-    lines = [line for note in notes for line in _wrap(note, width - 4)]
-    bottom = TITLE + max(body.height, height)
-    words = element("text", heading, x=2, y=18) + "".join(
-        text(2, bottom + (place + 0.5) * NOTE_LINE, line, 13, "start", fill_opacity=SOFT)
-        for place, line in enumerate(lines)
-    )
-    markup = (
-        element("g", words, aria_hidden="true")
-        + element("g", miniature, transform=f"translate(0 {TITLE})")
-        + element("g", body.markup(), transform=f"translate({left:g} {TITLE})")
-    )
+    for_notes = min(240 if cells.overview else 160, widest(notes, 13, 4))
+    width = max(body.width, text_width(title, 17) + text_width(shape, 13) + 10, for_notes)
+    canvas, bottom = Canvas(), TITLE + body.height
+    canvas.under.append(element("text", heading, x=2, y=18))
+    for line in (line for note in notes for line in _wrap(note, width - 4)):
+        canvas.label(2, bottom + NOTE_LINE / 2, line, 13, "start")
+        bottom += NOTE_LINE
+    markup = canvas.markup() + moved(body.markup, 0, TITLE)
     markup = markup if choosable else markup.replace('<g data-seq="', '<g data-letter="')
-    return Drawing(
-        markup,
-        width,
-        bottom + len(lines) * NOTE_LINE,
-        " ".join([f"{title}, {shape}.", *notes]),
-        "joined" if panel.joined else "panel",
-    )
+    description = " ".join([f"{title}, {shape}.", *notes])
+    return Drawing(markup, width, bottom, description, "joined" if panel.joined else "panel")
 
 
 def _shape(cells: Cells) -> str:
@@ -95,10 +83,8 @@ def _notes(cells: Cells) -> list[str]:
             f"Hatched: {padded - int(lengths.sum()):,} of {count(padded, 'row')} are padding{cells_too}."
         )
     elif depth > 1 and matrix.panel.layout == "flat":
-        outer = (
-            "Level 0 counts sequences of level 1" if depth == 2 else "Each level counts sequences of the next"
-        )
-        notes.append(f"{outer}. Only level {depth - 1} counts rows.")
+        outer, inner = ("Level 0", "level 1") if depth == 2 else ("Each level", "the next")
+        notes.append(f"{outer} counts sequences of {inner}. Only level {depth - 1} counts rows.")
     if depth > MAX_LEVELS:
         notes.append(f"The outer {depth - MAX_LEVELS:,} of {depth:,} levels are not drawn.")
     if matrix.sparse:
@@ -112,10 +98,8 @@ def _left_out(cells: Cells) -> list[str]:
     matrix, rows, cols, seqs = cells.matrix, cells.window.rows, cells.window.cols, cells.window.seqs
     parts = []
     if seqs and (len(rows) < matrix.n_rows or len(seqs) < len(matrix.levels[-1]) - 1):
-        steps = cells.window.steps
-        parts.append(
-            f"sequences {matrix.labels[seqs[0]]}–{matrix.labels[seqs[-1]]} of {len(matrix.levels[-1]) - 1:,}"
-        )
+        steps, total = cells.window.steps, len(matrix.levels[-1]) - 1
+        parts.append(f"sequences {matrix.labels[seqs[0]]}–{matrix.labels[seqs[-1]]} of {total:,}")
         parts += [f"steps {steps[0]:,}–{steps[-1]:,}"] if steps else []
     elif len(rows) < matrix.n_rows:
         parts.append(f"{_named(rows, 'row')} of {matrix.n_rows:,}")
@@ -139,14 +123,8 @@ def _named(span: Sequence[int], noun: str) -> str:
 def pair_up(row: list[Drawing]) -> list[Drawing]:
     """Make one drawing of each joined panel and the one before it, so that no screen can part them."""
     paired: list[Drawing] = []
-    for right in row:
-        if right.kind != "joined":
-            paired.append(right)
-            continue
-        left = paired.pop()
-        markup = left.markup + element("g", right.markup, transform=f"translate({left.width + 14:g} 0)")
-        size = left.width + 14 + right.width, max(left.height, right.height)
-        paired.append(Drawing(markup, *size, f"{left.description} {right.description}"))
+    for drawing in row:
+        paired.append(flow([paired.pop(), drawing], gap=14) if drawing.kind == "joined" else drawing)
     return paired
 
 
@@ -161,32 +139,27 @@ def align(rows: list[list[Drawing]]) -> list[list[Drawing]]:
 
 
 def draw_sign(sign: Sign) -> Drawing:
-    symbol, label = shorten(sign.symbol, 12), shorten(sign.label, 24)
+    canvas, symbol, label = Canvas(), shorten(sign.symbol, 12), shorten(sign.label, 24)
     width = max(text_width(symbol, 26), text_width(label, 13)) + 4
-    markup = text(width / 2, 88, symbol, 26, fill_opacity=SOFT) + text(
-        width / 2, 112, label, fill_opacity=SOFT
-    )
-    return Drawing(markup, width, 122, label or symbol, "sign")
+    canvas.label(width / 2, 88, symbol, 26)
+    canvas.label(width / 2, 112, label)
+    return Drawing(canvas.markup(), width, 122, label or symbol, "sign")
 
 
 def draw_heading(title: str) -> Drawing:
     title = shorten(title, 70)
-    return Drawing(
-        text(2, 13, title, 19, "start", font_weight=700), text_width(title, 21) + 4, 26, title, "scale"
-    )
+    markup = text(2, 13, title, 19, "start", font_weight=700)
+    return Drawing(markup, text_width(title, 21) + 4, 26, title, "scale")
 
 
 def draw_scale(limit: float) -> Drawing:
     """The key to the one scale that all of a figure's gradients share."""
-    low, high = number(-limit), number(limit)
+    canvas, low, high = Canvas(), number(-limit), number(limit)
     x = text_width(f"gradient {low}", 13) + 8
-    markup = text(x - 6, 10, f"gradient {low}", 13, "end", fill_opacity=SOFT)
+    canvas.label(x - 6, 10, f"gradient {low}", 13, "end")
     for step in range(9):
         colour, opacity = shade(step - 4, 4, True)
-        markup += element(
-            "rect", x=x + step * 12, y=3, width=11, height=14, rx=2, fill=colour, fill_opacity=opacity
-        )
-    markup += text(x + 113, 10, high, 13, "start", fill_opacity=SOFT)
-    return Drawing(
-        markup, x + 117 + text_width(high, 13), 20, f"Gradient colours run from {low} to {high}.", "scale"
-    )
+        canvas.box(x + step * 12, 3, 11, 14, rx=2, fill=colour, fill_opacity=opacity)
+    canvas.label(x + 113, 10, high, 13, "start")
+    description = f"Gradient colours run from {low} to {high}."
+    return Drawing(canvas.markup(), x + 117 + text_width(high, 13), 20, description, "scale")

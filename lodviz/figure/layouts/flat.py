@@ -12,8 +12,8 @@ from itertools import groupby
 
 from ..panels.cells import Cells
 from ..panels.matrix import group_offsets, locate
-from ..style.canvas import INK, Canvas
-from ..style.text import shorten, text_width
+from ..style.canvas import INK, Canvas, Drawing
+from ..style.text import shorten, text_width, widest
 from .handles import draw_handles, pill_width
 from .outline import MAX_LEVELS, Branch, outline
 
@@ -22,100 +22,81 @@ HEADER = 30
 
 
 class FlatLayout:
+    """Draws from left to right. A method that takes `x` starts there, and returns where it ended."""
+
     def __init__(self, cells: Cells) -> None:
         self.cells, self.matrix, self.canvas = cells, cells.matrix, Canvas(cells.matrix.labels)
         matrix, groups, self.rows = self.matrix, cells.matrix.row_groups, cells.window.span
         self.levels = [group_offsets(groups)] if groups else matrix.levels[-MAX_LEVELS:]
         self.group_names = list(groups or ())
         # The innermost level holds sequences A, B, C unless the rows say whose they are themselves.
-        self.lettered = bool(matrix.levels) and not groups and matrix.row_seq is None
-        tree = outline(self.levels, self.rows) if self.levels else []
+        self.lettered_level = len(self.levels) - 1 if not groups and matrix.row_seq is None else None
         self.top = self.y = float(HEADER + (20 if matrix.panel.col_groups else 0))
         self.row_y: dict[int, float] = {}
-        self.spans: list[tuple[Branch, float, float]] = []
-        self._stack(tree, self.rows)
+        self.branches: list[list[Branch]] = [[] for _ in self.levels]
+        self.empty: dict[float, str] = {}  # the words in each band that has no rows, by its height
+        self._stack(outline(self.levels, self.rows) if self.levels else [], self.rows)
 
     def _stack(self, branches: list[Branch], rows: range) -> None:
         """Give every row and branch its height on the page."""
         for branch in branches:
-            top = self.y
+            branch.top = self.y
             self._stack(branch.children, branch.rows)
-            if self.y == top:
+            if self.y == branch.top:
+                labels = self.matrix.labels if branch.level == self.lettered_level else None
+                self.empty[self.y + EMPTY_BAND / 2] = branch.emptiness(labels)
                 self.y += EMPTY_BAND
-            self.spans.append((branch, top, self.y))
-        if not branches:
-            for row in rows:
-                self.row_y[row] = self.y
-                self.y += self.cells.height
+            branch.bottom = self.y
+            self.branches[branch.level].append(branch)
+        for row in () if branches else rows:
+            self.row_y[row] = self.y
+            self.y += self.cells.height
 
-    def draw(self) -> Canvas:
-        canvas, cells = self.canvas, self.cells
-        x = 2.0
-        for level in range(len(self.levels)):
-            x = self._letters(x) if self._is_lettered(level) else self._brackets(level, x)
+    def draw(self) -> Drawing:
+        canvas, x = self.canvas, 2.0
+        for level, branches in enumerate(self.branches):
+            label_level = self._letters if level == self.lettered_level else self._brackets
+            x = label_level([branch for branch in branches if not branch.folded], x)
         left = self._row_names(self._row_chips(x))
-        width = max([cells.row_width, *(text_width(words, 13) + 12 for words, _ in self._empty_bands())])
+        right = left + max(self.cells.row_width, widest(self.empty.values(), 13, 12))
         for row, y in self.row_y.items():
-            cells.draw_row(canvas, row, left, y)
-        for words, y in self._empty_bands():
-            canvas.label(left + width / 2, y, words)
+            self.cells.draw_row(canvas, row, left, y)
+        for y, words in self.empty.items():
+            canvas.label((left + right) / 2, y, words)
         self._columns(left)
-        canvas.width, canvas.height = self._boundaries(left, left + width), self.y + 12
+        width, height = self._boundaries(left, right) + 4, self.y + 12
         if self.matrix.sparse:
-            self._pointer(left, left + width)
-        return canvas
+            width, height = self._indptr(left, right)
+        return Drawing(canvas.markup(), width, height)
 
-    def _is_lettered(self, level: int) -> bool:
-        return self.lettered and level == len(self.levels) - 1
-
-    def _at(self, level: int) -> list[tuple[Branch, float, float]]:
-        return [span for span in self.spans if span[0].level == level]
-
-    def _empty_bands(self) -> list[tuple[str, float]]:
-        return [
-            (
-                branch.emptiness(self.matrix.labels if self._is_lettered(branch.level) else None),
-                (top + bottom) / 2,
-            )
-            for branch, top, bottom in self.spans
-            if not branch.rows and not branch.children
-        ]
-
-    def _brackets(self, level: int, x: float) -> float:
-        spans = [span for span in self._at(level) if not span[0].folded]
-        names = [
-            shorten(self.group_names[b.first], 14) if self.group_names else str(b.first) for b, *_ in spans
-        ]
-        x += max((text_width(name, 14) for name in names), default=0) + 10
-        for name, (branch, top, bottom) in zip(names, spans):
-            self.canvas.label(x - 6, (top + bottom) / 2, name, 14, "end", bold=True)
-            head = f"M{x + 7:g} {top + 4:g}H{x:g}" if branch.opens else f"M{x:g} {top:g}"
-            self.canvas.stroke(f"{head}V{bottom - 4:g}{'h7' * branch.closes}", 2, stroke_opacity=0.6)
+    def _brackets(self, branches: list[Branch], x: float) -> float:
+        names = [shorten(self.group_names[b.first] if self.group_names else b.first, 14) for b in branches]
+        x += widest(names, 14) + 10
+        for name, branch in zip(names, branches):
+            self.canvas.label(x - 6, (branch.top + branch.bottom) / 2, name, 14, "end", bold=True)
+            head = f"M{x + 7:g} {branch.top + 4:g}H{x:g}" if branch.opens else f"M{x:g} {branch.top:g}"
+            self.canvas.stroke(f"{head}V{branch.bottom - 4:g}{'h7' * branch.closes}", 2, stroke_opacity=0.6)
         return x + 13
 
-    def _letters(self, x: float) -> float:
-        spans = [span for span in self._at(len(self.levels) - 1) if not span[0].folded]
-        width = max((self.canvas.chip_width(branch.first) for branch, *_ in spans), default=0)
-        for branch, top, bottom in spans:
-            colour = self.canvas.labels.colour(branch.first)
-            self.canvas.box(x + width / 2 - 2, top + 3, 4, bottom - top - 6, rx=2, fill=colour)
-            self.canvas.chip(x + width / 2, (top + bottom) / 2, branch.first, 20)
+    def _letters(self, branches: list[Branch], x: float) -> float:
+        width = self.canvas.chip_width(*(branch.first for branch in branches))
+        for branch in branches:
+            self.canvas.chip_on_bar(x + width / 2, branch.top, branch.bottom, branch.first)
         return x + width + 4
 
     def _row_chips(self, x: float) -> float:
         if self.matrix.row_seq is None:
             return x
         seqs = {y: int(self.matrix.row_seq[row]) for row, y in self.row_y.items()}
-        width = max(map(self.canvas.chip_width, seqs.values()), default=0)
+        width = self.canvas.chip_width(*seqs.values())
         for y, seq in seqs.items():
             self.canvas.chip(x + width / 2, y + self.cells.height / 2, seq)
         return x + width + 4
 
     def _row_names(self, x: float) -> float:
         names = {y: shorten(self.matrix.row_name(row), 16) for row, y in self.row_y.items()}
-        worded = self.matrix.panel.row_labels is not None
-        size = 15 if worded else 13
-        x += max((text_width(name, size) for name in names.values()), default=0) + 2
+        size = 13 if self.matrix.panel.row_labels is None else 15
+        x += widest(names.values(), size) + 2
         for y, name in names.items():
             self.canvas.label(x, y + self.cells.height / 2, name, size, "end")
         return x + 6
@@ -140,38 +121,29 @@ class FlatLayout:
 
     def _boundaries(self, left: float, right: float) -> float:
         """A heavy line at every offset, reaching out to its number. Returns the right edge."""
-        canvas, x = self.canvas, right
-        for level in reversed(range(len(self.levels))):
+        x, depth = right, len(self.matrix.levels)
+        for inside, level in enumerate(reversed(range(len(self.levels)))):  # `inside` counts deeper levels
             offsets: dict[float, int] = {}
-            for branch, top, bottom in self._at(level):
-                for y, offset, whole in (
-                    (top, branch.start, branch.opens),
-                    (bottom, branch.end, branch.closes),
-                ):
+            for b in self.branches[level]:
+                for y, offset, whole in (b.top, b.start, b.opens), (b.bottom, b.end, b.closes):
+                    if y not in offsets:
+                        self.canvas.boundary(left, right, y, 4.5 if inside else 2.5, cut=not whole)
                     if whole:
                         offsets[y] = offset
-                    else:
-                        canvas.stroke(f"M{left:g} {y:g}H{right:g}", 1, stroke_dasharray="2 5")
             if self.group_names:
-                for y in offsets:
-                    canvas.stroke(f"M{left:g} {y:g}H{right:g}", 2.5)
                 continue
-            depth = len(self.matrix.levels)
-            heading = "offsets" if depth == 1 else f"level {level + depth - len(self.levels)}"
-            outer = level < len(self.levels) - 1
-            for y in offsets:
-                canvas.stroke(f"M{left:g} {y:g}H{right:g}", 4.5 if outer else 2.5)
-            start, x = x, self._offset_column(x, heading, offsets, filled=outer)
-            if len(self.levels) - level <= self.matrix.movable_levels:
-                self._handles(level, (start + x) / 2, 0 if outer else (start + x) / 2 - left)
-        return x + 4
+            heading = "offsets" if depth == 1 else f"level {depth - 1 - inside}"
+            start, x = x, self._offset_column(x, heading, offsets, filled=inside > 0)
+            if inside < self.matrix.movable_levels:
+                self._handles(level, (start + x) / 2, 0 if inside else (start + x) / 2 - left)
+        return x
 
     def _places(self, level: int) -> dict[int, float]:
         """The height of each boundary in sight, by its index. Past the innermost level, that of each row."""
         if level == len(self.levels):
             return self.row_y | {self.rows.stop: self.y}
-        tops = {branch.first: top for branch, top, _ in self._at(level) if branch.opens}
-        return {branch.last + 1: bottom for branch, _, bottom in self._at(level) if branch.closes} | tops
+        tops = {branch.first: branch.top for branch in self.branches[level] if branch.opens}
+        return {branch.last + 1: branch.bottom for branch in self.branches[level] if branch.closes} | tops
 
     def _handles(self, level: int, x: float, line: float) -> None:
         owner = f"{self.matrix.panel.name} {len(self.levels) - 1 - level}"
@@ -180,9 +152,7 @@ class FlatLayout:
             owner, self.levels[level], *places, self.cells.height, lambda y: (x, y), line
         )
 
-    def _offset_column(
-        self, x: float, heading: str, offsets: dict[float, int], filled: bool = False
-    ) -> float:
+    def _offset_column(self, x: float, heading: str, offsets: dict[float, int], filled: bool) -> float:
         pill = max(map(pill_width, offsets.values()), default=15)
         middle = x + 3 + max(pill + 6, text_width(heading, 12)) / 2
         self.canvas.label(middle, self.top - 20, heading, 12)
@@ -193,24 +163,17 @@ class FlatLayout:
             self.canvas.label(middle, y, str(offset), 15, bold=True)
         return 2 * middle - x
 
-    def _pointer(self, left: float, right: float) -> None:
-        """A sparse matrix's `indptr` is a level of offsets too: its rows (or columns) are the sequences."""
-        canvas, cells, indptr = self.canvas, self.cells, self.matrix.array.indptr
+    def _indptr(self, left: float, right: float) -> tuple[float, float]:
+        """A sparse matrix's `indptr` is drawn as offsets of its rows or columns. Returns the whole size."""
+        canvas, indptr, cols = self.canvas, self.matrix.array.indptr, self.cells.window.cols
         if self.matrix.sparse == "csr":
-            offsets = {y: int(indptr[row]) for row, y in self.row_y.items()}
-            offsets[self.y] = int(indptr[self.rows.stop])
+            offsets = {y: int(indptr[row]) for row, y in self._places(0).items()}
             for y in offsets:
-                canvas.stroke(f"M{left:g} {y:g}H{right:g}", 2)
-            canvas.width = self._offset_column(right, "indptr", offsets) + 4
-            return
-        cols = cells.window.cols
+                canvas.boundary(left, right, y, 2)
+            return self._offset_column(right, "indptr", offsets, filled=False) + 4, self.y + 12
         for col in range(cols.start, cols.stop + 1):
-            x = left + (col - cols.start) * cells.width
+            x = left + (col - cols.start) * self.cells.width
             canvas.stroke(f"M{x:g} {self.top:g}V{self.y + 6:g}", 2)
             canvas.label(x, self.y + 18, str(indptr[col]), 15 if indptr[-1] < 1e4 else 10, bold=True)
         canvas.label(right + 22, self.y + 18, "indptr", 12, "start")
-        canvas.width, canvas.height = right + 64, self.y + 30
-
-
-def draw_flat(cells: Cells) -> Canvas:
-    return FlatLayout(cells).draw()
+        return right + 64, self.y + 30

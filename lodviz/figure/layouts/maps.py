@@ -16,9 +16,9 @@ from lodviz import kernels as K
 
 from ..panels.cells import Cells, largest
 from ..panels.matrix import SAMPLE_ROWS, Matrix
-from ..style.canvas import INK, Canvas, Drawing, element
+from ..style.canvas import INK, Canvas, Drawing, element, rect
 from ..style.look import NEGATIVE, NEUTRAL, POSITIVE, Labels
-from ..style.text import count, number, shorten, text_width
+from ..style.text import count, number, shorten, widest
 
 WIDTH = 780
 MOST_BARS = 390
@@ -27,16 +27,13 @@ MOST_LINES = 3
 MINIATURE_WIDTH, MINIATURE_TOP = 48, 30
 
 Area = tuple[float, float, float, float]  # left, top, width, height
-
-
-def _rect(area: Area, tag: str = "rect", **attributes: object) -> str:
-    return element(tag, **dict(zip(("x", "y", "width", "height"), area)), **attributes)
+Span = tuple[range, range]  # rows and columns
 
 
 def _pointable(area: Area, name: str, said: str, at: Sequence[int], **axes: tuple[str, range]) -> str:
     spans = {f"data_{side}": f"{axis} {span.start} {span.stop}" for side, (axis, span) in axes.items()}
     at_now = " ".join(map(str, at))
-    return _rect(area, fill_opacity=0, data_map=name, **spans, data_at=at_now, role="img", aria_label=said)
+    return rect(*area, fill_opacity=0, data_map=name, **spans, data_at=at_now, role="img", aria_label=said)
 
 
 def _image(area: Area, values: np.ndarray, limit: float, negative: str, positive: str) -> str:
@@ -48,7 +45,8 @@ def _image(area: Area, values: np.ndarray, limit: float, negative: str, positive
     file = io.BytesIO()
     Image.fromarray(np.dstack([colours[signs + 1], opacity]).astype(np.uint8)).save(file, "png")
     href = f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
-    return _rect(area, "image", href=href, preserveAspectRatio="none", style="image-rendering:pixelated")
+    place = dict(zip(("x", "y", "width", "height"), area))
+    return element("image", **place, href=href, preserveAspectRatio="none", style="image-rendering:pixelated")
 
 
 def _frame(canvas: Canvas, area: Area, across: tuple[range, range], down: tuple[range, range]) -> Area:
@@ -79,24 +77,22 @@ def draw_batch(lod: K.LoD, seq: int) -> Drawing:
     words = count(lod.sequences, "sequence"), f"{lengths.min():,} to {count(int(lengths.max()), 'step')}"
     for y, line in zip((8, 23), words):
         canvas.label(2, y, line, 13, "start", bold=y == 8)
-    left = max(text_width(line, 13) for line in words) + 6
+    left = widest(words, 13, 6)
     area = (left, 1.0, min(WIDTH - left, 24.0 * lod.sequences), 30.0)
     bars = _extremes(lengths, MOST_BARS)
     pitch, unit = area[2] / len(bars), 27 / max(bars.max(), 1)
-    path = "".join(
-        f"M{left + (at + 0.5) * pitch:.1f} 30v{-1 - bar * unit:.0f}" for at, bar in enumerate(bars)
-    )
-    canvas.stroke(path, 0.7 * pitch, NEUTRAL, stroke_opacity=0.6, stroke_linecap="butt")
+    strokes = (f"M{left + (at + 0.5) * pitch:.1f} 30v{-1 - bar * unit:.0f}" for at, bar in enumerate(bars))
+    canvas.stroke("".join(strokes), 0.7 * pitch, NEUTRAL, stroke_opacity=0.6, stroke_linecap="butt")
     width = max(pitch, 5)
     chosen = (left + area[2] * (seq + 0.5) / lod.sequences - width / 2, 1, width, 29)
-    canvas.over.append(_rect(chosen, rx=2, fill=labels.colour(seq), stroke=INK))
+    canvas.over.append(rect(*chosen, rx=2, fill=labels.colour(seq), stroke=INK))
     said = f"{', '.join(words)}. Sequence {labels[seq]} is chosen."
     choosing = _pointable(area, "seq", said, [seq], across=("seq", range(lod.sequences)))
     return Drawing(canvas.markup() + choosing, left + area[2] + 2, 32, said, "map")
 
 
-def _heatmap(
-    matrix: Matrix, own: range, seq: int | None, window: tuple[range, range], width: float, reverse: bool
+def draw_heatmap(
+    matrix: Matrix, own: range, seq: int | None, window: Span, width: float = WIDTH, reverse: bool = False
 ) -> Drawing:
     """One sequence's `own` rows, with time running to the right and the columns down.
 
@@ -108,7 +104,7 @@ def _heatmap(
     values = _extremes(rows.reshape(len(own), -1), MOST_STEPS, MOST_COLS).T
     limit, unit = largest(values), "row" if seq is None else "step"
     names = [shorten(matrix.col_name(col), 6) for col in (0, cols[-1])] if len(cols) > 1 else []
-    left = max((text_width(name, 11) + 6 for name in names), default=2)
+    left = widest(names, 11, 6) or 2
     area = (left, 19.0, width - left - 2, float(min(max(5 * len(cols), 40), MOST_COLS)))
     bottom = area[1] + area[3]
     diverging = seq is None or panel.role == "gradient"
@@ -153,23 +149,16 @@ def _mark_sequences(canvas: Canvas, area: Area, offsets: np.ndarray) -> None:
             canvas.chip((start + end) / 2, top + height, seq, 18)
 
 
-def draw_whole(matrix: Matrix, window: tuple[range, range]) -> Drawing:
-    """A heatmap of every row and column of a tensor."""
-    return _heatmap(matrix, range(matrix.n_rows), None, window, WIDTH, False)
-
-
 def draw_heatmaps(
-    matrices: Sequence[Matrix], own: range, seq: int, window: tuple[range, range], reverse: bool = False
+    matrices: Sequence[Matrix], own: range, seq: int, window: Span, reverse: bool = False
 ) -> list[Drawing]:
     """A row of heatmaps of one sequence, which is empty if the sequence is."""
     width = (WIDTH + 22) / max(len(matrices), 2) - 22
-    return [
-        _heatmap(matrix, own, seq, window, width, reverse) for matrix in matrices if own and matrix.n_cols
-    ]
+    return [draw_heatmap(each, own, seq, window, width, reverse) for each in matrices if own and each.n_cols]
 
 
-def draw_miniature(cells: Cells, height: float) -> tuple[str, float, float]:
-    """The whole of a large tensor, to stand beside its window. Returns its markup, width and height."""
+def draw_miniature(cells: Cells, height: float) -> Drawing:
+    """The whole of a large tensor, to stand beside its window."""
     canvas, matrix, window = Canvas(cells.matrix.labels), cells.matrix, cells.window
     height = max(height - MINIATURE_TOP - 12, 32)
     area = (10.0, MINIATURE_TOP, MINIATURE_WIDTH, height)
@@ -189,4 +178,4 @@ def draw_miniature(cells: Cells, height: float) -> tuple[str, float, float]:
     canvas.label(2 + edge / 2, MINIATURE_TOP - 12, "overview", 12)
     name, at = matrix.panel.name, [window.cols.start, window.span.start]
     pointing = _pointable(area, name, f"Overview of {name}", at, across=("col", cols), down=("row", rows))
-    return canvas.markup() + pointing, edge + 24, MINIATURE_TOP + height + 12
+    return Drawing(canvas.markup() + pointing, edge + 24, MINIATURE_TOP + height + 12)

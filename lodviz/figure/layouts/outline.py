@@ -16,6 +16,7 @@ class Branch:
     """Sequences `first` to `last` of one level: one sequence, or a folded run of empty ones.
 
     `start` and `end` are its offsets as stored; `rows` are its rows inside the window.
+    `opens` and `closes` say whether those two ends are in the window. A layout fills in `top` and `bottom`.
     """
 
     level: int
@@ -27,6 +28,8 @@ class Branch:
     opens: bool = True
     closes: bool = True
     children: list["Branch"] = field(default_factory=list)
+    top: float = 0
+    bottom: float = 0
 
     @property
     def folded(self) -> bool:
@@ -64,9 +67,8 @@ def outline(levels: list[Ints], window: range) -> list[Branch]:
             after = run_end if fold else seq + 1
             rows = range(max(top, window.start), min(bottom, window.stop))
             start, end = int(offsets[seq]), int(offsets[after])
-            branch = Branch(
-                level, seq, after - 1, start, end, rows, top >= window.start, bottom <= window.stop
-            )
+            opens, closes = top >= window.start, bottom <= window.stop
+            branch = Branch(level, seq, after - 1, start, end, rows, opens, closes)
             if level + 1 < len(levels) and not fold:
                 branch.children = grow(level + 1, start, end)
             branches.append(branch)

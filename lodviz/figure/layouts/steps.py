@@ -6,17 +6,17 @@ B  2 ┃ 3 4 5 ┃ 5
 """
 
 from ..panels.cells import Cells
-from ..style.canvas import Canvas
-from ..style.text import text_width
+from ..style.canvas import Canvas, Drawing
+from ..style.text import text_width, widest
 from .flat import HEADER
 from .outline import outline
 
 
-def draw_steps(cells: Cells) -> Canvas:
-    canvas, matrix = Canvas(cells.matrix.labels), cells.matrix
+def draw_steps(cells: Cells) -> Drawing:
+    canvas, matrix, width = Canvas(cells.matrix.labels), cells.matrix, 0.0
     sequences = outline(matrix.levels[-1:], cells.window.span)
-    chips = max((canvas.chip_width(each.first) for each in sequences), default=0)
-    margin = max((text_width(str(each.end), 13) for each in sequences), default=0) + 8
+    chips = canvas.chip_width(*(each.first for each in sequences))
+    margin = widest((str(each.end) for each in sequences), 13) + 8
     left, pitch = chips + 6 + margin, cells.row_width + 8 * (matrix.n_cols > 1)
     canvas.label(2, HEADER - 14, "offsets", 12, "start")
     for line, each in enumerate(sequences):
@@ -28,14 +28,10 @@ def draw_steps(cells: Cells) -> Canvas:
         if not each.rows:
             canvas.label(left + 6, middle, words := each.emptiness(matrix.labels), anchor="start")
             right = left + text_width(words, 13) + 12
-        for x, side, offset, in_sight in (
-            (left, -6, each.start, each.opens),
-            (right, 6, each.end, each.closes),
-        ):
-            dashes = None if in_sight else "1 5"
+        for x, side, offset, whole in (left, -6, each.start, each.opens), (right, 6, each.end, each.closes):
+            dashes = None if whole else "1 5"
             canvas.stroke(f"M{x:g} {top + 3}v{cells.height - 6}", 2.5, stroke_dasharray=dashes)
-            if in_sight:
+            if whole:
                 canvas.label(x + side, middle, str(offset), 13, "end" if side < 0 else "start", bold=True)
-        canvas.width = max(canvas.width, right + margin)
-    canvas.height = HEADER + len(sequences) * cells.height + 12
-    return canvas
+        width = max(width, right + margin)
+    return Drawing(canvas.markup(), width, HEADER + len(sequences) * cells.height + 12)

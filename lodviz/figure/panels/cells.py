@@ -6,9 +6,9 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from ..style.canvas import INK, SOFT, Canvas, element, fitted, hatching, text
+from ..style.canvas import INK, SOFT, Canvas, element, fitted, hatching, moved, rect, text
 from ..style.look import NEGATIVE, NEUTRAL, POSITIVE
-from ..style.text import number, printable, shorten, text_width
+from ..style.text import number, printable, shorten, widest
 from .matrix import Matrix
 from .panel import CellSet, Index
 from .window import MAX_ROWS, Window
@@ -54,28 +54,27 @@ def shade(value: float, limit: float, gradient: bool, colour: str = NEUTRAL) -> 
 class Cells:
     """Draws the rows of a window wherever a layout asks for them."""
 
-    def __init__(self, matrix: Matrix, window: Window, limit: float, overview: bool = True) -> None:
-        self.matrix, self.window, self.limit, self.overview = matrix, window, limit, overview
+    def __init__(self, matrix: Matrix, window: Window, overview: bool = True) -> None:
+        self.matrix, self.window, self.overview = matrix, window, overview
         values = matrix.values(window.rows, window.cols).tolist()
+        self.limit = largest(matrix.sample, np.array(values))
         self._values = dict(zip(window.rows, values))
         self.indices = [matrix.index(row, col) for row in window.rows for col in window.cols]
         self.marked = set(select(matrix.panel.marked, self.indices))
         self.unknown = set(select(matrix.panel.unknown, self.indices))
         self.digits = matrix.panel.digits
-        numbers = (number(value, self.digits) for row in values for value in row)
-        widest = max((text_width(written, FONT) for written in numbers), default=0)
-        self.width, self.height, self.font = max(42, math.ceil(widest * 1.08) + 14), HEIGHT, FONT
+        needed = widest((number(value, self.digits) for row in values for value in row), FONT)
+        self.width, self.height, self.font = max(42, math.ceil(needed * 1.08) + 14), HEIGHT, FONT
         if matrix.panel.layout == "blocks":
-            self._shrink(widest)
+            self._shrink(needed)
         elif matrix.panel.col_labels is not None:
-            names = [text_width(self.heading(col), 13) for col in window.cols]
-            self.width = max(self.width, math.ceil(max(names, default=0)) + 8)
+            self.width = max(self.width, math.ceil(widest(map(self.heading, window.cols), 13)) + 8)
 
-    def _shrink(self, widest: float) -> None:
+    def _shrink(self, needed: float) -> None:
         """Square cells. Up to MAX_ROWS a side, they stay large enough for two digits."""
         cells = max(len(self.window.rows), len(self.window.cols), 1)
         room = max(420 // cells, 24 if cells <= MAX_ROWS else 10)
-        side = self.width = self.height = min(max(HEIGHT, math.ceil(widest * 0.8) + 6), room)
+        side = self.width = self.height = min(max(HEIGHT, math.ceil(needed * 0.8) + 6), room)
         self.font = min(FONT, side // 2 + 1) if side >= 24 else 0
 
     @property
@@ -88,6 +87,7 @@ class Cells:
     def draw_row(self, canvas: Canvas, row: int, x: float, y: float) -> None:
         matrix, panel = self.matrix, self.matrix.panel
         seq, padding = matrix.seq(row), matrix.is_padding(row)
+        opacity = ASIDE if self.window.is_aside(row) else None
         about_row = [] if seq is None else [f"sequence {matrix.labels[seq]}"]
         about_row += ["padding"] * padding
         about_row += [] if panel.row_labels is None else [shorten(matrix.row_name(row), 80)]
@@ -101,39 +101,27 @@ class Cells:
             said = number(value, self.digits + 3)
             if index in self.unknown:
                 face, said = self._question(bold=index in self.marked), "?"
-            canvas.cells.append(
-                element(
-                    "g",
-                    face + (self._mark() if index in self.marked else ""),
-                    data_cell=key,
-                    data_row=str(row),
-                    transform=f"translate({x + place * self.width:g} {y:g})",
-                    opacity=ASIDE if self.window.is_aside(row) else None,
-                    role="button",
-                    aria_label=f"{key} = {said}" + (f" ({', '.join(about)})" if about else ""),
-                )
-            )
+            face += self._mark() if index in self.marked else ""
+            says = f"{key} = {said}" + (f" ({', '.join(about)})" if about else "")
+            canvas.cell(key, face, says, x + place * self.width, y, data_row=str(row), opacity=opacity)
 
     def draw_padding(self, canvas: Canvas, x: float, y: float) -> None:
         """A row that padding would add. It is no cell of the tensor, so it has no number."""
         for place in range(len(self.window.cols)):
             tile = self._tile(NEUTRAL, 0, faint=True) + hatching(1, 1, self.width - 2, self.height - 2)
-            where = f"translate({x + place * self.width:g} {y:g})"
-            canvas.under.append(element("g", tile, class_="padding", transform=where))
+            canvas.under.append(moved(tile, x + place * self.width, y, class_="padding"))
 
     def _tile(self, colour: str, opacity: float, faint: bool = False) -> str:
         outline = {"stroke": INK, "stroke_opacity": 0.16} if faint else {}
-        size = {"width": self.width - 2, "height": self.height - 2, "rx": self.height // 8}
-        return element("rect", x=1, y=1, **size, fill=colour, fill_opacity=opacity, **outline)
+        area = 1, 1, self.width - 2, self.height - 2
+        return rect(*area, rx=self.height // 8, fill=colour, fill_opacity=opacity, **outline)
 
     def _face(self, value: float, seq: int | None, padding: bool) -> str:
         panel = self.matrix.panel
         if panel.layout == "blocks" and value in (0, -math.inf):  # a masked weight, or a masked score
             return self._tile(NEUTRAL, 0.06)
-        coloured = (
-            NEUTRAL if panel.role == "weight" or padding or seq is None else self.matrix.labels.colour(seq)
-        )
-        colour, opacity = shade(value, self.limit, panel.role == "gradient", coloured)
+        own = NEUTRAL if panel.role == "weight" or padding or seq is None else self.matrix.labels.colour(seq)
+        colour, opacity = shade(value, self.limit, panel.role == "gradient", own)
         # With no number to keep legible, a cell can use the colour's whole range.
         face = self._tile(colour, opacity * (1 if self.font else 1.55), faint=math.isnan(value))
         face += hatching(1, 1, self.width - 2, self.height - 2) if padding else ""

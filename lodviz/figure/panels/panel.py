@@ -10,15 +10,16 @@ from lodviz import kernels as K
 Role = Literal["value", "weight", "gradient"]
 Layout = Literal["flat", "nested", "padded", "blocks", "steps"]
 Index = tuple[int, ...]
+Cell = tuple[str, Index]  # a tensor's name, and an index in it
 # Cells of one tensor: `...` for all, a boolean mask, or a list of indices and whole row numbers.
 CellSet = Iterable[Any] | EllipsisType
 
 
 class About(NamedTuple):
-    """What pointing at a cell says after its name and value, and the (name, index) cells that it lights."""
+    """What pointing at a cell says after its name and value, and the cells that it lights."""
 
     words: str
-    cells: Sequence[tuple[str, Index]] = ()
+    cells: Sequence[Cell] = ()
 
 
 @dataclass(frozen=True, eq=False)

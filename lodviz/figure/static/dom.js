@@ -1,6 +1,9 @@
 // Small helpers for the other modules.
 
 export const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+export const hasModifier = (event) => event.altKey || event.ctrlKey || event.metaKey;
+export const reducesMotion = () => matchMedia("(prefers-reduced-motion: reduce)").matches;
+export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
 /**
  * A new element. Strings among the children become text nodes, so they are never read as markup.
@@ -17,9 +20,16 @@ export function make(tag, attributes = {}, ...children) {
   return element;
 }
 
+export function button(content, click, attributes = {}) {
+  return make("button", { type: "button", click, ...attributes }, content);
+}
+
+export const span = (className, ...children) => make("span", { class: className }, ...children);
+export const div = (className, ...children) => make("div", { class: className }, ...children);
+
 export function iconButton(label, path, click) {
   const icon = make("svg", { viewBox: "0 0 16 16", class: "icon", "aria-hidden": "true" }, make("path", { d: path }));
-  return make("button", { type: "button", class: "round", "aria-label": label, title: label, click }, icon);
+  return button(icon, click, { class: "round", "aria-label": label, title: label });
 }
 
 export function addTo(map, key, value) {
@@ -46,10 +56,6 @@ export function unscrolledTop(element) {
 export function cellOfKey(key) {
   const [, name, index] = key?.match(/^([^‖]+)\[(\d+(?:,\d+)*)\]$/) ?? [];
   return name ? [name, index.split(",").map(Number)] : null;
-}
-
-export function clamp(value, low, high) {
-  return Math.min(Math.max(value, low), high);
 }
 
 /** Keep an event from the page around us, which has its own uses for keys. */

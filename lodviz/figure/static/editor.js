@@ -9,18 +9,10 @@ export class Editor {
 
   constructor(stage) {
     this.stage = stage;
-    const events = {
-      keydown: (event) => this.#press(event),
-      blur: () => this.#close(true),
-      input: () => this.clearMessage(),
-    };
-    this.field = make("input", {
-      class: "editor",
-      autocomplete: "off",
-      autocapitalize: "off",
-      enterkeyhint: "done",
-      ...events,
-    });
+    this.field = make("input", { class: "editor", autocomplete: "off", autocapitalize: "off", enterkeyhint: "done" });
+    this.field.onkeydown = (event) => this.#press(event);
+    this.field.onblur = () => this.#close(true);
+    this.field.oninput = () => this.clearMessage();
     this.message = make("div", { class: "refusal", role: "alert", click: () => this.clearMessage() });
   }
 

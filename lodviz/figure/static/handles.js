@@ -1,6 +1,12 @@
-import { ARROWS, clamp, consume } from "./dom.js";
+import { ARROWS, clamp, consume, hasModifier } from "./dom.js";
 
 const HANDLES = "[data-boundary], [data-map]";
+
+/** An action on a handle. `where` has the tensor's name, the level's depth, and a boundary's index or a gap's offset. */
+function edit(kind, where, ...more) {
+  const [name, depth, place] = where.split(" ");
+  return { name, edit: [kind, Number(depth), Number(place), ...more] };
+}
 
 /** Boundaries and overviews: what is dragged, or moved by the arrow keys. layouts/handles.py and maps.py draw them. */
 export class Handles {
@@ -16,8 +22,8 @@ export class Handles {
     on("touchstart", (event) => event.target.closest(HANDLES) && event.preventDefault()); // or the page would scroll
     on("keydown", (event) => this.#press(event));
     on("click", (event) => {
-      const [name, depth, offset] = event.target.closest("[data-gap]")?.dataset.gap.split(" ") ?? [];
-      if (name && event.detail < 2) stage.act({ name, edit: ["split", Number(depth), Number(offset)] });
+      const gap = event.target.closest("[data-gap]")?.dataset.gap;
+      if (gap && event.detail < 2) stage.act(edit("split", gap));
     });
   }
 
@@ -29,10 +35,8 @@ export class Handles {
     }
   }
 
-  /** `boundary` is a `data-boundary`: the tensor's name, the level's depth, and the index among its offsets. */
   remove(boundary) {
-    const [name, depth, index] = boundary.split(" ");
-    this.stage.act({ name, edit: ["join", Number(depth), Number(index)] });
+    this.stage.act(edit("join", boundary));
   }
 
   #grab(event) {
@@ -51,13 +55,9 @@ export class Handles {
     const handle = event.target.closest(HANDLES);
     const steps = ARROWS[event.key];
     const { map, at, boundary } = handle?.dataset ?? {};
-    if (event.altKey || event.ctrlKey || event.metaKey) return;
-    if (map && steps)
-      this.#pointAt(
-        handle,
-        at.split(" ").map((now, side) => Number(now) + steps[side]),
-        event.repeat,
-      );
+    if (hasModifier(event)) return;
+    const next = (now, side) => Number(now) + steps[side];
+    if (map && steps) this.#pointAt(handle, at.split(" ").map(next), event.repeat);
     else if (boundary && steps) this.#move(boundary, Number(handle.ariaValueNow) + steps[0] + steps[1], event.repeat);
     else if (boundary && ["Delete", "Backspace"].includes(event.key)) this.remove(boundary);
     else return;
@@ -91,8 +91,7 @@ export class Handles {
       handle.ariaValueNow = offset;
       handle.style.translate = handle.ariaOrientation === "vertical" ? `0 ${distance}px` : `${distance}px`;
     }
-    const [name, depth, index] = boundary.split(" ");
-    this.stage.act({ name, edit: ["move", Number(depth), Number(index), offset], continues });
+    this.stage.act({ ...edit("move", boundary, offset), continues });
     return true;
   }
 

@@ -1,6 +1,7 @@
-import { cellOfKey, iconButton, make } from "./dom.js";
+import { button, cellOfKey, div, iconButton, make, span } from "./dom.js";
 
 const MAX_FEEDS = 12;
+const CROSS = "M3 4.4 4.4 3 8 6.6 11.6 3 13 4.4 9.4 8 13 11.6 11.6 13 8 9.4 4.4 13 3 11.6 6.6 8Z";
 // The buttons that change a tensor. inputs/gestures.py carries them out.
 const TOOLS = {
   edit: { words: "Edit", needsCell: true },
@@ -17,16 +18,11 @@ const TOOLS = {
 export class Inspector {
   constructor(view) {
     this.view = view;
-    this.pinned = make("div", {
-      class: "pinned",
-      tabindex: -1,
-      role: "group",
-      "aria-label": "Arithmetic",
-      "aria-live": "polite",
-    });
-    this.line = make("div", { class: "line" });
+    this.pinned = make("div", { class: "pinned", tabindex: -1, role: "group", "aria-label": "Arithmetic" });
+    this.pinned.setAttribute("aria-live", "polite");
+    this.line = div("line");
     this.tools = make("div", { class: "edits", role: "group", "aria-label": "Change the tensor" });
-    this.element = make("div", { class: "inspector" }, this.pinned, this.line, this.tools);
+    this.element = div("inspector", this.pinned, this.line, this.tools);
     this.toolsFor = ""; // the boundary and the cell that the buttons were made for
     // Without a trace there is nothing to say until a cell is chosen.
     this.element.classList.toggle("quiet", !view.data.hint);
@@ -42,19 +38,17 @@ export class Inspector {
     this.toolsFor = toolsFor;
 
     const [name, [row]] = cellOfKey(key);
-    const button = (tool, words, click) => make("button", { type: "button", "data-tool": tool, click }, words);
     const use = (tool) =>
       tool === "edit" ? stage.editor.open(key) : stage.act({ name, tool, row: pinned ? row : null });
     const offered = stage.tools(key).filter((tool) => pinned || !TOOLS[tool].needsCell);
-    const items = offered.map((tool) => button(tool, TOOLS[tool].words, () => use(tool)));
+    const items = offered.map((tool) => button(TOOLS[tool].words, () => use(tool), { "data-tool": tool }));
     if (boundary) {
-      const remove = button("join", "Remove boundary", () => stage.handles.remove(boundary));
+      const remove = button("Remove boundary", () => stage.handles.remove(boundary), { "data-tool": "join" });
       items.unshift("Drag it, or use the arrow keys.", remove);
     } else if (!pinned) {
       const how = matchMedia("(pointer: coarse)").matches ? "Tap" : "Double-click";
-      items.unshift(
-        `${how} a number to change it${figure.querySelector("[data-boundary]") ? ", or drag a boundary" : ""}.`,
-      );
+      const drag = figure.querySelector("[data-boundary]") ? ", or drag a boundary" : "";
+      items.unshift(`${how} a number to change it${drag}.`);
     }
     const hadFocus = this.tools.matches(":focus-within");
     this.tools.replaceChildren(...items);
@@ -75,12 +69,12 @@ export class Inspector {
   /** The text between operands. A part such as "[next sequence]" is what a boundary kept out. */
   #words(text) {
     const pieces = text.split(/(\[[^\]]*\])/);
-    return pieces.map((piece, at) => make("span", { class: at % 2 ? "kept-out" : "words" }, piece));
+    return pieces.map((piece, at) => span(at % 2 ? "kept-out" : "words", piece));
   }
 
   preview(key) {
     const { graph, data, path } = this.view;
-    const { parts, value, kin, why, labelled } = graph.step(key);
+    const { parts, value, related, why, labelled } = graph.step(key);
     this.line.classList.remove("long");
     this.line.classList.toggle("hint", !key);
     this.line.classList.toggle("sentence", Boolean(labelled));
@@ -95,7 +89,7 @@ export class Inspector {
       this.line.replaceChildren(`${key} = `, ...(copied ? [this.#label(copied)] : sum), " = ", make("b", {}, value));
       if (this.#overflows()) this.line.classList.add("long");
       this.#abridge(sum);
-    } else if (kin) {
+    } else if (related) {
       this.line.replaceChildren(`${key} = `, make("b", {}, value), ` ${why}`);
       if (this.#overflows()) this.line.classList.add("long");
     } else {
@@ -118,49 +112,40 @@ export class Inspector {
     while (sum.length > 1 && (this.#overflows() || !sum.at(-1).textContent.endsWith(" "))) sum.pop().remove();
   }
 
+  /** Show the arithmetic of the last key of `path`. The button that was clicked goes, so the box takes the focus. */
+  #goTo(path) {
+    this.view.pin(path);
+    this.pinned.focus({ preventScroll: true });
+  }
+
   #operand(key) {
     const { view } = this;
-    const value = view.graph.step(key).value;
-    const light = (on) => () => view.picture.all([key]).forEach((cell) => cell.classList.toggle("pulse", on));
+    const [{ value, face }, label] = [view.graph.step(key), this.#label(key)];
+    const light = (on) => view.picture.all([key]).forEach((cell) => cell.classList.toggle("pulse", on));
     const follow = () => {
-      light(false)();
-      view.pin([...view.path, key]);
-      this.pinned.focus({ preventScroll: true });
+      light(false);
+      this.#goTo([...view.path, key]);
     };
-    const events = {
-      click: follow,
-      pointerenter: light(true),
-      pointerleave: light(false),
-      focus: light(true),
-      blur: light(false),
-    };
-    const button = make(
-      "button",
-      {
-        type: "button",
-        class: "operand",
-        "data-operand": key,
-        "aria-label": `${value} ${this.#label(key)}`,
-        ...events,
-      },
-      make("b", {}, value),
-      make("small", {}, this.#label(key)),
-    );
+    const operand = button(make("b", {}, value), follow, { class: "operand", "data-operand": key });
+    operand.append(make("small", {}, label));
+    operand.setAttribute("aria-label", `${value} ${label}`);
+    operand.onpointerenter = operand.onfocus = () => light(true);
+    operand.onpointerleave = operand.onblur = () => light(false);
     const tile = view.picture.first(key)?.firstElementChild;
-    if (tile) button.style.setProperty("--tile", view.graph.step(key).face?.[1] ?? tile.getAttribute("fill"));
-    else button.classList.add("undrawn");
-    return button;
+    if (tile) operand.style.setProperty("--tile", face?.[1] ?? tile.getAttribute("fill"));
+    else operand.classList.add("undrawn");
+    return operand;
   }
 
   #sum(key) {
     const { graph, data } = this.view;
     const step = graph.step(key);
-    if (step.labelled) return [make("span", { class: "prose" }, this.#about(key))];
+    if (step.labelled) return [span("prose", this.#about(key))];
     if (step.parts) {
       const parts = step.parts.flatMap((part) => (part.key ? this.#operand(part.key) : this.#words(part)));
-      const result = make("span", { class: "result" }, "= ", make("b", {}, step.value));
+      const result = span("result", "= ", make("b", {}, step.value));
       // An intermediate is named in the trail, and "tanh = tanh(…)" would only confuse.
-      return [...(step.label ? [] : [make("span", { class: "subject" }, `${key} =`)]), ...parts, result];
+      return [...(step.label ? [] : [span("subject", `${key} =`)]), ...parts, result];
     }
     const feeds = graph.feeds(key).filter((fed) => this.view.picture.has(fed));
     const given = step.input || data.inputs.includes(cellOfKey(key)?.[0]);
@@ -169,10 +154,10 @@ export class Inspector {
     else if (step.input) said.push("It feeds nothing shown here.");
     const more = feeds.length > MAX_FEEDS ? `and ${feeds.length - MAX_FEEDS} more` : "";
     return [
-      make("span", { class: "subject" }, this.#about(key)),
-      make("span", { class: "prose" }, said.join(" ")),
+      span("subject", this.#about(key)),
+      span("prose", said.join(" ")),
       ...feeds.slice(0, MAX_FEEDS).map((fed) => this.#operand(fed)),
-      make("span", { class: "prose" }, more),
+      span("prose", more),
     ];
   }
 
@@ -182,26 +167,11 @@ export class Inspector {
     this.element.classList.toggle("open", path.length > 0);
     this.showTools();
     if (!path.length) return this.pinned.replaceChildren();
-    const back = () => {
-      view.pin(path.slice(0, -1));
-      this.pinned.focus({ preventScroll: true });
-    };
+    const close = iconButton("Close", CROSS, () => view.close());
+    this.pinned.replaceChildren(div("sum", ...this.#sum(path.at(-1))), close);
+    if (path.length === 1) return;
+    const back = button("← Back", () => this.#goTo(path.slice(0, -1)), { class: "back" });
     const trail = (path.length > 4 ? ["…"] : []).concat(path.slice(-4).map((key) => this.#label(key)));
-    this.pinned.replaceChildren(
-      ...(path.length > 1
-        ? [
-            make(
-              "div",
-              { class: "trail" },
-              make("button", { type: "button", class: "back", click: back }, "← Back"),
-              trail.join(" › "),
-            ),
-          ]
-        : []),
-      make("div", { class: "sum" }, ...this.#sum(path.at(-1))),
-      iconButton("Close", "M3 4.4 4.4 3 8 6.6 11.6 3 13 4.4 9.4 8 13 11.6 11.6 13 8 9.4 4.4 13 3 11.6 6.6 8Z", () =>
-        view.close(),
-      ),
-    );
+    this.pinned.prepend(div("trail", back, trail.join(" › ")));
   }
 }

@@ -1,5 +1,5 @@
-import { ARROWS, addTo, cellOfKey, make, unscrolledTop } from "./dom.js";
-import { Picture, STATES } from "./picture.js";
+import { ARROWS, addTo, button, cellOfKey, clamp, div, make, reducesMotion, unscrolledTop } from "./dom.js";
+import { Picture } from "./picture.js";
 
 const LEAST_ZOOM = 0.78;
 const MOST_ZOOM = 1.8;
@@ -19,7 +19,7 @@ export class Lanes extends Picture {
     this.inside = element.querySelector(".inside");
     this.sheets = { key: rows("key"), inside: rows("inside"), weights: rows("weights") };
     this.slots = [...element.querySelectorAll("[data-slot]")];
-    for (const slot of this.slots) this.#forget(slot);
+    this.#emptySlots();
     this.wires = new Map();
     for (const wire of element.querySelectorAll("[data-with]")) addTo(this.wires, wire.dataset.with, wire);
     this.open = null; // the place of the cell whose inside is shown
@@ -29,7 +29,6 @@ export class Lanes extends Picture {
     if (this.inside) this.#addControls();
     const { width, height } = this.lanes.ownerSVGElement.viewBox.baseVal;
     this.size = { width, height };
-
     this.opens = Boolean(before?.open || before?.asked); // a cell that was open stays open in the next picture
   }
 
@@ -37,48 +36,39 @@ export class Lanes extends Picture {
     return this.view.data.steps[key] ?? {};
   }
 
-  #forget(slot) {
-    const others = (this.cells.get(slot.dataset.cell) ?? []).filter((cell) => cell !== slot);
-    if (others.length) this.cells.set(slot.dataset.cell, others);
-    else this.cells.delete(slot.dataset.cell);
-    delete slot.dataset.cell;
-  }
-
-  #button(parent, words, click, label = words) {
-    return parent.appendChild(make("button", { type: "button", "aria-label": label, title: label, click }, words));
-  }
-
-  #addControls() {
-    const { view, about } = this;
-    const bar = (row, name) => row.firstElementChild.appendChild(make("div", { class: `tools ${name}` }));
-    const [key, inside] = [
-      bar(this.sheets.key[0], Object.keys(about.turns).length ? "own-line" : ""),
-      bar(this.sheets.inside[0], "of-cell"),
-    ];
-    for (const [words, point] of Object.entries(about.turns))
-      this.#button(key, `${words} steps`, () => this.#ask(point));
-    if (about.firstWeight && !about.oneWeight) {
-      this.toggle = this.#button(key, "weights", () => {
-        if (!this.sheets.weights.length) view.stage.act({ point: about.firstWeight });
-        this.weights = !this.weights;
-        view.paint();
-      });
+  #emptySlots() {
+    for (const slot of this.slots) {
+      const others = (this.cells.get(slot.dataset.cell) ?? []).filter((cell) => cell !== slot);
+      if (others.length) this.cells.set(slot.dataset.cell, others);
+      else this.cells.delete(slot.dataset.cell);
+      delete slot.dataset.cell;
     }
-    const picker = (name, count, change) => {
-      const options = Array.from({ length: count }, (_, at) => make("option", { value: at }, `${name} ${at}`));
-      return inside.appendChild(make("select", { "aria-label": `Which ${name}`, change }, ...options));
+  }
+
+  /** Buttons beside the key, and lists and a button in the corner of the open cell. */
+  #addControls() {
+    const { view, about, sheets } = this;
+    const tool = (words, click, label = words) => button(words, click, { "aria-label": label, title: label });
+    const turns = Object.entries(about.turns).map(([words, point]) => tool(`${words} steps`, () => this.#ask(point)));
+    const key = sheets.key[0].firstElementChild.appendChild(div(turns.length ? "tools own-line" : "tools", ...turns));
+    const toggleWeights = () => {
+      if (!sheets.weights.length) view.stage.act({ point: about.firstWeight });
+      this.weights = !this.weights;
+      view.paint();
     };
-    if (about.units > 1)
-      this.units = picker("unit", about.units, (event) => this.#turnTo(about.state, event.target.value));
-    if (about.columns) this.columns = picker("column", about.columns, (event) => this.#turnTo("x", event.target.value));
-    this.#button(inside, "×", () => this.#shut(), "Close the cell");
-    this.sheets.inside[0].addEventListener(
-      "keydown",
-      (event) => event.key === "Escape" && !view.path.length && this.#shut(),
-    );
-    // The arrow keys belong to a list while it has the focus.
-    for (const list of inside.querySelectorAll("select"))
-      list.addEventListener("keydown", (event) => event.key in ARROWS && event.stopPropagation());
+    if (about.firstWeight && !about.oneWeight) this.toggle = key.appendChild(tool("weights", toggleWeights));
+
+    const inside = sheets.inside[0].firstElementChild.appendChild(div("tools of-cell"));
+    const picker = (name, count, slot) => {
+      const options = Array.from({ length: count }, (_, at) => make("option", { value: at }, `${name} ${at}`));
+      const change = (event) => this.#turnTo(slot, event.target.value);
+      const keydown = (event) => event.key in ARROWS && event.stopPropagation(); // the list uses these keys
+      return inside.appendChild(make("select", { "aria-label": `Which ${name}`, change, keydown }, ...options));
+    };
+    if (about.units > 1) this.units = picker("unit", about.units, about.state);
+    if (about.columns) this.columns = picker("column", about.columns, "x");
+    inside.append(tool("×", () => this.#shut(), "Close the cell"));
+    sheets.inside[0].addEventListener("keydown", ({ key }) => key === "Escape" && !view.path.length && this.#shut());
   }
 
   /** Point at another column of one of the open cell's vectors. */
@@ -116,15 +106,13 @@ export class Lanes extends Picture {
   #fill(place) {
     const { title, slots } = this.#step(`cell ${place}`);
     this.inside.querySelector(".title").textContent = title;
-    for (const slot of this.slots) this.#forget(slot);
+    this.#emptySlots();
     for (const slot of this.slots) {
       const [name, row, start, stop] = slots[slot.dataset.slot];
-      const col = slot.dataset.col ?? Math.min(Math.max(this.unit, start), stop - 1);
+      const col = slot.dataset.col ?? clamp(this.unit, start, stop - 1);
       const key = `${name}[${row === null ? "" : `${row},`}${col}]`;
-      const {
-        face: [words, colour, opacity],
-        value,
-      } = this.#step(key);
+      const { face, value } = this.#step(key);
+      const [words, colour, opacity] = face;
       const [tile, text] = slot.children;
       slot.dataset.cell = key;
       slot.setAttribute("aria-label", `${key} = ${value}`);
@@ -165,14 +153,8 @@ export class Lanes extends Picture {
     const { view } = this;
     const step = view.graph.step(key);
     const [, name, index] = key.match(/([\w.]+)\[([\d,]+)\]/) ?? [];
-    if (
-      !name ||
-      !view.data.traced ||
-      step.parts ||
-      view.data.inputs.includes(name) ||
-      (step.why && step.why !== UNTRACED)
-    )
-      return;
+    const explained = step.parts || view.data.inputs.includes(name) || (step.why && step.why !== UNTRACED);
+    if (!name || !view.data.traced || explained) return;
     view.graph.steps.set(key, { ...step, why: UNTRACED });
     view.inspector.showPinned();
     view.fetch(cellOfKey(key) ? key : `${name}[${index},0]`);
@@ -191,7 +173,7 @@ export class Lanes extends Picture {
     }
     const summing = this.first(player?.frame?.makes[0])?.closest(".weights");
     const open = this.open !== null;
-    if (!open) for (const slot of this.slots) this.#forget(slot);
+    if (!open) this.#emptySlots();
     const shown = { key: !open, inside: open, weights: !open && (this.weights || Boolean(summing)) };
     for (const [name, rows] of Object.entries(this.sheets))
       for (const row of rows) row.classList.toggle("shut", !shown[name]);
@@ -214,16 +196,15 @@ export class Lanes extends Picture {
     this.fitted = situation;
 
     const { width, height } = this.size;
-    const sheets = open
-      ? this.sheets.inside
-      : [...this.sheets.key, ...(this.about.oneWeight ? this.sheets.weights : [])];
+    const { inside, key, weights } = this.sheets;
+    const sheets = open ? inside : key.concat(this.about.oneWeight ? weights : []);
     const below = sheets.reduce((sum, row) => sum + row.querySelector("svg").viewBox.baseVal.height, 0);
     const room = top > 0.6 * innerHeight ? Infinity : innerHeight - top - view.inspector.element.offsetHeight - 20;
     const slim = this.lanes.classList.toggle("slim", open && room / (height + below) < LEAST_ZOOM);
     const kept = slim ? Number(this.lanes.dataset.slimHeight) : height;
     this.lanes.ownerSVGElement.setAttribute("viewBox", `0 0 ${width} ${kept}`);
     this.lanes.ownerSVGElement.setAttribute("height", kept);
-    const zoom = Math.min(Math.max(room / (kept + below), LEAST_ZOOM), MOST_ZOOM);
+    const zoom = clamp(room / (kept + below), LEAST_ZOOM, MOST_ZOOM);
     element.style.setProperty("--fit", `${Math.floor(zoom * width)}px`);
   }
 
@@ -231,22 +212,18 @@ export class Lanes extends Picture {
     const { path } = this.view;
     this.#arrange();
     if (path !== this.view.path) return; // the pin was dropped, and that has been painted
-    for (const each of this.lit) each.classList.remove(...STATES);
-    this.lit = STATES.flatMap((state) => {
+    const withArrows = (state) => {
       // A tile is blank until its own number is made, whatever else it stands for.
-      const keys = scene[state] ?? [];
-      const tiles = state === "hidden" ? super.all(keys) : this.all(keys);
-      const lit = [...tiles, ...tiles.flatMap((tile) => this.wires.get(tile.dataset.cell) ?? [])];
-      for (const each of lit) each.classList.add(state);
-      return lit;
-    });
+      const tiles = state === "hidden" ? super.all(scene[state]) : this.all(scene[state]);
+      return [...tiles, ...tiles.flatMap((tile) => this.wires.get(tile.dataset.cell) ?? [])];
+    };
     // Numbers stay easy to read while one is pinned; only the animation fades the rest.
-    this.element.classList.toggle("spotlit", Boolean(scene.dim && scene.focus));
+    this.light(withArrows, scene.dim && scene.focus);
   }
 
   /** Each arrow that the frame makes grows from its tail. */
   fly() {
-    if (matchMedia("(prefers-reduced-motion: reduce)").matches) return;
+    if (reducesMotion()) return;
     for (const wire of this.lanes.querySelectorAll("[data-with].target")) {
       const [shaft, head] = wire.children;
       const length = shaft.getTotalLength();

@@ -1,9 +1,9 @@
-import { addTo, make, place, unscrolledTop } from "./dom.js";
+import { addTo, div, make, place, reducesMotion, unscrolledTop } from "./dom.js";
 
 const FLIGHT_MS = 750;
 const LEAST_SCALE = 0.8; // as in grid.css
 const BOX_EMS = 8; // the height of the box under the picture, with a sum in it
-export const STATES = ["target", "read", "fed", "blocked", "focus", "hidden"];
+const STATES = ["target", "read", "fed", "blocked", "focus", "hidden"];
 
 /** The drawn panels, and the lights, links, windows and flying cells laid over them. */
 export class Picture {
@@ -54,16 +54,21 @@ export class Picture {
     }
   }
 
+  /** Give each of STATES, as a class, to the elements that `find` returns for it. `dim` fades the others. */
+  light(find, dim) {
+    for (const each of this.lit) each.classList.remove(...STATES);
+    this.lit = STATES.flatMap((state) => {
+      const found = find(state);
+      for (const each of found) each.classList.add(state);
+      return found;
+    });
+    this.element.classList.toggle("spotlit", Boolean(dim));
+  }
+
   /** `scene` has a list of keys for any of STATES, `window` as keys, and `links` as pairs of
    * keys, which are left out if they would be more than `maxLinks` lines. */
   show(scene) {
-    for (const cell of this.lit) cell.classList.remove(...STATES);
-    this.lit = STATES.flatMap((state) => {
-      const cells = this.all(scene[state]);
-      for (const cell of cells) cell.classList.add(state);
-      return cells;
-    });
-    this.element.classList.toggle("spotlit", Boolean(scene.dim));
+    this.light((state) => this.all(scene[state]), scene.dim);
     const links = this.#measure(scene.links ?? [], scene.maxLinks);
     const crosses = this.all(scene.blocked).map((cell) => this.#cross(place(cell, this.element)));
     if (links.length) this.#keepLinksBehind();
@@ -108,12 +113,8 @@ export class Picture {
     const [x1, x2] = [from.x + (leave * from.width) / 2, to.x + (arrive * (to.width + 4)) / 2];
     const bend = beside ? Math.max(Math.abs(x2 - x1) / 2, 20) : 30;
     const curve = `M${x1} ${from.y}C${x1 + leave * bend} ${from.y} ${x2 + arrive * bend} ${to.y} ${x2 + arrive * 6} ${to.y}`;
-    return make(
-      "g",
-      { class: "link" },
-      make("path", { d: curve }),
-      make("path", { class: "head", d: `M${x2} ${to.y}l${arrive * 9} -5v10Z` }),
-    );
+    const head = make("path", { class: "head", d: `M${x2} ${to.y}l${arrive * 9} -5v10Z` });
+    return make("g", { class: "link" }, make("path", { d: curve }), head);
   }
 
   #cross({ left, top, width, height }) {
@@ -126,7 +127,7 @@ export class Picture {
     const inPanel = new Map([...this.windows.keys()].map((panel) => [panel, []]));
     for (const cell of new Set(cells)) addTo(inPanel, cell.closest(".panel"), place(cell, this.element));
     for (const [panel, boxes] of inPanel) {
-      if (!this.windows.has(panel)) this.windows.set(panel, this.element.appendChild(make("div", { class: "window" })));
+      if (!this.windows.has(panel)) this.windows.set(panel, this.element.appendChild(div("window")));
       const frame = this.windows.get(panel);
       const [left, top] = ["left", "top"].map((side) => Math.min(...boxes.map((box) => box[side])) - 4);
       const width = Math.max(...boxes.map((box) => box.left + box.width)) + 4 - left;
@@ -140,7 +141,7 @@ export class Picture {
   /** Send a copy of each pair's second cell from the first one's place to its own. */
   fly(pairs) {
     for (const flight of this.element.getAnimations({ subtree: true })) if (flight.id === "flight") flight.finish();
-    if (matchMedia("(prefers-reduced-motion: reduce)").matches) return;
+    if (reducesMotion()) return;
     for (const pair of pairs.filter((keys) => keys.every((key) => this.has(key)))) {
       const [source, cell] = pair.map((key) => this.first(key));
       const [from, to] = [place(source, this.element), place(cell, this.element)];

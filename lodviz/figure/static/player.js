@@ -1,9 +1,9 @@
-import { iconButton, make, place } from "./dom.js";
+import { div, hasModifier, iconButton, make, place, reducesMotion, span } from "./dom.js";
 
 const PLAY = "M4 2l10 6-10 6Z";
 const PAUSE = "M3 2h4v12H3ZM9 2h4v12H9Z";
 const PAGE_KEYS = { PageDown: 1, PageUp: -1 };
-const TURNS_ITS_OWN_PAGES =
+const USES_PAGE_KEYS =
   "textarea, select, canvas, [contenteditable], [role=listbox], [role=dialog], [aria-expanded=true]";
 const LEAST_HEIGHT = 240;
 
@@ -18,24 +18,13 @@ export class Player {
     this.toggle.classList.add("play");
     const input = () => this.seek(Number(this.slider.value));
     this.slider = make("input", { type: "range", min: 0, max: this.at, "aria-label": "Step", input });
-    this.count = make("span", { class: "count" });
+    this.count = span("count");
     this.caption = make("div", { class: "caption", "aria-live": "polite" });
-    const controls = make(
-      "div",
-      { class: "controls" },
-      iconButton("Previous step", "M3 3h2v10H3ZM13 3v10L6 8Z", () => this.step(-1)),
-      this.toggle,
-      iconButton("Next step", "M11 3h2v10h-2ZM3 3v10l7-5Z", () => this.step(1)),
-      this.slider,
-      this.count,
-    );
-    this.element = make(
-      "div",
-      { class: "player", role: "group", "aria-label": "Step by step" },
-      controls,
-      this.caption,
-    );
-    this.scroller = make("div", { class: "scroller" });
+    const previous = iconButton("Previous step", "M3 3h2v10H3ZM13 3v10L6 8Z", () => this.step(-1));
+    const next = iconButton("Next step", "M11 3h2v10h-2ZM3 3v10l7-5Z", () => this.step(1));
+    this.element = make("div", { class: "player", role: "group", "aria-label": "Step by step" });
+    this.element.append(div("controls", previous, this.toggle, next, this.slider, this.count), this.caption);
+    this.scroller = div("scroller");
     view.picture.element.replaceWith(this.scroller);
     this.scroller.append(view.picture.element);
     document.addEventListener("keydown", this.#clicker);
@@ -45,11 +34,11 @@ export class Player {
   /** A presenter's clicker sends PageDown and PageUp to whatever has the focus, so listen on the whole page. */
   #clicker = (event) => {
     if (!this.element.isConnected) return document.removeEventListener("keydown", this.#clicker);
-    const modified = event.altKey || event.ctrlKey || event.metaKey || event.shiftKey;
+    const modified = hasModifier(event) || event.shiftKey;
     if (!(event.key in PAGE_KEYS) || modified || event.defaultPrevented || !this.#inSight()) return;
     const [focused] = event.composedPath();
     const figure = focused.closest(".view:has(.player)");
-    if (figure ? figure !== this.view.figure : focused.closest(TURNS_ITS_OWN_PAGES)) return;
+    if (figure ? figure !== this.view.figure : focused.closest(USES_PAGE_KEYS)) return;
     event.preventDefault();
     this.step(PAGE_KEYS[event.key]);
   };
@@ -121,10 +110,7 @@ export class Player {
     if (!cell) return;
     const box = place(cell, scroller);
     const by = Math.min(box.top - 64, 0) || Math.max(box.top + box.height + 32 - room, 0);
-    scroller.scrollBy({
-      top: by,
-      behavior: matchMedia("(prefers-reduced-motion: reduce)").matches ? "instant" : "smooth",
-    });
+    scroller.scrollBy({ top: by, behavior: reducesMotion() ? "instant" : "smooth" });
   }
 
   play() {

@@ -1,5 +1,5 @@
 import { Chooser } from "./chooser.js";
-import { cellOfKey, make } from "./dom.js";
+import { cellOfKey, div, make } from "./dom.js";
 import { Editor } from "./editor.js";
 import { Handles } from "./handles.js";
 import { View } from "./view.js";
@@ -16,9 +16,7 @@ class Stage {
   #upcoming; // the picture of the sequence that is likely to be chosen next
 
   constructor(root) {
-    this.element =
-      root.querySelector(".lodviz") ??
-      root.appendChild(make("div", { class: "lodviz" }, make("div", { class: "view" })));
+    this.element = root.querySelector(".lodviz") ?? root.appendChild(div("lodviz", div("view")));
     // JupyterLab would otherwise take the arrows and Enter for its own cells.
     this.element.dataset.lmSuppressShortcuts = "true";
     this.send = null; // a saved file has no Python to send to

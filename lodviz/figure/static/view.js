@@ -1,4 +1,4 @@
-import { ARROWS, cellOfKey, consume } from "./dom.js";
+import { ARROWS, cellOfKey, consume, hasModifier } from "./dom.js";
 import { Graph } from "./graph.js";
 import { Inspector } from "./inspector.js";
 import { Lanes } from "./lanes.js";
@@ -22,11 +22,8 @@ export class View {
     this.opener = null; // the cell that was clicked to pin the path
     this.clicked = before?.clicked; // its key, for a second click, which may find that the picture has moved
     this.movedUnderPointer = false; // then the cell under it was not pointed at
-    this.picture = new (figure.querySelector(".lanes") ? Lanes : Picture)(
-      figure.querySelector(".stage"),
-      this,
-      before?.picture,
-    );
+    const drawn = figure.querySelector(".stage");
+    this.picture = drawn.querySelector(".lanes") ? new Lanes(drawn, this, before?.picture) : new Picture(drawn);
     this.inspector = new Inspector(this);
     this.player = data.frames.length ? new Player(this) : null;
     if (this.player) figure.prepend(this.player.element);
@@ -63,14 +60,13 @@ export class View {
   focused() {
     const element = this.figure.querySelector(":focus");
     const name = FOCUSABLE.find((each) => element?.hasAttribute(each));
-    return name
-      ? `[${name}="${CSS.escape(element.getAttribute(name))}"]`
-      : this.figure.matches(":focus-within") && ".view";
+    if (name) return `[${name}="${CSS.escape(element.getAttribute(name))}"]`;
+    return this.figure.matches(":focus-within") && ".view";
   }
 
   focus(selector) {
     const found = [...this.figure.querySelectorAll(selector)].find((each) => each.getClientRects().length);
-    (found?.dataset.cell ? this.#rove(found) : (found ?? this.figure)).focus({ preventScroll: true });
+    (found?.dataset.cell ? this.#makeTabStop(found) : (found ?? this.figure)).focus({ preventScroll: true });
   }
 
   #listen() {
@@ -83,17 +79,16 @@ export class View {
       this.hovered = key;
       this.paint();
     };
-    element.addEventListener(
-      "pointerover",
-      (event) => this.player?.timer || this.movedUnderPointer || hover(cellOf(event)),
-    );
+    element.addEventListener("pointerover", (event) => {
+      if (!this.player?.timer && !this.movedUnderPointer) hover(cellOf(event));
+    });
     element.addEventListener("pointermove", (event) => {
       if (this.movedUnderPointer) hover(cellOf(event));
       this.movedUnderPointer = false;
     });
     figure.addEventListener("focusin", (event) => {
       const [cell, boundary] = [cellOf(event), event.target.dataset.boundary];
-      if (cell) hover(this.#rove(cell));
+      if (cell) hover(this.#makeTabStop(cell));
       if (cell || boundary) this.inspector.showTools(boundary);
     });
     for (const leaving of ["pointerleave", "focusout"]) element.addEventListener(leaving, () => hover(null));
@@ -107,7 +102,7 @@ export class View {
     element.addEventListener("scroll", () => this.paint(), true);
     figure.tabIndex = -1;
     figure.addEventListener("keydown", (event) => {
-      if (!(event.altKey || event.ctrlKey || event.metaKey) && this.#press(event, cellOf(event))) consume(event);
+      if (!hasModifier(event) && this.#press(event, cellOf(event))) consume(event);
     });
     this.resizes.observe(element);
     this.moves.observe(element);
@@ -116,7 +111,7 @@ export class View {
   /** Acts on a key and says whether it meant anything. */
   #press({ key, target }, cell) {
     if (key === "Escape" && this.path.length) this.close();
-    else if (cell && key in ARROWS) this.#rove(this.picture.neighbour(cell, ARROWS[key])).focus();
+    else if (cell && key in ARROWS) this.#makeTabStop(this.picture.neighbour(cell, ARROWS[key])).focus();
     else if (cell && (key === "Enter" || key === " ")) {
       this.#choose(cell);
       // The operands are then one Tab away, and Escape comes back to the cell.
@@ -133,7 +128,7 @@ export class View {
   }
 
   /** Make this cell its panel's one stop for Tab. */
-  #rove(cell) {
+  #makeTabStop(cell) {
     cell.closest(".panel").querySelector('[data-cell][tabindex="0"]')?.setAttribute("tabindex", -1);
     cell.setAttribute("tabindex", 0);
     return cell;
@@ -144,7 +139,7 @@ export class View {
     const key = cell.dataset.cell;
     const closes = this.path.length === 1 && this.path[0] === key;
     this.player?.pause();
-    this.#rove(cell).focus({ preventScroll: true });
+    this.#makeTabStop(cell).focus({ preventScroll: true });
     this.opener = cell;
     this.stage.pinned(closes ? null : key);
     this.pin(closes ? [] : [key]);
@@ -165,7 +160,7 @@ export class View {
 
   close() {
     const opener = this.opener ?? this.picture.first(this.path[0]);
-    this.#rove(opener).focus({ preventScroll: true });
+    this.#makeTabStop(opener).focus({ preventScroll: true });
     this.hovered = null;
     this.pin([]);
   }
@@ -174,7 +169,7 @@ export class View {
     const { graph, picture } = this;
     // An intermediate that is not drawn is shown through the last drawn cell on the way to it.
     const target = picture.has(key) ? key : this.path.findLast((earlier) => picture.has(earlier));
-    const [read, fed] = [graph.step(key).kin ?? graph.reads(key), picture.has(key) ? graph.feeds(key) : []];
+    const [read, fed] = [graph.step(key).related ?? graph.reads(key), picture.has(key) ? graph.feeds(key) : []];
     const links = read.length ? read.map((source) => [source, target]) : fed.map((reader) => [target, reader]);
     const blocked = graph.blocked(key);
     // Among a block's threads, arrows would be lost and dimming would hide which are wasted.

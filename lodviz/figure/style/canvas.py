@@ -4,7 +4,8 @@ Colours are attributes, not CSS, so a saved SVG opens in any editor. Fills are t
 `currentColor`, so one drawing suits a light page and a dark one.
 """
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
@@ -33,6 +34,15 @@ def text(x: float, y: float, words: str, size: float = 13, anchor: str = "middle
     return element("text", escape(words), x=x, y=y + size * 0.35, font_size=size, text_anchor=anchor, **style)
 
 
+def rect(x: float, y: float, width: float, height: float, /, **style: object) -> str:
+    return element("rect", x=x, y=y, width=width, height=height, **style)
+
+
+def moved(markup: str, x: float, y: float, **attributes: object) -> str:
+    """A group around markup, with its origin at (x, y)."""
+    return element("g", markup, transform=f"translate({x:g} {y:g})", **attributes)
+
+
 def hatching(x: float, y: float, width: float, height: float) -> str:
     """Diagonal lines in a box. A <pattern> would need an id, and ids clash between figures on a page."""
     strokes = []
@@ -57,9 +67,22 @@ class Drawing:
     markup: str
     width: float
     height: float
-    description: str
+    description: str = ""
     kind: str = "panel"
     steps: Mapping[str, Any] = field(default_factory=dict)
+
+
+def flow(drawings: Sequence[Drawing], gap: float, line_width: float = math.inf) -> Drawing:
+    """One drawing of several, left to right, wrapping like words."""
+    markup = ""
+    x = y = width = height = 0.0
+    for drawing in drawings:
+        if x and x + drawing.width > line_width:
+            x, y = 0.0, height + gap
+        markup += moved(drawing.markup, x, y)
+        width, height = max(width, x + drawing.width), max(height, y + drawing.height)
+        x += drawing.width + gap
+    return Drawing(markup, width, height, " ".join(drawing.description for drawing in drawings))
 
 
 class Canvas:
@@ -71,8 +94,6 @@ class Canvas:
         self.cells: list[str] = []
         self.over: list[str] = []
         self.handles = ""  # on top of all, where nothing can come between them and the pointer
-        self.width = 0.0
-        self.height = 0.0
 
     def label(
         self, x: float, y: float, words: str, size: float = 13, anchor: str = "middle", bold: bool = False
@@ -84,19 +105,37 @@ class Canvas:
         style = {"stroke_linecap": "round"} | style
         self.over.append(element("path", d=path, fill="none", stroke=colour, stroke_width=width, **style))
 
-    def box(self, x: float, y: float, width: float, height: float, **style: object) -> None:
-        self.under.append(element("rect", x=x, y=y, width=width, height=height, **style))
+    def box(self, x: float, y: float, width: float, height: float, /, **style: object) -> None:
+        self.under.append(rect(x, y, width, height, **style))
 
-    def chip_width(self, seq: int) -> float:
-        return max(24.0, text_width(self.labels[seq], 14) + 12)
+    def outline(self, x: float, y: float, width: float, height: float, **style: object) -> None:
+        self.box(x, y, width, height, fill="none", stroke=INK, **style)
+
+    def boundary(self, left: float, right: float, y: float, width: float = 2.5, cut: bool = False) -> None:
+        """A heavy line between two sequences, or a dashed one where the window has `cut` a sequence."""
+        self.stroke(
+            f"M{left:g} {y:g}H{right:g}", 1 if cut else width, stroke_dasharray="2 5" if cut else None
+        )
+
+    def cell(self, key: str, face: str, says: str, x: float, y: float, **attributes: object) -> None:
+        """Something to point at. `says` is what a screen reader hears."""
+        self.cells.append(moved(face, x, y, data_cell=key, role="button", aria_label=says, **attributes))
+
+    def chip_width(self, *seqs: int) -> float:
+        """The width of the widest of these sequences' chips."""
+        return max((max(24.0, text_width(self.labels[seq], 14) + 12) for seq in seqs), default=0)
 
     def chip(self, x: float, y: float, seq: int, height: float = 22) -> None:
         """A sequence's label on its colour, centred on (x, y)."""
         colour, width = self.labels.colour(seq), self.chip_width(seq)
-        place = {"x": x - width / 2, "y": y - height / 2, "width": width, "height": height}
-        tile = element("rect", **place, rx=6, fill=colour, class_="chip")
+        tile = rect(x - width / 2, y - height / 2, width, height, rx=6, fill=colour, class_="chip")
         label = text(x, y, self.labels[seq], 14, font_weight=700, fill=ink_on(colour))
         self.over.append(element("g", tile + label, data_seq=str(self.labels.number(seq))))
+
+    def chip_on_bar(self, x: float, top: float, bottom: float, seq: int, height: float = 20) -> None:
+        """A chip in the middle of a bar that runs down beside the sequence's rows."""
+        self.box(x - 2, top + 3, 4, bottom - top - 6, rx=2, fill=self.labels.colour(seq))
+        self.chip(x, (top + bottom) / 2, seq, height)
 
     def markup(self) -> str:
         # Each cell's own label says what the decoration shows, so a screen reader skips the latter.

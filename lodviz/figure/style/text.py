@@ -4,7 +4,7 @@ import html
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -33,6 +33,11 @@ def shorten(text: object, limit: int) -> str:
 def text_width(text: str, size: float) -> float:
     """A generous guess in pixels. The layout is made without a browser, so it cannot measure."""
     return size * sum(map(_letter_width, text))
+
+
+def widest(texts: Iterable[str], size: float, margin: float = 0) -> float:
+    """The largest `text_width` plus a margin, or 0 if there is no text."""
+    return max((text_width(each, size) + margin for each in texts), default=0)
 
 
 def _letter_width(letter: str) -> float:

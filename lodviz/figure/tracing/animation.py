@@ -58,9 +58,7 @@ def script_frames(
         return drawn[name]
 
     def keys(named: Mapping[str, CellSet]) -> list[str]:
-        return [
-            cell_key(name, at) for name, cells in named.items() for at in select(cells, panel(name).indices)
-        ]
+        return [cell_key(name, at) for name in named for at in select(named[name], panel(name).indices)]
 
     expanded = chain.from_iterable(
         [each] if isinstance(each, Frame) else _sweep(each, panel(each.name), steps) for each in frames
@@ -86,18 +84,14 @@ def _sweep(sweep: Sweep, cells: Cells, steps: Mapping[str, CellFacts]) -> Iterat
 
 def _describe(name: str, row: int, label: str | None, made: list[CellFacts]) -> str:
     """'Row 1 of out (sequence A) reads x row 1 and filter row 0. A boundary blocks x row 2.'"""
-    reads, blocked = (
-        _rows([key for step in made for key in step.get(kind, ())]) for kind in ("reads", "blocked")
-    )
     caption = f"Row {row} of {name}" + ("" if label is None else f" (sequence {label})")
-    return (
-        caption
-        + (f" reads {reads}." if reads else ".")
-        + (f" A boundary blocks {blocked}." if blocked else "")
-    )
+    reads = _rows(key for step in made for key in step.get("reads", ()))
+    blocked = _rows(key for step in made for key in step.get("blocked", ()))
+    caption += f" reads {reads}." if reads else "."
+    return f"{caption} A boundary blocks {blocked}." if blocked else caption
 
 
-def _rows(keys: list[str]) -> str:
+def _rows(keys: Iterable[str]) -> str:
     """'x rows 1–2 and filter row 0', from cell keys."""
     named: dict[str, set[str]] = {}
     for name, _, index in (key.rpartition("[") for key in keys):

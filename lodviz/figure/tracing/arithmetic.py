@@ -7,7 +7,7 @@ from typing import Any
 from lodviz import kernels as K
 
 from ..panels.cells import Cells, cell_key
-from ..panels.panel import Index
+from ..panels.panel import Cell, Index
 from ..style.text import number, printable
 from .run import TraceResult
 
@@ -19,7 +19,7 @@ CellFacts = dict[str, Any]
 
 
 def gather(
-    traced: TraceResult, drawn: Iterable[tuple[str, Index]], named_as: Callable[[str, Index], str] = cell_key
+    traced: TraceResult, drawn: Iterable[Cell], named_as: Callable[[str, Index], str] = cell_key
 ) -> dict[str, CellFacts]:
     """Cell key -> its step, for the drawn cells and then, nearest first, whatever they were made from.
 
@@ -27,7 +27,7 @@ def gather(
     A named cell also lists what it `reads` and what was `blocked`. An intermediate has a `label` instead.
     `named_as` gives a cell's key, for a picture that does not call it what the trace does.
     """
-    trace, _, placements = traced
+    trace, placements = traced.trace, traced.placements
     if trace is None:
         return {}
     steps: dict[str, CellFacts] = {}
@@ -36,9 +36,8 @@ def gather(
     intermediates: dict[int, str] = {}
 
     def key_of(name: str, index: Index) -> str:
-        return named_as(
-            name, placements[name].moved(index, 1) if placements and name in placements else index
-        )
+        placement = placements and placements.get(name)
+        return named_as(name, placement.moved(index, 1) if placement else index)
 
     def keys_of(cells: Mapping[str, list[Index]]) -> list[str]:
         return [key_of(name, index) for name, indices in cells.items() for index in indices]
@@ -48,7 +47,7 @@ def gather(
         if named and trusted:
             key, label = key_of(operand.name, operand.cell), {}
         else:
-            key = intermediates.setdefault(operand.identity, f"#{len(intermediates)}")
+            key = intermediates.setdefault(operand.identity, f"#{len(intermediates)}{traced.tag}")
             label = {"label": _label(operand, excerpt=placements is not None)}
         if key not in steps:
             steps[key] = {"value": number(operand.value, DIGITS), **label}
@@ -85,16 +84,16 @@ def gather(
 
 
 def described(panels: Iterable[Cells]) -> dict[str, CellFacts]:
-    """Steps from each panel's `about`: `why` says what a cell is, and `kin` are the cells that it lights."""
+    """Steps from each panel's `about`: `why` says what a cell is, and pointing at it lights `related`."""
     steps = {}
     for cells in panels:
         panel = cells.matrix.panel
-        for index, about in ((index, panel.about(index)) for index in cells.indices if panel.about):
-            if about is None:  # the trace explains this cell
+        for index in cells.indices:
+            if (about := panel.about and panel.about(index)) is None:  # the trace explains this cell
                 continue
             value = number(float(cells.matrix.array[index]), max(panel.digits, DIGITS))
-            kin = [cell_key(*cell) for cell in about.cells]
-            steps[cell_key(panel.name, index)] = {"value": value, "why": printable(about.words), "kin": kin}
+            key, related = cell_key(panel.name, index), [cell_key(*cell) for cell in about.cells]
+            steps[key] = {"value": value, "why": printable(about.words), "related": related}
     return steps
 
 

@@ -5,28 +5,25 @@ from collections.abc import Collection, Sequence
 from lodviz import kernels as K
 
 from ..panels.cells import Cells, cell_key
-from ..panels.panel import Index
+from ..panels.panel import Cell
 from ..style.text import number
 from .arithmetic import DIGITS, CellFacts, gather
 from .run import OUTSIDE, Run, TraceResult
 
 ELSEWHERE = "is computed outside the window. Move the window there to follow it."
 TOO_LONG = "takes too many operations to follow one by one."
+ALONE = "is what this sequence gives when it is run alone."
+REST = "is the rest. Choose one to see its share."
 
 
-def join(
-    traces: Sequence[TraceResult], drawn: list[tuple[str, Index]], results: Collection[str]
-) -> dict[str, CellFacts]:
+def join(traces: Sequence[TraceResult], drawn: list[Cell], results: Collection[str]) -> dict[str, CellFacts]:
     """As `gather`. An input of one part may be a result of another."""
     if len(traces) == 1:
         return gather(traces[0], drawn)
     steps: dict[str, CellFacts] = {}
     for place, traced in enumerate(traces):
-        for key, step in gather(traced, drawn).items():
-            for part in step.get("parts", ()):
-                if isinstance(part, dict) and "key" in part:
-                    part["key"] = _apart(part["key"], place)
-            steps.setdefault(_apart(key, place), {}).update(step)
+        for key, step in gather(traced._replace(tag=f".{place}"), drawn).items():
+            steps.setdefault(key, {}).update(step)
     if not steps:
         return steps
     why = OUTSIDE if all(traced.trace for traced in traces) else TOO_LONG
@@ -40,11 +37,6 @@ def join(
         elif "label" not in step:
             step.pop("why", None), step.setdefault("input", True)
     return steps
-
-
-def _apart(key: str, place: int) -> str:
-    """Each trace numbers its intermediates from #0."""
-    return f"{key}.{place}" if key.startswith("#") else key
 
 
 def shared_sums(run: Run, seq: int, panels: list[Cells], steps: dict[str, CellFacts]) -> dict[str, CellFacts]:
@@ -65,12 +57,9 @@ def shared_sums(run: Run, seq: int, panels: list[Cells], steps: dict[str, CellFa
 
 def share_and_rest(key: str, total: float, own: float, label: str) -> dict[str, CellFacts]:
     """One cell of a weight's gradient, as a sum of what one sequence adds and what the others do."""
-    terms = {
-        f"#own {key}": (own, f"sequence {label}", "is what this sequence gives when it is run alone."),
-        f"#rest {key}": (total - own, "the others", "is the rest. Choose one to see its share."),
-    }
-    first, second = ({"key": term} for term in terms)
-    return {key: {"value": number(total, DIGITS), "parts": [first, " + ", second]}} | {
-        term: {"value": number(value, DIGITS), "label": name, "why": why}
-        for term, (value, name, why) in terms.items()
+    first, second = f"#own {key}", f"#rest {key}"
+    return {
+        key: {"value": number(total, DIGITS), "parts": [{"key": first}, " + ", {"key": second}]},
+        first: {"value": number(own, DIGITS), "label": f"sequence {label}", "why": ALONE},
+        second: {"value": number(total - own, DIGITS), "label": "the others", "why": REST},
     }

@@ -79,9 +79,9 @@ class ExcerptCall:
     def _placement(self, name: str, tensor: Any, exact: list[range]) -> Placement:
         depth = self.part.depth(name, tensor)
         cols = self.cols if len(getattr(tensor, "shape", ())) == 2 else None
-        return (
-            Placement(None, None, cols) if depth is None else Placement(self.spans[depth], exact[depth], cols)
-        )
+        if depth is None:
+            return Placement(None, None, cols)
+        return Placement(self.spans[depth], exact[depth], cols)
 
     def placements(self, trace: K.Trace, results: Mapping[str, Any]) -> dict[str, Placement]:
         """Of the inputs, and of the results that the excerpt computes just as the whole batch does.

@@ -25,6 +25,7 @@ TOO_LARGE = (
     "Try a shorter sequence or fewer columns."
 )
 NO_EXCERPT = "Tracing is off: this is too large to follow whole, and the rows shown cannot be run alone."
+NOT_TRACEABLE = "Tracing is off: the function cannot be followed number by number"
 OUTSIDE = "may depend on sequences outside the window, so it is not traced."
 
 
@@ -34,6 +35,7 @@ class TraceResult(NamedTuple):
     trace: K.Trace | None = None
     why_not: str = ""
     placements: Mapping[str, Placement] | None = None
+    tag: str = ""  # ends the keys of its intermediates, to keep them apart from those of other traces
 
 
 def _size(tensors: Mapping[str, Any]) -> int:
@@ -49,9 +51,7 @@ def _trace(f: Callable[..., Any], arguments: Mapping[str, Any]) -> TraceResult:
         return TraceResult(why_not=TOO_LARGE)
     except (TypeError, ValueError, AttributeError, IndexError) as error:
         # f has just worked on numbers, so the cause is the symbolic scalars or the excerpt.
-        return TraceResult(
-            why_not=f"Tracing is off: the function cannot be followed number by number ({error})"
-        )
+        return TraceResult(why_not=f"{NOT_TRACEABLE} ({error})")
 
 
 class Run:
@@ -75,9 +75,7 @@ class Run:
         self.results = self._results_of(self.arguments)
         self.inputs = K.named_inputs(f, self.arguments)
         if clash := self.inputs.keys() & self.results.keys():
-            raise K.InputError(
-                f"Figure: a result is called {min(clash)!r}, and so is an argument. Rename one."
-            )
+            raise K.InputError(f"Figure: a result and an argument are both named {min(clash)!r}. Rename one.")
         self.tensors = self.inputs | self.results
         self.call = RunPart(f, self.arguments, None, per_sequence, reach, columnwise)
         self.parts = parts(self.tensors) if parts else ()

@@ -13,7 +13,7 @@ from lodviz.figure.lanes.network import COLUMNS, page_of
 from lodviz.figure.lanes.picture import WIDTH
 from lodviz.figure.layouts.drawing import Drawing, draw_panel
 from lodviz.figure.layouts.maps import draw_batch, draw_heatmaps
-from lodviz.figure.panels.cells import Cells, cell_key, largest
+from lodviz.figure.panels.cells import Cells, cell_key
 from lodviz.figure.panels.matrix import Matrix
 from lodviz.figure.panels.panel import Index
 from lodviz.figure.panels.window import Window
@@ -104,7 +104,7 @@ class LanesFigure(Figure):
             row = index[0] if pointed.removeprefix("grad_") == name.removeprefix("grad_") else 0
             rows = page_of(self._location.col if len(matrix.shape) == 1 else row, WEIGHT_ROWS, matrix.n_rows)
             window = Window(list(rows), page_of(self._location.col, COLUMNS, matrix.n_cols))
-            return Cells(matrix, window, largest(matrix.sample), overview=False)
+            return Cells(matrix, window, overview=False)
 
         return [[cells(prefix + name) for name in spec.weights] for prefix in ("", "grad_")]
 

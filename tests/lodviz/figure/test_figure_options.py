@@ -66,4 +66,4 @@ def test_aligned_rows_form_columns():
 def test_a_panel_can_speak_for_cells_that_no_trace_explains():
     twice = Panel("y", 2 * X, about=lambda index: About("is twice x.", [("x", index)]))
     steps = Figure([[Panel("x", X), twice]]).payload["steps"]
-    assert steps["y[3,0]"] == {"value": "8", "why": "is twice x.", "kin": ["x[3,0]"]}
+    assert steps["y[3,0]"] == {"value": "8", "why": "is twice x.", "related": ["x[3,0]"]}

@@ -253,7 +253,7 @@ def test_the_gradients_page_follows_the_chosen_recording(operator):
     view = render("Gradients", RECORDINGS, 199, operator=operator)
     jacobian, steps = view.figures[0].panels[-1], view.figures[0].payload["steps"]
     end = int(RECORDINGS.batch.tensor.lod.offsets[200])
-    assert steps["jacobian[0,8]"]["kin"][1] == f"x[{end},0]"
+    assert steps["jacobian[0,8]"]["related"][1] == f"x[{end},0]"
     assert jacobian.marked.any() == (operator == "leaky")
     figure = render("Gradients", RECORDINGS, 199, topic="check", checked=operator).figures[0]
     numeric = figure.tensors["numeric_x"]

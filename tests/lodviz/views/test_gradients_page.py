@@ -60,7 +60,7 @@ def test_the_jacobian_equals_differences_and_agrees_with_the_highlights(operator
     for row, index in enumerate(np.ndindex(out.shape)):
         expected = {cell_key("x", divmod(int(col), 2)) for col in np.flatnonzero(matrix[row])}
         assert x_behind(cell_key("out", index)) == expected
-        assert steps[f"jacobian[{row},3]"]["kin"] == [cell_key("out", index), "x[1,1]"]
+        assert steps[f"jacobian[{row},3]"]["related"] == [cell_key("out", index), "x[1,1]"]
     verdict = "2: the sequences leak" if operator == "leaky" else "0: no leak"
     assert stats(view)["Of those, not zero"] == verdict
 
