@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from lodviz.inputs.sources import Source
+from lodviz.inputs.sources import Source, example
 from lodviz.state.links import Link
 
 pytestmark = pytest.mark.browser
@@ -48,3 +48,12 @@ def test_the_table_sorts_and_leads_to_a_sequence(page, app_url, sequences):
     else:
         table.click(position={"x": 45, "y": 53})
         chooses(page, smallest)
+
+
+def test_a_slider_moves_a_window_that_has_no_overview(page, app_url):
+    opened(page, app_url, Link("Gradients", example("recordings")))
+    slider = page.get_by_role("slider", name="First column shown")
+    slider.fill("11")
+    expect(page).to_have_url(re.compile("window=0(,|%2C)11"), timeout=WAIT)
+    expect(page.locator('[data-cell$=",11]"][data-cell^="x["]').first).to_be_visible()
+    expect(slider).to_have_value("11")
