@@ -107,8 +107,9 @@ DECLARED: dict[str, Declaration] = {}
 DECLARED_OPS: list[Callable[..., Any]] = []
 
 
-def declare(op: Any, declaration: Declaration) -> None:
-    op.declaration = DECLARED[op.__name__] = declaration
+def declare(op: Any, **fields: Any) -> None:
+    """Give an op a Declaration with these fields."""
+    op.declaration = DECLARED[op.__name__] = Declaration(**fields)
     DECLARED_OPS.append(op)
 
 

@@ -30,6 +30,7 @@ from .interrupts import uninterrupted
 BACKENDS = ("reference", "cpu", "gpu", "webgpu")
 # A backend whose kernels yield launches puts here what runs them.
 LAUNCHERS: dict[str, Callable[[Any], None]] = {}
+REGISTRY: dict[str, "Signature"] = {}  # every Signature that has been made, by name
 REQUIRED = inspect.Parameter.empty
 
 
@@ -76,6 +77,9 @@ class Signature:
     any_dtype: bool = False  # it only moves values, so integers pass too
     uses_values: Callable[..., bool] = lambda *settings: True  # False if a gradient needs only the shapes
 
+    def __post_init__(self) -> None:
+        REGISTRY[self.name] = self
+
     @functools.cached_property
     def arguments(self) -> tuple[Arg, ...]:
         return self.inputs + self.outputs
@@ -116,14 +120,6 @@ class Signature:
         return [setting.check(self.name, key, value) for (key, setting), value in pairs]
 
 
-REGISTRY: dict[str, Signature] = {}
-
-
-def register(signature: Signature) -> Signature:
-    REGISTRY[signature.name] = signature
-    return signature
-
-
 def register_gradient(forward: Signature, reads: tuple[str, ...], **changes: Any) -> Signature:
     """Declare "<name>_grad": from what it `reads` and the outputs' gradients to the inputs'."""
     # An optional output is one that the forward pass saves for the backward pass, where it is required.
@@ -133,7 +129,7 @@ def register_gradient(forward: Signature, reads: tuple[str, ...], **changes: Any
     inputs = *(known[name] for name in reads), *(arg.gradient(optional=len(results) > 1) for arg in results)
     outputs = tuple(arg.gradient() for arg in forward.inputs)
     name = f"{forward.name}_grad"
-    return register(replace(forward, name=name, entry="backward", inputs=inputs, outputs=outputs, **changes))
+    return replace(forward, name=name, entry="backward", inputs=inputs, outputs=outputs, **changes)
 
 
 @functools.cache

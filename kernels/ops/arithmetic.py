@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from ..autodiff.tape import record
-from ..dispatch.declaration import Cases, Declaration, Draw, declare
+from ..dispatch.declaration import Cases, Draw, declare
 from ..tensor import operators, scalars
 from ..tensor.arrays import FLOAT32, FLOAT64, as_array, as_real
 from ..tensor.device import Array, common_device, module_of, reports_gpu_errors
@@ -373,4 +373,4 @@ def _cases(draw: Draw) -> Cases:
     return {"arithmetic": partial(_every_kind, x=draw.x, w=draw.normal(draw.width))}
 
 
-declare(concatenate, Declaration(isolated=False, cases=_cases))
+declare(concatenate, isolated=False, cases=_cases)

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ..dispatch.declaration import Cases, Declaration, Draw, Piece, Run, Sizes, Timed, declare
+from ..dispatch.declaration import Cases, Draw, Piece, Run, Sizes, Timed, declare
 from ..tensor.arrays import as_array, as_flag
 from ..tensor.device import Array, common_device, memory_of, reports_gpu_errors, to_device
 from ..tensor.errors import InputError, InputTypeError
@@ -206,7 +206,8 @@ _TIMED = Timed(
 )
 declare(
     dynamic_rnn,
-    Declaration(
-        per_sequence=("boot", "final"), results=("out", "final"), cases=_cases, timed={"dynamic_rnn": _TIMED}
-    ),
+    per_sequence=("boot", "final"),
+    results=("out", "final"),
+    cases=_cases,
+    timed={"dynamic_rnn": _TIMED},
 )

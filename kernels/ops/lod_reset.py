@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..dispatch.declaration import Cases, Declaration, Draw, Piece, Run, Sizes, Timed, declare
+from ..dispatch.declaration import Cases, Draw, Piece, Run, Sizes, Timed, declare
 from ..tensor.errors import InputError
 from ..tensor.lod import LoD, LoDTensor, as_lod, rows_of, wrap
 from ..tensor.offsets import whole_numbers
@@ -86,13 +86,15 @@ _TIMED_RESET = Timed(
 _TIMED_APPEND = Timed("One more level, of one row a sequence. No row moves.", None, _add_level)
 declare(
     lod_reset,
-    Declaration(
-        boundaries=("y", "target_lod"), isolated=False, cases=_reset_cases, timed={"lod_reset": _TIMED_RESET}
-    ),
+    boundaries=("y", "target_lod"),
+    isolated=False,
+    cases=_reset_cases,
+    timed={"lod_reset": _TIMED_RESET},
 )
 declare(
     lod_append,
-    Declaration(
-        boundaries=("level",), isolated=False, cases=_append_cases, timed={"lod_append": _TIMED_APPEND}
-    ),
+    boundaries=("level",),
+    isolated=False,
+    cases=_append_cases,
+    timed={"lod_append": _TIMED_APPEND},
 )

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from ..dispatch.declaration import Cases, Declaration, Draw, declare
+from ..dispatch.declaration import Cases, Draw, declare
 from ..tensor.arrays import as_integer
 from ..tensor.device import Array
 from ..tensor.errors import InputError
@@ -98,4 +98,4 @@ def _cases(draw: Draw) -> Cases:
     return {f"pack_documents-{way}": partial(packed, x=draw.x, too_long=way) for way in ("split", "cut")}
 
 
-declare(pack_documents, Declaration(results=("packed", "order"), isolated=False, cases=_cases))
+declare(pack_documents, results=("packed", "order"), isolated=False, cases=_cases)

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from ..dispatch.declaration import Cases, Declaration, Draw, Piece, Run, Sizes, Timed, declare
+from ..dispatch.declaration import Cases, Draw, Piece, Run, Sizes, Timed, declare
 from ..tensor.arrays import as_integer
 from ..tensor.errors import InputError
 from ..tensor.lod import LoD, LoDTensor, rows_of, wrap
@@ -74,11 +74,9 @@ _TIMED = Timed(
 )
 declare(
     sequence_expand,
-    Declaration(
-        boundaries=("y",),
-        per_sequence=("x",),
-        isolated=False,
-        cases=_cases,
-        timed={"sequence_expand": _TIMED},
-    ),
+    boundaries=("y",),
+    per_sequence=("x",),
+    isolated=False,
+    cases=_cases,
+    timed={"sequence_expand": _TIMED},
 )

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..dispatch.declaration import Cases, Declaration, Draw, Timed, always, declare
+from ..dispatch.declaration import Cases, Draw, Timed, always, declare
 from ..tensor.arrays import as_array, as_integer, as_real
 from ..tensor.device import Array, to_device
 from ..tensor.errors import InputError, InputTypeError
@@ -163,14 +163,10 @@ _TIMED = Timed(
 )
 declare(
     sequence_pad,
-    Declaration(
-        per_sequence=("out", "lengths"),
-        results=("out", "lengths"),
-        isolated=False,
-        cases=_pad_cases,
-        timed={"sequence_pad": _TIMED},
-    ),
+    per_sequence=("out", "lengths"),
+    results=("out", "lengths"),
+    isolated=False,
+    cases=_pad_cases,
+    timed={"sequence_pad": _TIMED},
 )
-declare(
-    sequence_unpad, Declaration(boundaries=("lengths", "mask"), per_sequence=("padded",), cases=_unpad_cases)
-)
+declare(sequence_unpad, boundaries=("lengths", "mask"), per_sequence=("padded",), cases=_unpad_cases)

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from ..dispatch.declaration import Cases, Declaration, Draw, Piece, Run, Sizes, Timed, declare
+from ..dispatch.declaration import Cases, Draw, Piece, Run, Sizes, Timed, declare
 from ..tensor.lod import LoDTensor, wrap
 from ..tensor.operands import require_lod
 from .gather.op import RowMap, gather
@@ -33,4 +33,4 @@ def _reverse(piece: Piece, sizes: Sizes, device: str) -> Run:
 
 
 _TIMED = Timed("Each sequence reversed by itself.", "gather", _reverse, streams=True)
-declare(sequence_reverse, Declaration(cases=_cases, timed={"sequence_reverse": _TIMED}))
+declare(sequence_reverse, cases=_cases, timed={"sequence_reverse": _TIMED})

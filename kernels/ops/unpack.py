@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..dispatch.declaration import Cases, Declaration, Draw, Timed, always, declare
+from ..dispatch.declaration import Cases, Draw, Timed, always, declare
 from ..tensor.arrays import as_flag
 from ..tensor.device import Array
 from ..tensor.errors import InputError, InputTypeError
@@ -104,4 +104,4 @@ def _cases(draw: Draw) -> Cases:
 
 
 _TIMED = Timed("To time order, and back with pack.", "gather", always(lambda x: pack(unpack(x))))
-declare(unpack, Declaration(isolated=False, cases=_cases, timed={"unpack": _TIMED}))
+declare(unpack, isolated=False, cases=_cases, timed={"unpack": _TIMED})

@@ -36,10 +36,13 @@ class Immutable:
             self._cache[key] = build()
         return self._cache[key]
 
+    def cached_on_gpu(self, key: Hashable, build: Callable[[], T]) -> T:
+        """Like `cached`, with a separate value for each GPU."""
+        return self.cached((key, require_gpu().cuda.runtime.getDevice()), build)
+
     def on_gpu(self, name: str) -> Array:
         """The array attribute `name` on the current GPU, copied there only once."""
-        cupy = require_gpu()
-        return self.cached((name, cupy.cuda.Device().id), lambda: cupy.asarray(getattr(self, name)))
+        return self.cached_on_gpu(name, lambda: require_gpu().asarray(getattr(self, name)))
 
 
 class LoD(Immutable):

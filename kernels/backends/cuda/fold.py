@@ -28,32 +28,30 @@ def fold_rows(
 ) -> None:
     """out[seq] = the `op` ("Sum", "Max" or "Earliest") of the sequence's rows of x, or of x[index]."""
     lanes = 1 if op == "Earliest" else lanes_for(out.shape[1], x, out)
-    kernel = FOLD_ROWS[x.dtype, lanes, op]
-    rest = _fold_pieces(kernel, lanes, lod, out, {"divisors": divisors, "add": add}, x=x, index=index)
-    if rest:
-        fold_rows(op, *rest, out, divisors=divisors, add=add)
+    threads, arguments, groups = _first_launch(lanes, lod, out)
+    is_last = groups is None
+    FOLD_ROWS[x.dtype, lanes, op](
+        threads, x=x, index=index, divisors=divisors if is_last else None, add=add and is_last, **arguments
+    )
+    if groups is not None:
+        fold_rows(op, arguments["out"], groups, out, divisors=divisors, add=add)
 
 
-def fold_with(kernel: Instance, op: str, lod: LoD, out: Array, **arguments: Any) -> None:
-    """As `fold_rows`, for a kernel that works out each row's value itself, a column to a thread."""
-    if rest := _fold_pieces(kernel, 1, lod, out, {}, **arguments):
-        fold_rows(op, *rest, out)
+def fold_with(kernel: Instance, op: str, lod: LoD, out: Array, **inputs: Any) -> None:
+    """Like `fold_rows`, for a kernel that computes each row's value itself, with one column a thread."""
+    threads, arguments, groups = _first_launch(1, lod, out)
+    kernel(threads, **inputs, **arguments)
+    if groups is not None:
+        fold_rows(op, arguments["out"], groups, out)
 
 
-def _fold_pieces(
-    kernel: Instance, lanes: int, lod: LoD, out: Array, finish: dict[str, Any], /, **arguments: Any
-) -> tuple[Array, LoD] | None:
-    """One launch. If that cannot finish the job, returns the pieces' results and how they are grouped."""
+def _first_launch(lanes: int, lod: LoD, out: Array) -> tuple[int, dict[str, Any], LoD | None]:
+    """Its threads and arguments. If it reduces pieces, also the LoD that groups them into sequences."""
     width = out.shape[1]
     packs = width // lanes
     team = TEAM if packs < TEAM and lod.rows >= TEAM * lod.sequences else 1
     pieces, groups = lod.split(ROWS_A_THREAD * team)
     if groups is not None:
         out = module_of(out).empty((pieces.sequences, width), out.dtype)
-        finish = finish and {"divisors": None, "add": False}
-    kernel(
-        pieces.sequences * packs * team,
-        offsets=pieces.on_gpu("offsets"), out=out, sequences=pieces.sequences, width=width, team=team,
-        **finish, **arguments,
-    )  # fmt: skip
-    return None if groups is None else (out, groups)
+    sizes = {"sequences": pieces.sequences, "width": width, "team": team}
+    return pieces.sequences * packs * team, {"offsets": pieces.on_gpu("offsets"), "out": out, **sizes}, groups

@@ -17,6 +17,7 @@ import numpy as np
 from ...tensor.errors import InputError, InputTypeError
 
 FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
+EACH_FLOAT = tuple((dtype,) for dtype in FLOATS)
 BLOCK = 128
 # Enough threads to fill a large card. It is not asked of the card, so sums are split the same way on all.
 FULL_CARD = 2**18
@@ -67,7 +68,7 @@ class CudaKernel:
     `kernel[x.dtype, 4]` is `name<float, 4>`. Call that with a thread count and the arguments by name.
     """
 
-    def __init__(self, path: Path, name: str, variants: Iterable[tuple[object, ...]]) -> None:
+    def __init__(self, path: Path, name: str, variants: Iterable[tuple[object, ...]] = EACH_FLOAT) -> None:
         self.path, self.name = path, name
         self.instances = {variant: Instance(self, variant) for variant in variants}
         SHIPPED.append(self)

@@ -1,16 +1,13 @@
 """A LoD as kernels need it in order to split work by rows. Each form is made once for a LoD and a GPU."""
 
-from collections.abc import Callable, Hashable
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from ...tensor.device import Array, module_of
-from ...tensor.lod import Immutable, LoD
+from ...tensor.lod import LoD
 from .launch import CudaKernel
-
-T = TypeVar("T")
 
 LOCATE_ROWS = CudaKernel(Path(__file__).with_name("rows.cu"), "locate_rows", [()])[()]
 
@@ -23,12 +20,6 @@ class Places(NamedTuple):
     after: Array
 
 
-def once_per_gpu(owner: Immutable, key: Hashable, build: Callable[[], T]) -> T:
-    import cupy
-
-    return owner.cached((key, cupy.cuda.runtime.getDevice()), build)
-
-
 def locate_rows(offsets: Array, rows: int) -> Places:
     places = Places(*module_of(offsets).empty((3, rows), np.int64))
     LOCATE_ROWS(rows, offsets=offsets, sequences=len(offsets) - 1, rows=rows, **places._asdict())
@@ -36,4 +27,4 @@ def locate_rows(offsets: Array, rows: int) -> Places:
 
 
 def places_of(lod: LoD) -> Places:
-    return once_per_gpu(lod, "places", lambda: locate_rows(lod.on_gpu("offsets"), lod.rows))
+    return lod.cached_on_gpu("places", lambda: locate_rows(lod.on_gpu("offsets"), lod.rows))

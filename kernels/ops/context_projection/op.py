@@ -4,8 +4,8 @@ from functools import partial
 from typing import Any
 
 from ...autodiff.apply import apply
-from ...dispatch.declaration import Cases, Declaration, Draw, Piece, Run, Sizes, Timed, declare
-from ...dispatch.registry import Arg, KernelSetting, Signature, register, register_gradient
+from ...dispatch.declaration import Cases, Draw, Piece, Run, Sizes, Timed, declare
+from ...dispatch.registry import Arg, KernelSetting, Signature, register_gradient
 from ...tensor.arrays import as_integer
 from ...tensor.device import Array
 from ...tensor.errors import InputError
@@ -29,26 +29,24 @@ def _between(lowest: int) -> KernelSetting:
     return KernelSetting(check)
 
 
-CONTEXT_PROJECTION = register(
-    Signature(
-        "context_projection",
-        __package__,
-        inputs=(
-            Arg("x", "rows width", "sequence"),
-            Arg("padding", "padding_rows width", "rows", optional=True),
-        ),
-        outputs=(Arg("out", "rows context_length*width", "sequence"),),
-        sources={
-            "reference": "reference.py",
-            "cpu": "cpu.py",
-            "gpu": "kernel.cu gpu.py backends/cuda/rows.cu",
-        },
-        settings={"context_length": _between(1), "context_start": _between(-MAX_REACH)},
-        sizes=lambda context_length, context_start: {
-            "context_length": context_length,
-            "padding_rows": sum(padding_rows(context_length, context_start)),
-        },
-    )
+CONTEXT_PROJECTION = Signature(
+    "context_projection",
+    __package__,
+    inputs=(
+        Arg("x", "rows width", "sequence"),
+        Arg("padding", "padding_rows width", "rows", optional=True),
+    ),
+    outputs=(Arg("out", "rows context_length*width", "sequence"),),
+    sources={
+        "reference": "reference.py",
+        "cpu": "cpu.py",
+        "gpu": "kernel.cu gpu.py backends/cuda/rows.cu",
+    },
+    settings={"context_length": _between(1), "context_start": _between(-MAX_REACH)},
+    sizes=lambda context_length, context_start: {
+        "context_length": context_length,
+        "padding_rows": sum(padding_rows(context_length, context_start)),
+    },
 )
 register_gradient(CONTEXT_PROJECTION, reads=())
 
@@ -98,7 +96,4 @@ _TIMED = Timed(
     out_width=lambda s: s.taps * s.width,
     streams=True,
 )
-declare(
-    context_projection,
-    Declaration(weights=("padding",), cases=_cases, timed={"context_projection": _TIMED}),
-)
+declare(context_projection, weights=("padding",), cases=_cases, timed={"context_projection": _TIMED})

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...autodiff.apply import apply
-from ...dispatch.registry import Arg, KernelSetting, Signature, register, register_gradient
+from ...dispatch.registry import Arg, KernelSetting, Signature, register_gradient
 from ...tensor.arrays import as_real
 from ...tensor.device import Array
 from ...tensor.errors import InputError, InputTypeError
@@ -38,16 +38,8 @@ class RowMap(Immutable):
         return cls(index, sources)
 
     index: Any = property(attrgetter("_index"))
-    sizes = property(attrgetter("_sizes"), doc="The sources and the targets.")
+    sizes = property(attrgetter("_sizes"), doc="The number of source rows, and of result rows.")
     fills = property(attrgetter("_fills"), doc="Whether any row is FILL.")
-
-    @property
-    def sources(self) -> int:
-        return self._sizes[0]
-
-    @property
-    def targets(self) -> int:
-        return self._sizes[1]
 
     # The inverse map is itself ragged, since a source row may be copied any number of times:
     # source `row` went to the rows in sequence `row` of `copies`, which `copies_lod` cuts.
@@ -63,12 +55,12 @@ class RowMap(Immutable):
     @property
     def copies_lod(self) -> LoD:
         def build() -> LoD:
-            return LoD.from_lengths([np.bincount(self.index[self.index != FILL], minlength=self.sources)])
+            return LoD.from_lengths([np.bincount(self.index[self.index != FILL], minlength=self.sizes[0])])
 
         return self.cached("copies_lod", build)
 
     def __repr__(self) -> str:
-        return f"RowMap({self.sources} rows to {self.targets})"
+        return f"RowMap({self.sizes[0]} rows to {self.sizes[1]})"
 
 
 class PaddingMap(RowMap):
@@ -102,22 +94,20 @@ def _as_fill(where: str, name: str, value: Any) -> float:
     return int(value) if isinstance(value, (int, np.integer)) else as_real(where, name, value)
 
 
-GATHER = register(
-    Signature(
-        "gather",
-        __package__,
-        inputs=(Arg("x", "sources width", "rows"),),
-        outputs=(Arg("out", "targets width"),),
-        sources={
-            "reference": "reference.py",
-            "cpu": "cpu.py",
-            "gpu": "kernel.cu gpu.py backends/cuda/fold.cu",
-            "webgpu": "kernel.wgsl webgpu.py ops/sequence_pool/kernel.wgsl",
-        },
-        settings={"row_map": KernelSetting(_as_row_map), "fill": KernelSetting(_as_fill, 0)},
-        sizes=lambda row_map, fill: {"sources": row_map.sources, "targets": row_map.targets},
-        any_dtype=True,
-    )
+GATHER = Signature(
+    "gather",
+    __package__,
+    inputs=(Arg("x", "sources width", "rows"),),
+    outputs=(Arg("out", "targets width"),),
+    sources={
+        "reference": "reference.py",
+        "cpu": "cpu.py",
+        "gpu": "kernel.cu gpu.py backends/cuda/fold.cu",
+        "webgpu": "kernel.wgsl webgpu.py ops/sequence_pool/kernel.wgsl",
+    },
+    settings={"row_map": KernelSetting(_as_row_map), "fill": KernelSetting(_as_fill, 0)},
+    sizes=lambda row_map, fill: {"sources": row_map.sizes[0], "targets": row_map.sizes[1]},
+    any_dtype=True,
 )
 register_gradient(GATHER, reads=(), any_dtype=False)
 

@@ -12,10 +12,10 @@ import numpy as np
 from ...autodiff.pullback import export
 from ...autodiff.tape import record
 from ...dispatch.calls import LOGS
-from ...dispatch.declaration import Cases, Declaration, Draw, Piece, Run, Sizes, Timed, always, declare
+from ...dispatch.declaration import Cases, Draw, Piece, Run, Sizes, Timed, always, declare
 from ...dispatch.launch import allocate_and_run, run_into
 from ...dispatch.plan import BACKEND, plan_call
-from ...dispatch.registry import Arg, KernelSetting, Signature, register
+from ...dispatch.registry import Arg, KernelSetting, Signature
 from ...tensor.arrays import FLOAT32, FLOAT64, as_flag, as_real
 from ...tensor.device import Array, is_gpu, reports_gpu_errors
 from ...tensor.errors import InputError
@@ -38,32 +38,30 @@ def _product_size(
     return {"product_rows": rows, "product_cols": cols}
 
 
-MUL = register(
-    Signature(
-        "mul",
-        __package__,
-        inputs=(Arg("a", "a_rows a_cols", "dense or sparse"), Arg("b", "b_rows b_cols", "dense or sparse")),
-        outputs=(Arg("out", "product_rows product_cols", "dense or sparse"),),
-        sources={
-            "reference": "reference.py",
-            "cpu": "cpu.py cpu_sparse.py",
-            "gpu": "kernel.cu gpu.py backends/cuda/blas.py",
-        },
-        settings={
-            "scale_ab": KernelSetting(as_real, 1.0),
-            "scale_t": KernelSetting(as_real, 1.0),  # only with ADD_TO; as in BLAS, 0 means out is not read
-            "trans_a": KernelSetting(as_flag, False),
-            "trans_b": KernelSetting(as_flag, False),
-        },
-        sizes=lambda trans_a, trans_b, **scales: {"trans_a": trans_a, "trans_b": trans_b},
-        derive=_product_size,
-    )
+MUL = Signature(
+    "mul",
+    __package__,
+    inputs=(Arg("a", "a_rows a_cols", "dense or sparse"), Arg("b", "b_rows b_cols", "dense or sparse")),
+    outputs=(Arg("out", "product_rows product_cols", "dense or sparse"),),
+    sources={
+        "reference": "reference.py",
+        "cpu": "cpu.py cpu_sparse.py",
+        "gpu": "kernel.cu gpu.py backends/cuda/blas.py",
+    },
+    settings={
+        "scale_ab": KernelSetting(as_real, 1.0),
+        "scale_t": KernelSetting(as_real, 1.0),  # only with ADD_TO; as in BLAS, 0 means out is not read
+        "trans_a": KernelSetting(as_flag, False),
+        "trans_b": KernelSetting(as_flag, False),
+    },
+    sizes=lambda trans_a, trans_b, **scales: {"trans_a": trans_a, "trans_b": trans_b},
+    derive=_product_size,
 )
 
 
 _ONE = 1.0
 _DEFAULTS = _ONE, _ONE, False, False
-# In this context NumPy is as quiet about NaN and infinity as a kernel. It costs a fifth of np.errstate.
+# In this context NumPy, like a kernel, does not warn of NaN or infinity. np.errstate is five times slower.
 _QUIET = contextvars.Context()
 _QUIET.run(np.seterr, all="ignore")
 
@@ -106,7 +104,7 @@ def _may_borrow(a: Tensor, b: Tensor, c: Tensor) -> bool:
 def plain_product(a: Any, b: Any) -> Array | None:
     """a @ b for two NumPy matrices of one float dtype whose sizes fit, traced or not. Otherwise None.
 
-    A step's matrices are so small that calling a Function would outweigh the product, so NumPy takes them.
+    An RNN step's matrices are so small that calling a Function costs more than the product, so NumPy does it.
     """
     left = a.value if type(a) is Traced else a
     right = b.value if type(b) is Traced else b
@@ -247,4 +245,4 @@ _TIMED = {
         writes="sequences",
     ),
 }
-declare(mul, Declaration(weights=("b",), isolated=False, cases=_cases, timed=_TIMED))
+declare(mul, weights=("b",), isolated=False, cases=_cases, timed=_TIMED)

@@ -7,8 +7,8 @@ from functools import partial
 from typing import Any
 
 from ...autodiff.apply import apply
-from ...dispatch.declaration import Cases, Declaration, Draw, Run, Timed, always, declare
-from ...dispatch.registry import REGISTRY, Arg, KernelSetting, Signature, register, register_gradient
+from ...dispatch.declaration import Cases, Draw, Run, Timed, always, declare
+from ...dispatch.registry import REGISTRY, Arg, KernelSetting, Signature, register_gradient
 from ...tensor.arrays import as_flag
 from ...tensor.device import Array
 from ...tensor.lod import LoDTensor, wrap
@@ -52,7 +52,7 @@ def _register(cell: str) -> None:
         constants=(cell,),
     )
     reads = ("x", "w_ih", "w_hh", *(arg.name for arg in boot), "out", *(arg.name for arg in saved))
-    register_gradient(register(forward), reads)
+    register_gradient(forward, reads)
 
 
 def _unroll(cell: str, x: LoDTensor, *others: Any) -> Any:
@@ -146,14 +146,14 @@ def _declare(op: Run) -> None:
         widest=lambda s: len(SAVED[cell]) * s.hidden,
     )
     finals = tuple(f"{state}_n" for state in states)
-    declaration = Declaration(
+    declare(
+        op,
         weights=tuple(shapes(0, 0)),
         per_sequence=(*(f"{state}0" for state in states), *finals),
         results=("out", *finals),
         cases=cases,
         timed={cell: timed},
     )
-    declare(op, declaration)
     _register(cell)
 
 

@@ -3,8 +3,8 @@
 from functools import partial
 
 from ...autodiff.apply import apply
-from ...dispatch.declaration import Cases, Declaration, Draw, Timed, always, declare
-from ...dispatch.registry import Arg, Signature, register, register_gradient
+from ...dispatch.declaration import Cases, Draw, Timed, always, declare
+from ...dispatch.registry import Arg, Signature, register_gradient
 from ...tensor.device import Array
 from ...tensor.errors import InputError
 from ...tensor.lod import LoDTensor, wrap
@@ -19,20 +19,18 @@ def _has_a_tap(future_context: int, **others: int) -> dict[str, int]:
     return {}
 
 
-ROW_CONV = register(
-    Signature(
-        "row_conv",
-        __package__,
-        inputs=(Arg("x", "rows width", "sequence"), Arg("filter", "future_context width", "rows")),
-        outputs=(Arg("out", "rows width", "sequence"),),
-        sources={
-            "reference": "reference.py",
-            "cpu": "cpu.py cpu_short.py",
-            "gpu": "kernel.cu gpu.py backends/cuda/rows.cu",
-            "webgpu": "kernel.wgsl webgpu.py ops/sequence_pool/kernel.wgsl",
-        },
-        derive=_has_a_tap,
-    )
+ROW_CONV = Signature(
+    "row_conv",
+    __package__,
+    inputs=(Arg("x", "rows width", "sequence"), Arg("filter", "future_context width", "rows")),
+    outputs=(Arg("out", "rows width", "sequence"),),
+    sources={
+        "reference": "reference.py",
+        "cpu": "cpu.py cpu_short.py",
+        "gpu": "kernel.cu gpu.py backends/cuda/rows.cu",
+        "webgpu": "kernel.wgsl webgpu.py ops/sequence_pool/kernel.wgsl",
+    },
+    derive=_has_a_tap,
 )
 register_gradient(ROW_CONV, reads=("x", "filter"))
 
@@ -67,4 +65,4 @@ _TIMED = Timed(
     weights=lambda s: [(s.taps, s.width)],
     streams=True,
 )
-declare(row_conv, Declaration(weights=("filter",), cases=_cases, timed={"row_conv": _TIMED}))
+declare(row_conv, weights=("filter",), cases=_cases, timed={"row_conv": _TIMED})

@@ -11,8 +11,8 @@ from .mask import Window, mask_for
 OWN, SLAB, TEAM, THREADS = 64, 64, 8, 128  # as in tile.cuh
 GRAD_Q, GRAD_K, GRAD_V = range(3)
 
-ATTEND = CudaKernel(Path(__file__).with_name("kernel.cu"), "attend", [(dtype,) for dtype in FLOATS])
-AVERAGE = CudaKernel(ATTEND.path, "average_of_grad_weights", [(dtype,) for dtype in FLOATS])
+ATTEND = CudaKernel(Path(__file__).with_name("kernel.cu"), "attend")
+AVERAGE = CudaKernel(ATTEND.path, "average_of_grad_weights")
 ATTEND_BACKWARD = CudaKernel(
     ATTEND.path, "attend_backward", [(dtype, each) for dtype in FLOATS for each in (GRAD_Q, GRAD_K, GRAD_V)]
 )

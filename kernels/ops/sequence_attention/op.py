@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ...autodiff.apply import apply
-from ...dispatch.declaration import Cases, Declaration, Draw, Timed, always, declare
-from ...dispatch.registry import Arg, KernelSetting, Signature, register, register_gradient
+from ...dispatch.declaration import Cases, Draw, Timed, always, declare
+from ...dispatch.registry import Arg, KernelSetting, Signature, register_gradient
 from ...tensor.arrays import as_flag, as_integer, as_real
 from ...tensor.errors import InputError
 from ...tensor.lod import LoD, LoDTensor, as_lod, wrap
@@ -16,10 +16,6 @@ from ...tensor.operands import floats, require_lod
 from .mask import Window
 
 NAME = "sequence_attention"
-
-
-def _as_key_lod(where: str, name: str, value: Any) -> LoD:
-    return as_lod(where, name, value, None)
 
 
 def _as_window(where: str, name: str, value: Any) -> Window:
@@ -61,35 +57,33 @@ def _check_pairing(
     return {}
 
 
-SEQUENCE_ATTENTION = register(
-    Signature(
-        NAME,
-        __package__,
-        inputs=(
-            Arg("q", "rows heads width", "sequence"),
-            Arg("k", "key_rows key_heads width"),
-            Arg("v", "key_rows key_heads value_width"),
-        ),
-        outputs=(
-            Arg("out", "rows heads value_width", "sequence"),
-            # From these two numbers a query, the backward pass gets any weight again. None is stored.
-            Arg("largest", "rows heads", "sequence", optional=True),
-            Arg("total", "rows heads", "sequence", optional=True),
-        ),
-        sources={
-            "reference": "reference.py",
-            "cpu": "cpu.py cpu_tiles.py mask.py backends/cpu/simd/products.py",
-            "gpu": "kernel.cu gpu.py mask.py",
-        },
-        settings={
-            "key_lod": KernelSetting(_as_key_lod),
-            "causal": KernelSetting(as_flag, False),
-            "window": KernelSetting(_as_window, None),
-            "scale": KernelSetting(_as_scale),
-        },
-        sizes=lambda key_lod, **others: {"key_rows": key_lod.rows, "key_sequences": key_lod.sequences},
-        derive=_check_pairing,
-    )
+SEQUENCE_ATTENTION = Signature(
+    NAME,
+    __package__,
+    inputs=(
+        Arg("q", "rows heads width", "sequence"),
+        Arg("k", "key_rows key_heads width"),
+        Arg("v", "key_rows key_heads value_width"),
+    ),
+    outputs=(
+        Arg("out", "rows heads value_width", "sequence"),
+        # The weights are not stored. The backward pass recomputes them from these two numbers for each query.
+        Arg("largest", "rows heads", "sequence", optional=True),
+        Arg("total", "rows heads", "sequence", optional=True),
+    ),
+    sources={
+        "reference": "reference.py",
+        "cpu": "cpu.py cpu_tiles.py mask.py backends/cpu/simd/products.py",
+        "gpu": "kernel.cu gpu.py mask.py",
+    },
+    settings={
+        "key_lod": KernelSetting(partial(as_lod, rows=None)),
+        "causal": KernelSetting(as_flag, False),
+        "window": KernelSetting(_as_window, None),
+        "scale": KernelSetting(_as_scale),
+    },
+    sizes=lambda key_lod, **others: {"key_rows": key_lod.rows, "key_sequences": key_lod.sequences},
+    derive=_check_pairing,
 )
 register_gradient(SEQUENCE_ATTENTION, reads=("q", "k", "v", "out", "largest", "total"))
 
@@ -193,4 +187,4 @@ _TIMED = Timed(
     widest=lambda s: s.longest,  # the scores are never stored, but their number bounds the time
     row_work=lambda s: s.longest * s.width,
 )
-declare(sequence_attention, Declaration(cases=_cases, timed={NAME: _TIMED}))
+declare(sequence_attention, cases=_cases, timed={NAME: _TIMED})

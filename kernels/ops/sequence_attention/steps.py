@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from ...dispatch.declaration import Cases, Declaration, Draw, declare
+from ...dispatch.declaration import Cases, Draw, declare
 from ...tensor.device import Array
 from ...tensor.lod import LoD, LoDTensor, wrap
 from ..gather.op import FILL, RowMap, gather
@@ -74,4 +74,4 @@ def _cases(draw: Draw) -> Cases:
 
 
 # Not isolated: the matrices have a column for every key of the batch.
-declare(attention_steps, Declaration(results=("scores", "weights", "out"), isolated=False, cases=_cases))
+declare(attention_steps, results=("scores", "weights", "out"), isolated=False, cases=_cases)

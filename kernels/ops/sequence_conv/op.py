@@ -3,30 +3,28 @@
 from functools import partial
 
 from ...autodiff.apply import apply
-from ...dispatch.declaration import Cases, Declaration, Draw, Timed, declare
-from ...dispatch.registry import Arg, Signature, register, register_gradient
+from ...dispatch.declaration import Cases, Draw, Timed, declare
+from ...dispatch.registry import Arg, Signature, register_gradient
 from ...tensor.device import Array
 from ...tensor.lod import LoDTensor, wrap
 from ..context_projection.op import CONTEXT_PROJECTION, centred, draw_window
 
-SEQUENCE_CONV = register(
-    Signature(
-        "sequence_conv",
-        __package__,
-        inputs=(
-            Arg("x", "rows width", "sequence"),
-            Arg("filter", "context_length*width outputs"),
-            Arg("padding", "padding_rows width", "rows", optional=True),
-        ),
-        outputs=(Arg("out", "rows outputs", "sequence"),),
-        sources={
-            "reference": "reference.py ops/context_projection/reference.py",
-            "cpu": "cpu.py ops/context_projection/cpu.py backends/cpu/simd/products.py",
-            "gpu": "gpu.py ops/context_projection/kernel.cu backends/cuda/rows.cu backends/cuda/blas.py",
-        },
-        settings=CONTEXT_PROJECTION.settings,
-        sizes=CONTEXT_PROJECTION.sizes,
-    )
+SEQUENCE_CONV = Signature(
+    "sequence_conv",
+    __package__,
+    inputs=(
+        Arg("x", "rows width", "sequence"),
+        Arg("filter", "context_length*width outputs"),
+        Arg("padding", "padding_rows width", "rows", optional=True),
+    ),
+    outputs=(Arg("out", "rows outputs", "sequence"),),
+    sources={
+        "reference": "reference.py ops/context_projection/reference.py",
+        "cpu": "cpu.py ops/context_projection/cpu.py backends/cpu/simd/products.py",
+        "gpu": "gpu.py ops/context_projection/kernel.cu backends/cuda/rows.cu backends/cuda/blas.py",
+    },
+    settings=CONTEXT_PROJECTION.settings,
+    sizes=CONTEXT_PROJECTION.sizes,
 )
 register_gradient(SEQUENCE_CONV, reads=("x", "filter", "padding"))
 
@@ -66,6 +64,4 @@ _TIMED = Timed(
     weights=lambda s: [(s.taps * s.width, s.width)],
     widest=lambda s: s.taps * s.width,
 )
-declare(
-    sequence_conv, Declaration(weights=("filter", "padding"), cases=_cases, timed={"sequence_conv": _TIMED})
-)
+declare(sequence_conv, weights=("filter", "padding"), cases=_cases, timed={"sequence_conv": _TIMED})

@@ -5,14 +5,12 @@ from pathlib import Path
 import numpy as np
 
 from ...backends.cuda.fold import fold_rows, fold_with
-from ...backends.cuda.launch import FLOATS, PACKS, CudaKernel, lanes_for
-from ...backends.cuda.rows import once_per_gpu, places_of
+from ...backends.cuda.launch import PACKS, CudaKernel, lanes_for
+from ...backends.cuda.rows import places_of
 from ...tensor.device import Array, module_of
 from ...tensor.lod import LoD
 
-FIND_WINNERS = CudaKernel(
-    Path(__file__).with_name("kernel.cu"), "find_winners", [(dtype,) for dtype in FLOATS]
-)
+FIND_WINNERS = CudaKernel(Path(__file__).with_name("kernel.cu"), "find_winners")
 SPREAD_GRADIENT = CudaKernel(FIND_WINNERS.path, "spread_gradient", PACKS)
 
 
@@ -28,7 +26,7 @@ def _ends(lod: LoD, mode: str, x: Array) -> tuple[tuple[LoD, Array], tuple[LoD, 
             (LoD.from_lengths([taken]), xp.asarray(np.flatnonzero(filled))),
         )
 
-    return once_per_gpu(lod, ("ends", mode), build)
+    return lod.cached_on_gpu(("ends", mode), build)
 
 
 def _divisors(lod: LoD, mode: str, x: Array) -> Array:
@@ -37,7 +35,7 @@ def _divisors(lod: LoD, mode: str, x: Array) -> Array:
         lengths = (offsets[1:] - offsets[:-1]).astype(x.dtype)
         return lengths if mode == "mean" else module_of(x).sqrt(lengths)
 
-    return once_per_gpu(lod, ("divisors", mode, x.dtype), build) if mode in ("mean", "sqrt") else None
+    return lod.cached_on_gpu(("divisors", mode, x.dtype), build) if mode in ("mean", "sqrt") else None
 
 
 def forward(x: Array, lod: LoD, mode: str, out: Array) -> None:

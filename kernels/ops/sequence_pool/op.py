@@ -4,8 +4,8 @@ from functools import partial
 from typing import Any
 
 from ...autodiff.apply import apply
-from ...dispatch.declaration import Cases, Declaration, Draw, Timed, always, declare
-from ...dispatch.registry import Arg, KernelSetting, Signature, register, register_gradient
+from ...dispatch.declaration import Cases, Draw, Timed, always, declare
+from ...dispatch.registry import Arg, KernelSetting, Signature, register_gradient
 from ...tensor.errors import InputError
 from ...tensor.lod import LoDTensor, wrap
 from ...tensor.operands import Tensor, shaped_like
@@ -19,20 +19,18 @@ def _as_mode(where: str, name: str, value: Any) -> str:
     return value
 
 
-SEQUENCE_POOL = register(
-    Signature(
-        "sequence_pool",
-        __package__,
-        inputs=(Arg("x", "rows width", "sequence"),),
-        outputs=(Arg("out", "sequences width"),),
-        sources={
-            "reference": "reference.py",
-            "cpu": "cpu.py",
-            "gpu": "kernel.cu gpu.py backends/cuda/fold.cu backends/cuda/rows.cu",
-            "webgpu": "kernel.wgsl webgpu.py",
-        },
-        settings={"mode": KernelSetting(_as_mode)},
-    )
+SEQUENCE_POOL = Signature(
+    "sequence_pool",
+    __package__,
+    inputs=(Arg("x", "rows width", "sequence"),),
+    outputs=(Arg("out", "sequences width"),),
+    sources={
+        "reference": "reference.py",
+        "cpu": "cpu.py",
+        "gpu": "kernel.cu gpu.py backends/cuda/fold.cu backends/cuda/rows.cu",
+        "webgpu": "kernel.wgsl webgpu.py",
+    },
+    settings={"mode": KernelSetting(_as_mode)},
 )
 register_gradient(SEQUENCE_POOL, reads=("x", "out"), uses_values=lambda mode: mode == "max")
 
@@ -62,4 +60,4 @@ _TIMED = Timed(
     writes="sequences",
     streams=True,
 )
-declare(sequence_pool, Declaration(per_sequence=("out",), cases=_cases, timed={"sequence_pool": _TIMED}))
+declare(sequence_pool, per_sequence=("out",), cases=_cases, timed={"sequence_pool": _TIMED})

@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from ...backends.cuda.fold import fold_rows, fold_with
-from ...backends.cuda.launch import FLOATS, CudaKernel
+from ...backends.cuda.launch import CudaKernel
 from ...backends.cuda.rows import places_of
 from ...tensor.device import Array, module_of
 from ...tensor.lod import LoD
 
 SUM_POWERS, SOFTMAX, AVERAGE_GRADIENT, SOFTMAX_GRADIENT = (
-    CudaKernel(Path(__file__).with_name("kernel.cu"), name, [(dtype,) for dtype in FLOATS])
+    CudaKernel(Path(__file__).with_name("kernel.cu"), name)
     for name in ("sum_powers", "softmax", "average_gradient", "softmax_gradient")
 )
 

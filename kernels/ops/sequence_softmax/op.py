@@ -3,23 +3,21 @@
 from functools import partial
 
 from ...autodiff.apply import apply
-from ...dispatch.declaration import Cases, Declaration, Draw, Timed, always, declare
-from ...dispatch.registry import Arg, Signature, register, register_gradient
+from ...dispatch.declaration import Cases, Draw, Timed, always, declare
+from ...dispatch.registry import Arg, Signature, register_gradient
 from ...tensor.lod import LoDTensor, wrap
 from ...tensor.operands import shaped_like
 
-SEQUENCE_SOFTMAX = register(
-    Signature(
-        "sequence_softmax",
-        __package__,
-        inputs=(Arg("x", "rows width", "sequence"),),
-        outputs=(Arg("out", "rows width", "sequence"),),
-        sources={
-            "reference": "reference.py",
-            "cpu": "cpu.py",
-            "gpu": "kernel.cu gpu.py backends/cuda/fold.cu backends/cuda/rows.cu",
-        },
-    )
+SEQUENCE_SOFTMAX = Signature(
+    "sequence_softmax",
+    __package__,
+    inputs=(Arg("x", "rows width", "sequence"),),
+    outputs=(Arg("out", "rows width", "sequence"),),
+    sources={
+        "reference": "reference.py",
+        "cpu": "cpu.py",
+        "gpu": "kernel.cu gpu.py backends/cuda/fold.cu backends/cuda/rows.cu",
+    },
 )
 register_gradient(SEQUENCE_SOFTMAX, reads=("out",))
 
@@ -49,4 +47,4 @@ _TIMED = Timed(
     fill=float("-inf"),
     streams=True,
 )
-declare(sequence_softmax, Declaration(cases=_cases, timed={"sequence_softmax": _TIMED}))
+declare(sequence_softmax, cases=_cases, timed={"sequence_softmax": _TIMED})
