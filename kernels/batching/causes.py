@@ -4,12 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .probes import REDRAWN, SAME, SHIFTED, InBatch, altered
-from .report import Cause, Finding, numbers, one_line, place
+from .batches import REDRAWN, SAME, SHIFTED, altered
+from .layouts import longest_lengths
+from .report import Cause, Evidence, Finding, one_line
 from .rounding import Comparer
+from .tester import InBatch, Pair
 
 _SHRINKING_CALLS = 40
-_SUSPECTS = 3  # the most members of a shrunken batch that are looked into one by one
+_SUSPECTS = 3  # the most members of a shrunken batch that are tested one by one
 
 _ADVICE = {
     "neighbour": "Look for a window, a state, an index or a statistic that crosses a sequence boundary.",
@@ -29,63 +31,46 @@ class CauseFinder:
 
     def __init__(self, comparer: Comparer, first: InBatch, second: InBatch) -> None:
         self.comparer, self.tester = comparer, comparer.tester
-        self.seq = int(first.run.batch["seq"][first.at])
+        self._try, self._differs = self.tester.attempt_at, comparer.difference
+        self.seq = int(first.member["seq"])
         self.reference = self._smallest(first) or first
         suspects = [case for case in (first, second) if self._differs(case, self.reference)]
         if not suspects:  # each is within rounding of the reference, though not of the other
             self.reference, suspects = first, [second]
         self.seen = suspects[0]
 
-    def finding(self) -> tuple[Finding, InBatch, InBatch]:
-        """The finding, and the two runs of a few sequences that show it."""
-        # First keep the very result that was seen: in a smaller batch, a leak can find another source.
+    def evidence(self) -> Evidence:
+        # First keep the exact result that was seen: in a smaller batch, a leak can find another source.
         case = self._with_fewer_sequences(self.seen, lambda smaller: self._agrees(smaller, self.seen))
         case = self._with_fewer_sequences(case, lambda smaller: True)
         cause, words, other = self._cause(case)
-        name, cell = self.comparer.worst(self.seen, self.reference)
-        got, expected = (self.tester.piece(run, name, at) for run, at in (self.seen, self.reference))
+        difference = self.comparer.worst(self.seen, self.reference)
+        name, cell, got, expected = difference
         there, here = self._setting(self.seen, "a changed batch"), self._setting(self.reference)
-        advice = _ADVICE[cause]
-        if cause == "padding" and self.tester.pads_left:
-            advice = _LEFT_PADDING
-        if cell is None:
+        if cell:
+            one, two = difference.numbers
+            observed = f"{difference.place} is {one} {there}, but {two} {here}"
+            advice = _LEFT_PADDING if cause == "padding" and self.tester.left_padded else _ADVICE[cause]
+        else:
             observed = f"{name} has the shape {got.shape} {there}, but {expected.shape} {here}"
             advice = "If the result is padded, return sequence_unpad(result, x.lod.lengths)."
-        else:
-            one, two = numbers(got[cell], expected[cell])
-            observed = f"{place(name, cell, got)} is {one} {there}, but {two} {here}"
         small, reference = self._with_fewer_rows(case, cause)
-        name = self.comparer.worst(small, reference)[0]
-        details = ["Smallest example:", self._listing(small, name), self._listing(reference, name), advice]
-        finding = Finding(
-            cause,
-            f"Result of {self._sequence_name()} depends on {words}: {observed}.",
-            "\n".join(details),
-            self.seq,
-            cell[0] if cell else None,
-            other,
-            small.run.x,
-        )
-        return finding, case, self.reference
-
-    def _try(self, batch: np.ndarray, at: int) -> InBatch | None:
-        run = self.tester.attempt(batch)
-        return InBatch(run, at) if run else None
-
-    def _differs(self, a: InBatch | None, b: InBatch | None) -> bool:
-        return a is not None and b is not None and self.comparer.differs(a, b)
+        name = self.comparer.worst(small, reference).name
+        details = "\n".join(["Smallest example:", _listing(small, name), _listing(reference, name), advice])
+        summary = f"Result of {self.seen.name} depends on {words}: {observed}."
+        finding = Finding(cause, summary, details, self.seq, cell[0] if cell else None, other, small.run.x)
+        return finding, (case, self.reference)
 
     def _agrees(self, a: InBatch | None, b: InBatch) -> bool:
-        return a is not None and not self.comparer.differs(a, b)
+        return a is not None and not self._differs(a, b)
 
     def _smallest(self, case: InBatch) -> InBatch | None:
-        """The sequence alone. Many functions cannot take an empty one so, and get it beside another."""
+        """The sequence alone. Many functions cannot take an empty one alone, so then it gets a neighbour."""
         member = case.run.batch[[case.at]]
         if alone := self._try(member, 0):
             return alone
-        changed = self.tester.added_sequence
-        other = altered(changed, values=SAME)
-        pairs = [self._try(np.insert(n, at, member), at) for n in (other, changed) for at in (0, 1)]
+        neighbours = self.tester.longest_sequence, self.tester.added_sequence
+        pairs = [self._try(np.insert(other, at, member), at) for other in neighbours for at in (0, 1)]
         return next((pair for pair in pairs if self._differs(pair, case)), None)
 
     def _with_fewer_sequences(self, case: InBatch, suits: Callable[[InBatch], bool]) -> InBatch:
@@ -98,9 +83,8 @@ class CauseFinder:
             others = others[np.argsort(-np.abs(others - case.at), kind="stable")]
             nearest_only = [others[:-2]] if parts == 2 and len(others) > 8 and case is self.seen else []
             for dropped in [*nearest_only, *np.array_split(others, min(parts, len(others)))]:
-                smaller = self._try(
-                    np.delete(case.run.batch, dropped), case.at - int((dropped < case.at).sum())
-                )
+                at = case.at - int((dropped < case.at).sum())
+                smaller = self._try(np.delete(case.run.batch, dropped), at)
                 if smaller and self._differs(smaller, self.reference) and suits(smaller):
                     case, parts = smaller, 2
                     break
@@ -118,22 +102,21 @@ class CauseFinder:
             return "order", "the order of the batch (the right rows come back in the wrong places)", None
         for other in others if len(others) <= _SUSPECTS else [others]:
             for values in (SAME, REDRAWN, SHIFTED)[: 2 + self.tester.floats]:
-                changed = altered(batch, other, values=values, gain=1)
+                changed = altered(batch, other, values=values, scale=1)
                 if not np.array_equal(changed, batch) and self._differs(self._try(changed, at), case):
                     if np.ndim(other):
                         return "neighbour", "the values of other sequences", None
-                    member = batch[int(other)]
-                    return "neighbour", f"the values of {self._name(member)}", self._index(member)
-        longest = self.tester.longest(batch)
+                    name, index = self._blame(batch[int(other)])
+                    return "neighbour", f"the values of {name}", index
+        longest = longest_lengths(case.run.x.lod)
         if longest.max() > longest[at]:
-            trimmed = altered(batch, others, cap=np.minimum(batch["cap"][others], longest[at]))
+            trimmed = altered(batch, others, max_rows=np.minimum(batch["max_rows"][others], longest[at]))
             # Only the longest sequence sets the padding, so one more short one must change nothing.
             fuller = np.concatenate([batch, batch[[at]]])
             fixed = self._agrees(self._try(trimmed, at), self.reference)
             if fixed and self._agrees(self._try(fuller, at), case):
-                member = batch[longest.argmax()]
-                words = f"padding, up to the {longest.max()} rows of {self._name(member)}"
-                return "padding", words, self._index(member)
+                name, index = self._blame(batch[longest.argmax()])
+                return "padding", f"padding, up to the {longest.max()} rows of {name}", index
         for end in sorted({0, len(batch) - 1} - {at}):
             if self._differs(self._try(np.insert(batch[others], end, batch[at]), end), case):
                 return "order", "the order of the batch", None
@@ -144,58 +127,50 @@ class CauseFinder:
         batch = case.run.batch
         if not 1 < len(batch) <= 2 * _SUSPECTS:
             return False
-        name = self.comparer.worst(case, self.reference)[0]
+        name = self.comparer.worst(case, self.reference).name
         runs = [self.tester.attempt(batch[[i]]) for i in range(len(batch))]
-        alone, together = (
-            [self.tester.rows(run, name).data for run in runs if run],
-            self.tester.rows(case.run, name).data,
-        )
+        alone, together = [run.rows(name).data for run in runs if run], case.run.rows(name).data
         if sum(map(len, alone)) != len(together) or any(a.shape[1:] != together.shape[1:] for a in alone):
             return False
         return not self.comparer.excess(name, np.sort(np.concatenate(alone), 0), np.sort(together, 0)).any()
 
-    def _with_fewer_rows(self, case: InBatch, cause: Cause) -> tuple[InBatch, InBatch]:
+    def _with_fewer_rows(self, case: InBatch, cause: Cause) -> Pair:
         """Cut each sequence short while the difference stays. Returns the example and its reference."""
         reference, at = self.reference, case.at
         if len(case.run.batch) > _SUSPECTS + 1:
             return case, reference
         for member in [at, *(i for i in range(len(case.run.batch)) if i != at)]:
-            longest = self.tester.longest(case.run.batch)
+            longest = longest_lengths(case.run.x.lod)
             least = longest[at] + 1 if cause == "padding" and member != at else 1
             for cap in least + np.array([0, 1, 2, 7]):
                 if cap >= longest[member]:
                     break
-                shorter = self._try(altered(case.run.batch, member, cap=cap), at)
+                shorter = self._try(altered(case.run.batch, member, max_rows=cap), at)
                 against: InBatch | None = reference
                 if member == at:
-                    against = self._try(altered(reference.run.batch, reference.at, cap=cap), reference.at)
+                    against = self._try(
+                        altered(reference.run.batch, reference.at, max_rows=cap), reference.at
+                    )
                 if shorter and against and self._differs(shorter, against):
                     case, reference = shorter, against
                     break
         return case, reference
 
-    def _index(self, member: np.void) -> int | None:
-        is_made_up = member["seq"] == self.seq or member["grow"]
-        return None if is_made_up else int(member["seq"])
-
-    def _name(self, member: np.void) -> str:
-        seq = self._index(member)
-        return "a sequence added to the batch" if seq is None else f"sequence {seq}"
-
-    def _sequence_name(self) -> str:
-        member = self.seen.run.batch[self.seen.at]
-        length = int(self.tester.longest(self.seen.run.batch)[self.seen.at])
-        rows = f"{length} row{'s' * (length > 1)}"
-        return f"sequence {self.seq}" + f", made {rows} long," * bool(member["grow"])
+    def _blame(self, member: np.void) -> tuple[str, int | None]:
+        """A member's name, and its index in x if it is one of x's other sequences."""
+        if member["seq"] == self.seq or member["added_rows"]:
+            return "a sequence added to the batch", None
+        return f"sequence {member['seq']}", int(member["seq"])
 
     def _setting(self, case: InBatch, otherwise: str = "another batch") -> str:
         batch = case.run.batch
-        if len(batch) == 1 or np.array_equal(batch, self.tester.everyone):
+        if len(batch) == 1 or np.array_equal(batch, self.tester.whole_batch):
             return "alone" if len(batch) == 1 else "in x"
-        gains = batch["gain"][batch["gain"] != 1]
-        return f"beside values scaled by {gains[0]:g}" if len(gains) else f"in {otherwise}"
+        scales = batch["scale"][batch["scale"] != 1]
+        return f"beside values scaled by {scales[0]:g}" if len(scales) else f"in {otherwise}"
 
-    def _listing(self, case: InBatch, name: str) -> str:
-        x, result = case.run.x, self.tester.piece(case.run, name, case.at)
-        whose = f" for its sequence {case.at}" if len(x) > 1 else ""
-        return f"  LoDTensor({one_line(x.data)}, {x.lod}) gives {one_line(result)}{whose}"
+
+def _listing(case: InBatch, name: str) -> str:
+    x = case.run.x
+    whose = f" for its sequence {case.at}" if len(x) > 1 else ""
+    return f"  LoDTensor({one_line(x.data)}, {x.lod}) gives {one_line(case.piece(name))}{whose}"

@@ -1,6 +1,7 @@
 """`check_batching`: its arguments, and one search for each level of nesting."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,12 +12,11 @@ from ..tensor.errors import InputError, InputTypeError
 from ..tensor.lod import LoDTensor
 from ..tensor.operands import require_lod
 from .layers import LayerFinder
-from .layouts import item_offsets
-from .nested import in_one, inside
-from .probes import Tester, WrongShape
+from .nested import from_outside, inside
 from .report import Finding, Report
 from .results import as_output
 from .search import Search
+from .tester import Tester, WrongShape
 
 
 def check_batching(
@@ -71,7 +71,7 @@ def check_batching(
             raise InputError(f"check_batching: {name} must be at least {least}, got {value}.")
     if not -(levels := len(x.lod)) <= as_integer("check_batching", "level", level) < levels:
         raise InputError(f"check_batching: level must be from 0 to {levels - 1}, or -1, got {level}.")
-    ahead = lookahead if as_flag("check_batching", "causal", causal) or lookahead else None
+    ahead = (lookahead or 0) if as_flag("check_batching", "causal", causal) or lookahead else None
     tolerance = None if rtol is None and atol is None else (_bound("rtol", rtol), _bound("atol", atol))
 
     check = _Check(watch, tolerance, longest, shortest)
@@ -80,13 +80,13 @@ def check_batching(
         findings = check.search(tester, ahead)
     except WrongShape:
         # f may have lost the empty sequences at the end. If so, the search finds that by adding one.
-        kept = int(np.flatnonzero(np.diff(item_offsets(x.lod)[-1]))[-1]) + 1
+        kept = int(np.flatnonzero(tester.lengths)[-1]) + 1
         if kept == len(x):
             raise
         tester = Tester(f, x[:kept], [extra[:kept] for extra in tester.extras])
         findings = check.search(tester, ahead)
     check.notes += [f"{name} is a cache, so it was not compared." for name in tester.skipped]
-    findings = findings or check.within(tester, level % levels, [])
+    findings = findings or check.search_inside(tester, level % levels)
     return Report.of(findings, list(dict.fromkeys(check.notes)), check.calls, check.longest_tried, ahead)
 
 
@@ -104,49 +104,35 @@ class _Check:
 
     def search(self, tester: Tester, lookahead: int | None) -> list[Finding]:
         search = Search(tester, self.tolerance, self.longest, self.shortest)
-        shown = search.findings(lookahead) if tester.layouts else []
+        found = search.findings(lookahead) if tester.layouts else []
         self.calls += tester.calls
         self.longest_tried = max(self.longest_tried, tester.longest_tried)
         if not tester.layouts:  # an inner level, which no output has rows for
             return []
         self.notes += search.notes
-        if self.watch is None:
-            return [each[0] for each in shown]
-        steady = all(each[0].cause != "random" for each in shown)
-        finder = LayerFinder(tester, self.watch, self.tolerance, steady)
-        findings = [finder.located(*each, lookahead or 0) if len(each) == 3 else each[0] for each in shown]
-        self.notes += finder.notes()
-        self.calls += finder.tester.calls
+        findings = [finding for finding, _ in found]
+        if self.watch is not None:
+            steady = all(finding.cause != "random" for finding in findings)
+            finder = LayerFinder(tester, self.watch, self.tolerance, steady)
+            findings = [finder.located(each, pair, lookahead or 0) if pair else each for each, pair in found]
+            self.notes += finder.notes()
+            self.calls += finder.tester.calls
         return findings
 
-    def within(self, outer: Tester, levels: int, path: list[int]) -> list[Finding]:
-        """The findings among the sequences up to `levels` levels inside an outermost sequence."""
-        if not levels or not outer.layouts:
-            return []
-        tester, seq = inside(outer)
-        path = [*path, seq]
-        try:
-            findings = self.search(tester, None)
-        except WrongShape:
-            findings = []
-        if pooled := ", ".join(tester.skipped):
-            self.notes.append(
-                f"Not checked at level {len(path)}, having no row for each sequence there: {pooled}."
-            )
-        advice = f"If f is meant to read the whole outer sequence, pass level={len(path) - 1}."
-        where = "x" + "".join(f"[{index}]" for index in path)
-        findings = [
-            finding._replace(
-                summary=f"Among the inner sequences of {where}: {finding.summary}",
-                details=f"{finding.details}\n{advice}".strip(),
-                sequence=path[0],
-                other=None,
-            )
-            for finding in findings
-        ] or self.within(tester, levels - 1, path)
-        return [
-            each if each.example is None else each._replace(example=in_one(each.example)) for each in findings
-        ]
+    def search_inside(self, tester: Tester, levels: int) -> list[Finding]:
+        """Search inside one outermost sequence, then inside one of its sequences, up to `levels` deep."""
+        path: list[int] = []
+        findings: list[Finding] = []
+        while len(path) < levels and tester.layouts and not findings:
+            tester, seq = inside(tester)
+            path.append(seq)
+            with suppress(WrongShape):
+                findings = self.search(tester, None)
+            if pooled := ", ".join(tester.skipped):
+                self.notes.append(
+                    f"Not checked at level {len(path)}, having no row for each sequence there: {pooled}."
+                )
+        return [from_outside(finding, path) for finding in findings]
 
 
 def _from_list(

@@ -8,25 +8,24 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..tensor.lod import LoDTensor
-from .probes import InBatch, SkippingTester, Tester, altered
+from .batches import altered
 from .report import Finding
 from .results import Output, as_output
 from .rounding import Comparer
+from .tester import Pair, SkippingTester, Tester
 
 _SAMPLE_ROWS = 12  # layouts and rounding are learnt on short sequences, since every activation is kept
 _JUMP = 10  # a layer that only passes a difference on makes it at most this many times more visible
-_LISTED = 12
+_LISTED = 12  # the most layers that a note names one by one
 
 
-@dataclass
-class LayerCall:
+class LayerCall(NamedTuple):
     """One call of a submodule, with the names under which its tensors were kept."""
 
     layer: str
@@ -36,7 +35,7 @@ class LayerCall:
 
 
 def _tensors(value: Any, name: str) -> list[tuple[str, Any]]:
-    """The tensors among a layer's arguments or results. Caches and settings are passed over."""
+    """The tensors among a layer's arguments or results. Caches and settings are skipped."""
     if isinstance(value, LoDTensor) or hasattr(value, "batch_sizes") or hasattr(value, "is_nested"):
         return [(name, value)]
     if not isinstance(value, (Mapping, tuple, list)):
@@ -46,7 +45,7 @@ def _tensors(value: Any, name: str) -> list[tuple[str, Any]]:
 
 
 class _Activations(SkippingTester):
-    """f, with its model's activations for results."""
+    """Runs f, and takes its model's activations as the results."""
 
     def __init__(self, tester: Tester, model: Any) -> None:
         super().__init__(self._recorded, tester.x.to(tester.device), tester.extras, tester.shortest)
@@ -101,8 +100,8 @@ class LayerFinder:
         """`steady` is false for a random f, whose noise must not be measured as rounding."""
         self.tester = _Activations(tester, model)
         filled = np.flatnonzero(tester.lengths)
-        base = self.tester.attempt(altered(tester.everyone[filled[:3]], cap=_SAMPLE_ROWS))
-        base = base or self.tester.attempt(tester.everyone)
+        base = self.tester.attempt(altered(tester.whole_batch[filled[:3]], max_rows=_SAMPLE_ROWS))
+        base = base or self.tester.attempt(tester.whole_batch)
         self.comparer = None
         if base:
             self.tester.find_layouts(base)
@@ -110,55 +109,31 @@ class LayerFinder:
             if steady:
                 self.comparer.measure()
 
-    def located(self, finding: Finding, a: InBatch, b: InBatch, lookahead: int) -> Finding:
-        """The finding, with the layer in which the two cases part."""
-        runs = [self.tester.attempt(case.run.batch) for case in (b, a)]
-        if not (self.comparer and runs[0] and runs[1]):
+    def located(self, finding: Finding, pair: Pair, lookahead: int) -> Finding:
+        """The finding, with the layer where the two cases start to differ."""
+        one, other = (self.tester.attempt_at(run.batch, at) for run, at in reversed(pair))
+        if not (self.comparer and one and other):
             return finding
         # When later rows were changed on purpose, only those before them can be compared.
-        kept = int(a.run.batch["kept"][a.at])
+        kept = int(other.member["kept_rows"])
         rows = kept - lookahead if kept else None
-        cases = InBatch(runs[0], b.at), InBatch(runs[1], a.at)
-        gap_ratios = {name: self._gap_ratio(self.comparer, name, cases, rows) for name in self.tester.layouts}
-        calls: list[
-            tuple[LayerCall, float, float]
-        ] = []  # each with how much its inputs differ, and its outputs
+        ratios = {name: _gap_ratio(self.comparer, name, (one, other), rows) for name in self.tester.layouts}
+        calls = []  # each with how much its inputs differ, and its outputs
         for call in self.tester.order:
-            inputs = [name for name in call.inputs if name in gap_ratios]
-            inputs = [name for name in inputs if not self._is_bookkeeping(name, cases)] or inputs[:1]
-            outputs = [
-                n for n in call.outputs if n in gap_ratios and (not rows or self.tester.by_row(runs[0], n))
-            ]
+            inputs = [name for name in call.inputs if name in ratios]
+            inputs = [name for name in inputs if not _is_bookkeeping(name, (one, other))] or inputs[:1]
+            outputs = [name for name in call.outputs if name in ratios and (not rows or one.run.by_row(name))]
             if inputs and outputs:
-                calls.append((call, max(gap_ratios[n] for n in inputs), max(gap_ratios[n] for n in outputs)))
+                calls.append((call, max(ratios[n] for n in inputs), max(ratios[n] for n in outputs)))
         if culprit := _culprit(calls):
             name = f"{culprit.layer} ({culprit.kind})" if culprit.layer else "the model's own forward"
             words = f"It starts in {name}, whose output differs while its inputs do not."
             return finding._replace(summary=f"{finding.summary} {words}", layer=culprit.layer)
-        if early := next((call for call, given, _ in calls if given > 1), None):
-            words = (
-                f"It starts outside the layers: the input of {early.layer or 'the model'} differs already."
-            )
+        if early := [call.layer or "the model" for call, given, _ in calls if given > 1]:
+            words = f"It starts outside the layers: the input of {early[0]} differs already."
         else:
             words = "No layer's output differs, so it starts in f, outside the layers that were matched."
         return finding._replace(summary=f"{finding.summary} {words}")
-
-    def _gap_ratio(
-        self, comparer: Comparer, name: str, cases: tuple[InBatch, InBatch], rows: int | None
-    ) -> float:
-        one, other = (self.tester.piece(run, name, at)[:rows] for run, at in cases)
-        shared = min(len(one), len(other))
-        if shared < max(len(one), len(other)) and not rows:
-            return np.inf
-        return float(comparer.gap_ratio(name, one[:shared], other[:shared]).max(initial=0))
-
-    def _is_bookkeeping(self, name: str, cases: tuple[InBatch, InBatch]) -> bool:
-        """Sequence ids, offsets and a cache's row numbers say where a sequence is, so they must differ."""
-        if cases[0].run.outputs[name].eps:
-            return False
-        pieces = [self.tester.piece(run, name, at) for run, at in cases]
-        is_first = name.endswith("input[0]")
-        return not is_first and ("cache_position" in name or all((p == p.ravel()[:1]).all() for p in pieces))
 
     def notes(self) -> list[str]:
         tester = self.tester
@@ -172,8 +147,24 @@ class LayerFinder:
         return [f"The rows of these layers' outputs could not be matched with x: {', '.join(unmatched)}."]
 
 
+def _gap_ratio(comparer: Comparer, name: str, pair: Pair, rows: int | None) -> float:
+    """The largest gap in the first `rows` rows of a tensor, as a multiple of what is allowed."""
+    one, other = (case.piece(name)[:rows] for case in pair)
+    if len(one) != len(other) and not rows:
+        return np.inf
+    return float(comparer.gap_ratio(name, one[: len(other)], other[: len(one)]).max(initial=0))
+
+
+def _is_bookkeeping(name: str, pair: Pair) -> bool:
+    """Sequence ids, offsets and a cache's row numbers say where a sequence is, so they must differ."""
+    if pair[0].run.outputs[name].eps or name.endswith("input[0]"):
+        return False
+    pieces = [case.piece(name) for case in pair]
+    return "cache_position" in name or all((piece == piece.ravel()[:1]).all() for piece in pieces)
+
+
 def _culprit(calls: list[tuple[LayerCall, float, float]]) -> LayerCall | None:
-    """A faint difference may pass for rounding where it starts, so it is followed back until it jumps."""
+    """A small difference may look like rounding where it starts, so follow it back to where it jumps."""
     found, threshold = None, 1.0
     while threshold > 1 / _JUMP**2:
         first = next((each for each in calls if each[1] <= threshold < each[2]), None)

@@ -1,7 +1,7 @@
 """Where each sequence's rows are in a tensor.
 
 One shape can mean several things: (2, 3, 8) may be two sequences padded to three rows, or two
-results of the shape (3, 8). So every layout that fits is kept, and each new batch strikes some out.
+results of the shape (3, 8). So every layout that fits is kept, and each new batch rules some out.
 """
 
 from collections.abc import Iterable, Iterator
@@ -27,11 +27,19 @@ class Rows(NamedTuple):
 
 
 def item_offsets(lod: LoD) -> list[np.ndarray]:
-    """Where each outermost sequence starts, counted in itself, in each deeper level and lastly in rows."""
+    """Where each outermost sequence starts: among its own level, in each deeper level, and in the rows."""
     offsets = [np.arange(len(lod[0]))]
     for level in lod:
         offsets.append(level[offsets[-1]])
     return offsets
+
+
+def longest_lengths(lod: LoD) -> np.ndarray:
+    """For each outermost sequence, the length of the longest innermost sequence in it."""
+    counts = np.diff(item_offsets(lod)[-2])
+    longest = np.zeros(len(counts), np.int64)
+    np.maximum.at(longest, np.repeat(np.arange(len(counts)), counts), lod.lengths)
+    return longest
 
 
 def _without(shape: tuple[int, ...], *axes: int) -> tuple[int, ...]:
@@ -44,7 +52,7 @@ class Flat:
 
     axis: int
     depth: int
-    rest: tuple[int, ...] | None  # the other axes. None lets them change, which is then a difference
+    rest: tuple[int, ...] | None  # the other axes' sizes. With None any fit, and a change is a difference
     own: bool = False  # the items are the sequences of the tensor's own LoD
 
     def fits(self, output: Output, lod: LoD) -> bool:
@@ -146,15 +154,3 @@ def _guesses(shape: tuple[int, ...], lod: LoD) -> Iterator[Layout]:
         yield from (replace(plain, multiple=multiple) for multiple in _MULTIPLES)
     yield from (Subsampled(*pair, _without(shape, *pair)) for pair in permutations(axes, 2))
     yield from (replace(layout, rest=None) for layout in first)
-
-
-def is_loose(layout: Layout) -> bool:
-    """Whether a layout says only where the sequences start, and nothing of their shape."""
-    return layout.rest is None
-
-
-def by_row(layout: Layout, lod: LoD) -> bool:
-    """Whether a layout has a result for each row, and not for each sequence."""
-    if isinstance(layout, Padded):
-        return not isinstance(layout, Subsampled)
-    return layout.depth == len(lod) or layout.own

@@ -1,13 +1,12 @@
 """Checking the sequences inside an outer sequence: they become the batch, and f sees them all in one."""
 
-from typing import Any
-
 import numpy as np
 
 from ..tensor.lod import LoD, LoDTensor
 from .layouts import item_offsets
-from .probes import SkippingTester, Tester
+from .report import Finding
 from .results import Output
+from .tester import SkippingTester, Tester
 
 
 def inside(outer: Tester) -> tuple[SkippingTester, int]:
@@ -26,7 +25,18 @@ def inside(outer: Tester) -> tuple[SkippingTester, int]:
     return SkippingTester(f, x[seq].to(outer.device), by_row), seq
 
 
-def in_one(x: LoDTensor) -> Any:
+def from_outside(finding: Finding, path: list[int]) -> Finding:
+    """A finding among the sequences of x[path[0]][path[1]]..., reworded as one about x."""
+    where, example = "x" + "".join(f"[{index}]" for index in path), finding.example
+    for _ in path:
+        example = None if example is None else in_one(example)
+    advice = f"If f is meant to read the whole outer sequence, pass level={len(path) - 1}."
+    summary = f"Among the inner sequences of {where}: {finding.summary}"
+    details = f"{finding.details}\n{advice}".strip()
+    return finding._replace(summary=summary, details=details, sequence=path[0], other=None, example=example)
+
+
+def in_one(x: LoDTensor) -> LoDTensor:
     """The batch as the only sequence of a new outer level."""
     return LoDTensor(x.data, [[0, len(x)], *x.lod])
 

@@ -1,12 +1,12 @@
 """What `check_batching` found, in words."""
 
 import sys
-from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from ..tensor.lod import LoDTensor
+from .tester import Pair
 
 Cause = Literal["neighbour", "padding", "order", "batch", "empty", "future", "error", "random", "unchecked"]
 
@@ -22,8 +22,11 @@ class Finding(NamedTuple):
     layer: str | None = None  # with watch=, the submodule at fault. "" is the model itself
 
 
+Evidence = tuple[Finding, Pair | None]  # a finding, and the two runs that show it. An error has none
+
+
 class Report(str):
-    """The verdict. It is true when `ok`, and is its own text, which pytest therefore prints in full."""
+    """The verdict. It is true when `ok`. It is a string, so that pytest prints all of it."""
 
     ok: bool
     findings: tuple[Finding, ...]
@@ -33,12 +36,7 @@ class Report(str):
 
     @classmethod
     def of(
-        cls,
-        findings: Sequence[Finding],
-        notes: Sequence[str],
-        calls: int,
-        longest: int,
-        lookahead: int | None,
+        cls, findings: list[Finding], notes: list[str], calls: int, longest: int, lookahead: int | None
     ) -> "Report":
         tried = f"{calls} calls of f, on sequences of up to {longest:,} rows"
         lines = []
@@ -64,18 +62,27 @@ class Report(str):
         return f"<Report: {self.splitlines()[0]}>"
 
 
-def place(name: str, cell: tuple[int, ...], piece: np.ndarray) -> str:
-    """A cell of one sequence's piece of an output."""
-    column = f", column {', '.join(map(str, cell[1:]))}" if piece[0].size > 1 else ""
-    return f"row {cell[0]}{column} of {name.replace('the', 'its', 1)}"
+class Difference(NamedTuple):
+    """One sequence's rows of an output, in two runs that disagree."""
 
+    name: str  # of the output
+    cell: tuple[int, ...]  # where they differ most. Empty if their shapes differ
+    one: np.ndarray
+    other: np.ndarray
 
-def numbers(a: Any, b: Any) -> tuple[str, str]:
-    """Two numbers, with just enough digits to tell them apart."""
-    if a.dtype.kind not in "fc":
-        return str(a), str(b)
-    digits = next((digits for digits in range(6, 17) if f"{a:.{digits}g}" != f"{b:.{digits}g}"), 17)
-    return f"{a:.{digits}g}", f"{b:.{digits}g}"
+    @property
+    def place(self) -> str:
+        column = f", column {', '.join(map(str, self.cell[1:]))}" if self.one[0].size > 1 else ""
+        return f"row {self.cell[0]}{column} of {self.name.replace('the', 'its', 1)}"
+
+    @property
+    def numbers(self) -> tuple[str, str]:
+        """The cell's two values, with just enough digits to tell them apart."""
+        a, b = self.one[self.cell], self.other[self.cell]
+        if a.dtype.kind not in "fc":
+            return str(a), str(b)
+        digits = next((digits for digits in range(6, 17) if f"{a:.{digits}g}" != f"{b:.{digits}g}"), 17)
+        return f"{a:.{digits}g}", f"{b:.{digits}g}"
 
 
 def one_line(array: np.ndarray) -> str:

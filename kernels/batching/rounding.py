@@ -13,15 +13,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .probes import BatchResult, InBatch, Tester, altered
+from .batches import altered
+from .report import Difference
+from .tester import BatchResult, InBatch, Tester
 
 _MARGIN = 8  # over the rounding that was measured
-_SAMPLE = 100_000  # cells are evidence enough of a precision
-_JUMP = 1e-3  # a larger share of the results' size is a step in f, not rounding
-_HALF_MARGIN = 2  # half_precision.py disturbs every cell, where another batch disturbs few
-_FEW_CELLS = 256  # the largest move among fewer is a poor estimate, and counts double
-_ROW_MARGIN, _WIDE = 3, 32  # over the largest mean move of a row, if rows have so many columns
-_MOST_GROWN = 0.01  # the share of the results' size that a far larger batch can excuse
+_SAMPLE = 100_000  # this many cells are enough to recognise a precision
+_JUMP = 1e-3  # a change above this share of the results' size is a jump in f, not rounding
+_HALF_MARGIN = 2  # smaller, because half_precision.py disturbs every cell, and another batch only a few
+_FEW_CELLS = 256  # with fewer cells, the largest change is a poor estimate, so it is doubled
+_ROW_MARGIN, _WIDE = 3, 32  # a margin over a row's mean change, for rows with this many columns
+_MOST_GROWN = 0.01  # a much larger batch may round by up to this share of the results' size
 
 
 def gaps(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -76,12 +78,13 @@ class Comparer:
         self.allowed = {name: self._allowance(name, [], []) for name in tester.layouts}
 
     def measure(self) -> None:
+        """Find out how much f rounds, and allow for that."""
         tester, batch = self.tester, self.base.batch
         step = max(2.0**-20, 8 * float(np.finfo(tester.x.dtype if tester.floats else np.float64).eps))
         self.scalable = tester.floats or self._integers_are_quantities(step)
         if self.tolerance is not None:
             return
-        nudged = [tester.attempt(altered(batch, gain=1 + k * step)) for k in (1, 2, 3) if self.scalable]
+        nudged = [tester.attempt(altered(batch, scale=1 + k * step)) for k in (1, 2, 3) if self.scalable]
         jittered: list[BatchResult | None] = []
         if "torch" in sys.modules:
             from .half_precision import Jitter
@@ -93,24 +96,24 @@ class Comparer:
         self.allowed = {name: self._allowance(name, nudged, jittered) for name in tester.layouts}
 
     def _integers_are_quantities(self, step: float) -> bool:
-        """Token ids are refused as floats, or cast back. Counts and samples are followed smoothly."""
+        """Scaling token ids makes f raise, or changes nothing. Scaling counts changes its result a little."""
         if self.tester.x.dtype.kind == "b" or not all(out.eps for out in self.base.outputs.values()):
             return False
-        if not (run := self.tester.attempt(altered(self.base.batch, gain=1 + step))):
+        if not (run := self.tester.attempt(altered(self.base.batch, scale=1 + step))):
             return False
-        pairs = [[self.tester.rows(r, name).data for r in (self.base, run)] for name in self.tester.layouts]
+        pairs = [(self.base.rows(name).data, run.rows(name).data) for name in self.tester.layouts]
         moves = [gaps(a, b).max(initial=0) / (_size(a) or 1) if a.shape == b.shape else 1 for a, b in pairs]
         return bool(0 < max(moves, default=0) < _JUMP)
 
     def _allowance(
         self, name: str, nudged: list[BatchResult | None], jittered: list[BatchResult | None]
     ) -> Allowance:
-        data, eps = self.tester.rows(self.base, name).data, self.base.outputs[name].eps
+        data, eps = self.base.rows(name).data, self.base.outputs[name].eps
         if not eps:
             return Allowance()
         size = _size(data)
         others, shaken = (
-            [rows for run in runs if run and (rows := self.tester.rows(run, name).data).shape == data.shape]
+            [rows for run in runs if run and (rows := run.rows(name).data).shape == data.shape]
             for runs in (nudged, jittered)
         )
         noise = 0.0  # stays so when there is nothing to measure with, as for token ids
@@ -174,7 +177,7 @@ class Comparer:
         """
         found = np.zeros(len(at_a), bool)
         for name in self.tester.layouts:
-            (data_a, cut_a), (data_b, cut_b) = self.tester.rows(a, name), self.tester.rows(b, name)
+            (data_a, cut_a), (data_b, cut_b) = a.rows(name), b.rows(name)
             sizes, sizes_b = np.diff(cut_a)[at_a], np.diff(cut_b)[at_b]
             if data_a.shape[1:] != data_b.shape[1:]:
                 found |= (sizes > 0) | (sizes_b > 0)
@@ -190,16 +193,22 @@ class Comparer:
             found[owners[beyond.any(axis=tuple(range(1, beyond.ndim)))]] = True
         return found
 
-    def differs(self, a: InBatch, b: InBatch) -> bool:
-        return bool(self.differing(a.run, np.array([a.at]), b.run, np.array([b.at]))[0])
-
-    def worst(self, a: InBatch, b: InBatch) -> tuple[str, tuple[int, ...] | None]:
-        """The first output that differs, and its cell that differs most. None if the shapes differ."""
+    def difference(self, a: InBatch | None, b: InBatch | None) -> Difference | None:
+        """The first output that differs, with its worst cell. None if none does, or if a run failed."""
+        if a is None or b is None:
+            return None
         for name in self.tester.layouts:
-            one, other = (self.tester.piece(run, name, at) for run, at in (a, b))
+            one, other = a.piece(name), b.piece(name)
             if one.shape != other.shape:
                 if len(one) or len(other):
-                    return name, None
+                    return Difference(name, (), one, other)
             elif (excess := self.excess(name, one, other)).any():
-                return name, tuple(map(int, np.unravel_index(excess.argmax(), excess.shape)))
-        raise AssertionError("worst is only for results that differ")
+                cell = tuple(map(int, np.unravel_index(excess.argmax(), excess.shape)))
+                return Difference(name, cell, one, other)
+        return None
+
+    def worst(self, a: InBatch, b: InBatch) -> Difference:
+        """The difference between two cases that are known to differ."""
+        difference = self.difference(a, b)
+        assert difference is not None
+        return difference

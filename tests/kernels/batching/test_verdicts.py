@@ -114,6 +114,10 @@ def test_a_lookahead_that_is_meant_is_allowed_and_no_more(taps):
     assert causes(f, X, causal=True, lookahead=taps - 2, longest=200) == ["future"]
 
 
+def test_a_lookahead_of_none_does_not_switch_the_causal_check_off():
+    assert causes(lambda x: K.row_conv(x, [1.0, 1.0]), X, causal=True, lookahead=None) == ["future"]
+
+
 @pytest.mark.parametrize("unpad", [False, True])
 def test_left_padding_without_position_ids_gets_advice_about_them(unpad):
     def f(x):
