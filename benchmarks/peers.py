@@ -69,7 +69,7 @@ BOTH: tuple[Direction, ...] = ("forward", "both")
 
 def read(results: Results) -> dict[str, np.ndarray]:
     """For an implementation that works on the ragged rows as they are."""
-    return by_name(results, np.asarray, dict.fromkeys(("x", "out"), lambda arrays: arrays[0]))
+    return by_name(results, np.asarray)
 
 
 def forward_only(name: str, call: Callable[[], Any]) -> Entry:

@@ -21,10 +21,8 @@ _SECOND_ORDER = (
 
 def through_autograd(f: Callable[..., Any], tensors: list[Any], fresh_results: bool) -> tuple[Any, ...]:
     """Run f, a function from arrays to a tuple of arrays, as one step of PyTorch's graph of gradients."""
-    call = _ForwardCall(
-        f, torch.is_grad_enabled(), [tensor.requires_grad for tensor in tensors], fresh_results
-    )
-    return _Forward.apply(call, *tensors)
+    needs_grad = [tensor.requires_grad for tensor in tensors]
+    return _Forward.apply(_ForwardCall(f, torch.is_grad_enabled(), needs_grad, fresh_results), *tensors)
 
 
 @dataclass
@@ -39,7 +37,7 @@ class _ForwardCall:
 
     def run(self, tensors: tuple[Any, ...]) -> tuple[Any, ...]:
         arrays = [as_numbers(tensor) for tensor in tensors]
-        # Under torch.func, the tensors here are those inside the caller's, and either may need a gradient.
+        # torch.func unwraps the caller's tensors, and either the wrapper or the tensor may need a gradient.
         needed = [outer or tensor.requires_grad for outer, tensor in zip(self.needs_grad, tensors)]
         wanted = [i for i in range(len(tensors)) if needed[i] and self.recording]
 
@@ -84,9 +82,7 @@ class _Forward(torch.autograd.Function):
         # The tape reads the inputs' memory. Asking for them makes PyTorch check that none has changed.
         inputs, pullback = ctx.saved_tensors, ctx.pullback
         if not torch._C._autograd._get_current_graph_task_keep_graph():
-            ctx.pullback = (
-                None  # free the tape when PyTorch frees its own, so that a kept loss holds no memory
-            )
+            ctx.pullback = None  # free our tape with PyTorch's, so that a kept loss holds no memory
         recording = torch.is_grad_enabled() or torch._C._are_functorch_transforms_active()
         run = _Backward.apply if recording else _Backward.forward
         return None, *run(pullback, ctx.needs_input_grad[1:], *inputs, *grads)

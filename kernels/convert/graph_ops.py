@@ -42,11 +42,8 @@ class GraphOp:
         returned = hints.pop("return")
         self.ragged_results = [kind is LoDTensor for kind in typing.get_args(returned) or [returned]]
         self.parameters = list(hints)
-        self.defaults = {
-            name: each.default
-            for name, each in inspect.signature(f).parameters.items()
-            if each.default is not each.empty
-        }
+        parameters = inspect.signature(f).parameters.values()
+        self.defaults = {each.name: each.default for each in parameters if each.default is not each.empty}
         self.sequences = [name for name in hints if hints[name] is LoDTensor]
         self.tensors = [name for name in hints if hints[name] in (LoDTensor, Any)]
         types = {}
@@ -72,9 +69,8 @@ class GraphOp:
             lambda grads, wanted, *args: [args[i].new_empty(args[i].shape) for i in wanted]
         )
         forward.register_autograd(self._gradients, setup_context=self._save)
-        self.run, self.run_backward = (
-            getattr(torch.ops.lodviz, f.__name__ + end).default for end in ("", "_backward")
-        )
+        self.run = getattr(torch.ops.lodviz, f.__name__).default
+        self.run_backward = getattr(torch.ops.lodviz, f"{f.__name__}_backward").default
 
     def _call(self, arrays: dict[str, Any]) -> tuple[Any, ...]:
         given = {name: arrays[name] for name in self.parameters}
@@ -93,9 +89,8 @@ class GraphOp:
     def _backward(self, grads: list[Any], wanted: list[int], *args: Any) -> list[Any]:
         """A graph can hold only tensors and not a tape, so the forward pass runs again here."""
         arrays, names = self._arrays(args), [self.names[place] for place in wanted]
-        _, pullback = vjp(
-            lambda *traced: self._call(arrays | dict(zip(names, traced))), *map(arrays.get, names)
-        )
+        chosen = [arrays[name] for name in names]
+        _, pullback = vjp(lambda *traced: self._call(arrays | dict(zip(names, traced))), *chosen)
         found = pullback([None if grad is None else as_numbers(grad) for grad in grads])
         return [as_tensor(grad).to(args[place].dtype).contiguous() for grad, place in zip(found, wanted)]
 

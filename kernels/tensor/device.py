@@ -14,7 +14,7 @@ Array = Any  # a NumPy or a CuPy array
 P = ParamSpec("P")
 R = TypeVar("R")
 
-# CuPy's pool, the CUDA runtime and the driver say the first; cuBLAS and cuSPARSE say the second.
+# cuBLAS and cuSPARSE say ALLOC_FAILED. CuPy's pool, the CUDA runtime and the driver say out of memory.
 _OUT_OF_MEMORY = re.compile("out of memory|ALLOC_FAILED", re.IGNORECASE)
 
 
@@ -78,7 +78,7 @@ def gpu_status() -> GpuStatus:
     """Whether CUDA works, as (ok, message). The message names the card, or says what is wrong."""
     try:
         return diagnose()  # noqa: F821
-    except GpuError as error:  # Out of memory. That can pass, so it is not remembered.
+    except GpuError as error:  # Out of memory. That may be temporary, so it is not cached.
         return GpuStatus(False, str(error))
 
 

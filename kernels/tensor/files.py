@@ -1,4 +1,4 @@
-"""The one way that this project writes a file."""
+"""Replacing a file in one step. The project writes every file in this way."""
 
 import errno
 import os
@@ -26,7 +26,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
     if not target.parent.is_dir():
         raise FileNotFoundError(f"There is no folder {str(target.parent)!r}. Make it first.")
     old = target.stat() if target.exists() else None
-    # A rename asks only the folder for permission, and `access` says yes to the superuser.
+    # A rename checks only the folder's permissions, and os.access is always true for the superuser.
     if old and not (old.st_mode & 0o222 and os.access(target, os.W_OK)):
         raise PermissionError(errno.EACCES, "The file is read-only, so it was left as it is", str(given))
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")  # a rename is atomic only within one file system

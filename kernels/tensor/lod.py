@@ -29,7 +29,7 @@ class Immutable:
 
     __slots__ = ("_cache",)
     _cache: dict[Hashable, Any]
-    sizes: Any = ()  # the sizes that it fixes when it is a setting of a Function
+    sizes: Any = ()  # as a setting of a Function, it fixes these sizes of the arguments
 
     def cached(self, key: Hashable, build: Callable[[], T]) -> T:
         if key not in self._cache:

@@ -13,7 +13,7 @@ INT64 = np.dtype(np.int64)
 
 
 def frozen(array: np.ndarray) -> np.ndarray:
-    """An int64 copy that nothing can change. Compiled kernels trust these as bounds.
+    """An int64 copy that nothing can change. Compiled kernels use these as bounds, unchecked.
 
     Its memory is a `bytes`, so even the `writeable` flag cannot be turned back on.
     """
@@ -53,11 +53,7 @@ def whole_numbers(where: str, what: str, values: Any) -> np.ndarray:
         relative = what == "lengths" and ((array >= 0) & (array <= 1)).all()
         hint = " If these are relative lengths, multiply them by the padded length and round." * int(relative)
         raise InputError(f"{where}: {what} must be whole numbers, got {brief(array)}.{hint}")
-    if (
-        array.dtype.kind != "i"
-        and array.size
-        and not -(2**62) < array.min().item() <= array.max().item() < 2**62
-    ):
+    if array.dtype.kind != "i" and array.size and max(-array.min().item(), array.max().item()) >= 2**62:
         raise InputError(f"{where}: {what} must be below 2**62, got {brief(array)}.")
     return array.astype(np.int64, copy=False)
 
@@ -112,7 +108,7 @@ def check_offsets(where: str, what: str, offsets: np.ndarray, count: int | None,
 
 def check_levels(where: str, what: str, levels: list[np.ndarray], rows: int | None) -> None:
     """The last level counts rows; every other level counts the sequences of the next."""
-    if len(levels) == 1 and 0 < len(levels[0]) <= 64:  # so few are checked sooner without NumPy
+    if len(levels) == 1 and 0 < len(levels[0]) <= 64:  # for so few, plain Python is faster than NumPy
         numbers = levels[0].tolist()
         if numbers[0] == 0 and numbers == sorted(numbers) and rows in (None, numbers[-1]):
             return

@@ -81,7 +81,7 @@ def floats(op: str, **tensors: Tensor) -> list[Tensor]:
 
 
 def as_matrix(tensor: Tensor) -> Tensor:
-    """`tensor` as (rows, width), which is all that kernels know."""
+    """`tensor` as (rows, width), which is the shape that kernels take."""
     if len(tensor.shape) in (0, 2):
         return tensor
     data = data_of(tensor)

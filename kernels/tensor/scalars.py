@@ -1,14 +1,14 @@
 """Numbers that remember how they were computed.
 
 `explain` fills arrays with these and runs the unchanged reference loops on them. The functions
-at the end take plain numbers too, which is why the reference loops use them.
+here take plain numbers too, which is why the reference loops use them.
 """
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
-from operator import length_hint
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,7 +30,7 @@ _TOO_LARGE = (
 
 def check_room(cells: int) -> None:
     """Give up before making an array with more cells than there are operations left to fill it."""
-    if cells > length_hint(BUDGET.get(), cells):
+    if cells > operator.length_hint(BUDGET.get(), cells):
         raise TooLargeToExplain(_TOO_LARGE)
 
 
@@ -47,6 +47,28 @@ def _operator(symbol: str, compute: Callable[[Any, Any], Any], swapped: bool = F
     return method
 
 
+def _function(name: str, compute: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def apply(x: Any) -> Any:
+        return Scalar(compute(x.value), name, (x,)) if isinstance(x, Scalar) else compute(x)
+
+    return apply
+
+
+exp = _function("exp", np.exp)
+log = _function("log", np.log)
+sqrt = _function("sqrt", np.sqrt)
+tanh = _function("tanh", np.tanh)
+sin = _function("sin", np.sin)
+cos = _function("cos", np.cos)
+absolute = _function("abs", np.abs)
+relu = _function("relu", lambda x: np.maximum(x, 0))
+sigmoid = _function("sigmoid", lambda x: 1 / (1 + np.exp(-x)))
+
+
+def _comparison(compare: Callable[[Any, float], Any]) -> Any:
+    return lambda self, other: bool(compare(self.value, float(other)))
+
+
 class Scalar:
     """A value, the operation that made it, and that operation's operands."""
 
@@ -61,15 +83,15 @@ class Scalar:
         self.operands = operands
         self.note: Any = None  # why a term is blocked, or the kernel output that holds the value
 
-    __add__ = _operator("+", lambda a, b: a + b)
-    __radd__ = _operator("+", lambda a, b: a + b, swapped=True)
-    __sub__ = _operator("−", lambda a, b: a - b)
-    __rsub__ = _operator("−", lambda a, b: a - b, swapped=True)
-    __mul__ = _operator("×", lambda a, b: a * b)
-    __rmul__ = _operator("×", lambda a, b: a * b, swapped=True)
-    __truediv__ = _operator("/", lambda a, b: a / b)
-    __rtruediv__ = _operator("/", lambda a, b: a / b, swapped=True)
-    __pow__ = _operator("^", lambda a, b: a**b)
+    __add__ = _operator("+", operator.add)
+    __radd__ = _operator("+", operator.add, swapped=True)
+    __sub__ = _operator("−", operator.sub)
+    __rsub__ = _operator("−", operator.sub, swapped=True)
+    __mul__ = _operator("×", operator.mul)
+    __rmul__ = _operator("×", operator.mul, swapped=True)
+    __truediv__ = _operator("/", operator.truediv)
+    __rtruediv__ = _operator("/", operator.truediv, swapped=True)
+    __pow__ = _operator("^", operator.pow)
 
     def original(self, stop: Callable[[Scalar], bool] = lambda scalar: False) -> Scalar:
         """The scalar that this one is a copy of, looking no further back than `stop`."""
@@ -98,64 +120,16 @@ class Scalar:
             raise InputTypeError(f"explain: {self.value} is used as a count or an index, but is not whole.")
         return int(self.value)
 
-    def __eq__(self, other: Any) -> bool:
-        return bool(self.value == float(other))
-
-    def __gt__(self, other: Any) -> bool:
-        return bool(self.value > float(other))
-
-    def __ge__(self, other: Any) -> bool:
-        return bool(self.value >= float(other))
-
-    def __le__(self, other: Any) -> bool:
-        return bool(self.value <= float(other))
-
-    def __abs__(self) -> Scalar:
-        return absolute(self)
-
-    def __lt__(self, other: Any) -> bool:
-        return bool(self.value < float(other))
-
+    __eq__ = _comparison(operator.eq)
+    __lt__, __le__ = _comparison(operator.lt), _comparison(operator.le)
+    __gt__, __ge__ = _comparison(operator.gt), _comparison(operator.ge)
+    __abs__ = absolute
     # NumPy calls these by name when a step function says np.tanh(h).
-    def tanh(self) -> Scalar:
-        return tanh(self)
-
-    def exp(self) -> Scalar:
-        return exp(self)
-
-    def log(self) -> Scalar:
-        return log(self)
-
-    def sqrt(self) -> Scalar:
-        return sqrt(self)
-
-    def sin(self) -> Scalar:
-        return sin(self)
-
-    def cos(self) -> Scalar:
-        return cos(self)
+    tanh, exp, log, sqrt, sin, cos = tanh, exp, log, sqrt, sin, cos
 
 
 def lift(number: Any) -> Scalar:
     return number if isinstance(number, Scalar) else Scalar(np.float64(number))
-
-
-def _function(name: str, compute: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    def apply(x: Any) -> Any:
-        return Scalar(compute(x.value), name, (x,)) if isinstance(x, Scalar) else compute(x)
-
-    return apply
-
-
-exp = _function("exp", np.exp)
-log = _function("log", np.log)
-sqrt = _function("sqrt", np.sqrt)
-tanh = _function("tanh", np.tanh)
-sin = _function("sin", np.sin)
-cos = _function("cos", np.cos)
-absolute = _function("abs", np.abs)
-relu = _function("relu", lambda x: np.maximum(x, 0))
-sigmoid = _function("sigmoid", lambda x: 1 / (1 + np.exp(-x)))
 
 
 def maximum(a: Any, b: Any) -> Scalar:

@@ -56,7 +56,7 @@ class SparseMatrix:
         return self.origin((value_of(self.data), self.indices.copy(), self.indptr.copy()), shape=self.shape)
 
     def without_duplicates(self) -> SparseMatrix:
-        """Entries stored twice, summed. A result written to both would count double."""
+        """Sum the entries that are stored twice. Otherwise a result written to both would count double."""
         pattern = self.indices, self.indices, self.indptr  # the values do not matter, and nothing is copied
         if type(self.indices) is np.ndarray and self.origin(pattern, shape=self.shape).has_canonical_format:
             return self
@@ -73,7 +73,7 @@ def is_sparse(value: Any) -> bool:
 
 @reports_gpu_errors
 def as_sparse(where: str, name: str, matrix: Any, borrow: bool = False) -> SparseMatrix:
-    """Check a SciPy or CuPy matrix. Neither checks its indices, and kernels follow them.
+    """Check a SciPy or CuPy matrix. Neither library checks its indices, and kernels rely on them.
 
     With `borrow` NumPy's indices are neither checked nor copied. It is for a kernel that checks each one
     itself, when the result is dropped before the call returns.

@@ -6,6 +6,7 @@ From a terminal, `python -m kernels.timing`. From Python:
 >>> case.timing("cpu", "padded", "forward").median > 0
 True
 """
+# ruff: noqa: F401
 
 from ..backends.webgpu.browser import RUNNER, browser_plan
 from . import browser, report, suite, targets
@@ -14,23 +15,3 @@ from .layouts import BUCKET, Layout
 from .record import MAX_BYTES, Case, Record, Timing
 from .suite import measure
 from .workload import OPERATORS, Workload
-
-__all__ = [
-    "BUCKET",
-    "MAX_BYTES",
-    "OPERATORS",
-    "RUNNER",
-    "Bench",
-    "Case",
-    "Layout",
-    "Record",
-    "Timing",
-    "Trial",
-    "Workload",
-    "browser",
-    "browser_plan",
-    "measure",
-    "report",
-    "suite",
-    "targets",
-]

@@ -1,7 +1,7 @@
 """Timing the "webgpu" backend, by the wall clock: timestamp queries give ticks, or on some systems zeros.
 
-A public call carries its arrays there and back. To time the GPU apart from that, the call's launches are
-recorded once, and then run again and again on buffers that stay.
+A public call copies its arrays to the GPU and back. To time the GPU without those copies, the call's
+launches are recorded once, and then repeated on buffers that stay on the GPU.
 """
 
 import statistics
@@ -34,11 +34,10 @@ class AdapterClock:
         resident, repeats = Resident(by_kernel), 8
 
         def by_driver() -> list[Any]:
-            encoder, buffers = self.device.create_command_encoder(), resident.buffers
+            encoder = self.device.create_command_encoder()
+            read, written = resident.buffers[identity(source)], resident.buffers[identity(target)]
             for _ in range(repeats):
-                encoder.copy_buffer_to_buffer(
-                    buffers[identity(source)], 0, buffers[identity(target)], 0, size
-                )
+                encoder.copy_buffer_to_buffer(read, 0, written, 0, size)
             return [encoder.finish()]
 
         def time_of(commands: Callable[[], Iterable[Any]]) -> float:
@@ -51,7 +50,7 @@ class AdapterClock:
         """The fields of a Timing from `median` on."""
         with recording(dry=False) as calls:
             outs, grads = work()
-        launches = Launches(chain.from_iterable(calls))
+        launches = Launches.joined(calls)
         resident = Resident(launches)
         parts: list[tuple[float, float]] = []
 

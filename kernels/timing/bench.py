@@ -1,6 +1,7 @@
 """Timing one workload: choose the implementations, check each one's results, and only then time it."""
 
 import logging
+import math
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import replace
@@ -18,7 +19,7 @@ from .clock import Card, CardWaited, on_host, sample
 from .implementations import Backend, Direction, Inputs, Results, make_inputs, ours
 from .layouts import BUCKET, Layout
 from .record import Case, Purpose, Timing
-from .workload import OPERATORS, Workload
+from .workload import Workload
 
 # A share of the largest expected value. It allows for a million float32 terms added in another order.
 TOLERANCE = 5e-4
@@ -31,21 +32,18 @@ _log = logging.getLogger(__name__)
 
 
 class Trial(NamedTuple):
-    """A workload that is still to be timed. The result is a Case."""
+    """A workload that is still to be timed. Timing it gives a Case."""
 
     purpose: Purpose
     workload: Workload
     only: tuple[Variant, ...] | None = None  # if given, only these are timed
 
     def empty_case(self) -> Case:
-        workload, op = self.workload, OPERATORS[self.workload.op]
-        shape = ("op", "sequences", "rows", "longest", "skew", "width", "taps", "hidden")
-        rows_in, rows_out = (
-            workload.sequences if order == "sequences" else workload.rows for order in (op.reads, op.writes)
-        )
-        cells = rows_in * workload.width + rows_out * op.out_width(workload.sizes)
-        sizes = {name: getattr(workload, name) for name in shape}
-        return Case(self.purpose, timings=(), forward_bytes=4 * cells if op.streams else None, **sizes)
+        workload = self.workload
+        names = ("op", "sequences", "rows", "longest", "skew", "width", "taps", "hidden")
+        sizes = {name: getattr(workload, name) for name in names}
+        size = 4 * (math.prod(workload.input_shape) + math.prod(workload.output_shape))
+        return Case(self.purpose, timings=(), forward_bytes=size if workload.timed.streams else None, **sizes)
 
 
 class Mismatch(Exception):
@@ -215,7 +213,7 @@ class Bench:
 
 
 def _reason_to_leave_out(trial: Trial, backend: Backend, layout: Layout, software_gpu: bool) -> str | None:
-    workload, op = trial.workload, OPERATORS[trial.workload.op]
+    workload, op = trial.workload, trial.workload.timed
     work = workload.work(padded=layout == "padded")
     if backend == "reference":
         if op.function is None:

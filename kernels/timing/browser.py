@@ -5,8 +5,6 @@ Python needs no GPU for this. It times the CPU, and works out the results that t
 
 from dataclasses import replace
 from functools import partial
-from itertools import chain
-from operator import itemgetter
 from pathlib import Path
 from typing import Any, get_args
 
@@ -81,7 +79,7 @@ def step(trial: Trial) -> dict[str, Any]:
     workload, bandwidth = trial.workload, trial.purpose == "bandwidth"
     case = trial.empty_case() if bandwidth else _cpu_bench().run(trial)
     layouts: list[Layout] = ["ragged"]
-    if trial.purpose == "main" and not OPERATORS[workload.op].pads:
+    if trial.purpose == "main" and not workload.timed.pads:
         layouts.append("padded")
     calls = []
     for layout in layouts:
@@ -102,23 +100,21 @@ def _cpu_bench() -> Bench:
 
 def _calls(workload: Workload, layout: Layout, directions: tuple[Direction, ...]) -> list[dict[str, Any]]:
     """A plan and its checksums for each direction. Padding is random too, so a seed makes all of x."""
-    op, sizes = OPERATORS[workload.op], workload.sizes
+    op, sizes = workload.timed, workload.sizes
     [piece] = pieces(LoD.from_lengths([workload.lengths]), layout)
     x = seeded((piece.placement(op.reads).size, workload.width), 1)
     grad_out = seeded((piece.placement(op.writes).size * ("both" in directions), op.out_width(sizes)), 2)
     weights = [seeded(shape, seed, workload.weight_scale) for seed, shape in enumerate(op.weights(sizes), 3)]
     xs = [wrap(x.values, piece.lod if op.reads == "rows" else None)]
-    run = partial(
-        run_passes, [op.build(piece, sizes, "cpu")], xs, [w.values for w in weights], [grad_out.values]
-    )
-    named = partial(by_name, host=data_of, whole=dict.fromkeys(("x", "out"), itemgetter(0)))
-
-    expected = {name: checksums(array) for name, array in named(run("cpu", directions[-1])).items()}
+    call = op.build(piece, sizes, "cpu")
+    run = partial(run_passes, [call], xs, [each.values for each in weights], [grad_out.values])
+    on_cpu = by_name(run("cpu", directions[-1]), data_of)
+    expected = {name: checksums(array) for name, array in on_cpu.items()}
     calls = []
     for direction in directions:
         with recording(dry=True) as launches:
-            results = named(run("webgpu", direction))
-        plan = browser_plan(Launches(chain.from_iterable(launches)), results, [x, grad_out, *weights])
+            results = by_name(run("webgpu", direction), data_of)
+        plan = browser_plan(Launches.joined(launches), results, [x, grad_out, *weights])
         checks = {name: expected[name] for name in results}
         calls.append({"layout": layout, "direction": direction, "plan": plan, "expected": checks})
     return calls

@@ -87,8 +87,8 @@ class Card:
         for _ in range(copies):
             self._copy()
         if copies:
-            # The copies leave the L2 cache full of lines still to be written back, and the work would pay
-            # for that. Reading replaces them with clean ones.
+            # The copies leave the L2 cache full of lines still to be written back, and the work would wait
+            # for that. Reading replaces them with lines that need no writing.
             self._source.sum()
         self._start.record()
         work()

@@ -35,20 +35,20 @@ def _parser() -> argparse.ArgumentParser:
     add("--no-torch", action="store_true", help="leave PyTorch out even if it is installed")
     add("--software-gpu", action="store_true", help="time a WebGPU adapter even if it runs on the CPU")
     for field in _SHAPE:
-        flag = f"--{field.name.replace('_', '-')}"
-        add(
-            flag,
-            type=float if field.type is float else int,
-            default=field.default,
-            help=f"default: {field.default or 'the width'}",
-        )
-    add("--seconds", type=float, default=suite.SECONDS, help="of samples a timing (default: %(default)s)")
-    add("--max-cells", type=int, default=MAX_CELLS, help="in any one array (default: %(default)s)")
+        flag, kind = f"--{field.name.replace('_', '-')}", float if field.type is float else int
+        add(flag, type=kind, default=field.default, help=f"default: {field.default or 'the width'}")
+    add(
+        "--seconds",
+        type=float,
+        default=suite.SECONDS,
+        help="how long to sample a timing (default: %(default)s)",
+    )
+    add("--max-cells", type=int, default=MAX_CELLS, help="the largest array allowed (default: %(default)s)")
     return parser
 
 
 def can_write(path: Path) -> bool:
-    """Asked first, so that minutes of measuring are not lost at the end."""
+    """Checked first, so that minutes of measuring are not lost at the end."""
     if path.exists() and not (path.is_file() and path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
         return False
     return os.access(path.resolve().parent, os.W_OK) and path.resolve().parent.is_dir()

@@ -12,8 +12,8 @@ from ..dispatch.function import backend as using
 from ..tensor.device import to_device
 from ..tensor.lod import LoD, wrap
 from ..tensor.operands import data_of
-from .layouts import Layout, collect, pieces
-from .workload import OPERATORS, Workload
+from .layouts import Layout, Placement, collect, pieces
+from .workload import Workload
 
 Backend = Literal["reference", "cpu", "gpu", "webgpu", "browser", "torch-cpu", "torch-gpu"]
 Direction = Literal["forward", "both"]  # both is forward, then backward
@@ -30,8 +30,8 @@ class Inputs(NamedTuple):
 
 
 class Results(NamedTuple):
-    outs: list[Any]  # one a piece
-    grads: tuple[Any, ...] = ()  # one a piece, then one a weight
+    outs: list[Any]  # one for each piece
+    grads: tuple[Any, ...] = ()  # one for each piece, then one for each weight
 
 
 class Implementation(NamedTuple):
@@ -40,24 +40,25 @@ class Implementation(NamedTuple):
 
 
 def make_inputs(workload: Workload) -> Inputs:
-    op, rng, width = OPERATORS[workload.op], np.random.default_rng(0), workload.width
-    heights = {"sequences": workload.sequences, "nothing": 0}
-    x = rng.standard_normal((heights.get(op.reads, workload.rows), width), np.float32)
-    scale = workload.weight_scale
+    op, rng, scale = workload.timed, np.random.default_rng(0), workload.weight_scale
+    x = rng.standard_normal(workload.input_shape, np.float32)
     weights = [rng.uniform(-scale, scale, shape).astype(np.float32) for shape in op.weights(workload.sizes)]
-    out_width = op.out_width(workload.sizes)
-    grad_out = rng.standard_normal((heights.get(op.writes, workload.rows), out_width), np.float32)
+    grad_out = rng.standard_normal(workload.output_shape, np.float32)
     return Inputs(workload, LoD.from_lengths([workload.lengths]), x, weights, grad_out)
 
 
-def by_name(results: Results, host: Callable[[Any], np.ndarray], whole: dict[str, Any]) -> dict[str, Any]:
-    """Name the results. `whole["out"]` and `whole["x"]` each join the pieces' arrays into one."""
-    count = len(results.outs)
-    named = {"out": whole["out"]([host(out) for out in results.outs])}
-    if results.grads:
-        named["the gradient of x"] = whole["x"]([host(grad) for grad in results.grads[:count]])
-        for number, grad in enumerate(results.grads[count:]):
-            named[f"the gradient of weight {number}"] = host(grad)
+def by_name(
+    results: Results,
+    to_host: Callable[[Any], np.ndarray],
+    ins: list[Placement] | None = None,
+    outs: list[Placement] | None = None,
+) -> dict[str, np.ndarray]:
+    """Name the results, and join their pieces. `ins` are the placements of x, and `outs` of the output."""
+    arrays, grads = ([to_host(each) for each in tensors] for tensors in results)
+    named = {"out": collect(arrays, outs)}
+    if grads:
+        named["the gradient of x"] = collect(grads[: len(arrays)], ins)
+        named |= {f"the gradient of weight {i}": grad for i, grad in enumerate(grads[len(arrays) :])}
     return named
 
 
@@ -70,7 +71,7 @@ def run_passes(
     direction: Direction,
 ) -> Results:
     """Call the operator on each piece, and for "both" go backward through all the calls."""
-    written: list[Any] = []  # by the kernels themselves: vjp may hand out copies
+    written: list[Any] = []  # the arrays that the kernels wrote: vjp may return copies
 
     def forward(*args: Any) -> list[Any]:
         shared = args[len(calls) :]
@@ -85,7 +86,7 @@ def run_passes(
 
 
 def ours(inputs: Inputs, backend: Backend, layout: Layout) -> Implementation:
-    op, device = OPERATORS[inputs.workload.op], "gpu" if backend == "gpu" else "cpu"
+    op, device = inputs.workload.timed, "gpu" if backend == "gpu" else "cpu"
     by_step = op.steps_in_python and layout != "ragged"
     reads: Order = "steps" if by_step else op.reads
     writes: Order = "steps" if by_step else op.writes
@@ -98,9 +99,7 @@ def ours(inputs: Inputs, backend: Backend, layout: Layout) -> Implementation:
     ]
     weights = [to_device(weight, device) for weight in inputs.weights]
     grad_outs = [to_device(place.spread(inputs.grad_out), device) for place in outs]
-
-    whole = {"x": lambda arrays: collect(arrays, ins), "out": lambda arrays: collect(arrays, outs)}
     return Implementation(
         partial(run_passes, calls, xs, weights, grad_outs, backend),
-        lambda results: by_name(results, lambda t: to_device(data_of(t), "cpu"), whole),
+        lambda results: by_name(results, lambda t: to_device(data_of(t), "cpu"), ins, outs),
     )

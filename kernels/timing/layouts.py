@@ -21,22 +21,34 @@ BUCKET = 32  # sequences
 
 
 class Placement(NamedTuple):
-    """Row `source[i]` of the whole batch's array is row `places[i]` of a piece's, which has `size` rows."""
+    """Row `source[i]` of the whole batch's array is row `places[i]` of a piece's, which has `size` rows.
+
+    With `axes`, the piece's array is (sequences, steps, width), stored with its axes in that order.
+    """
 
     source: np.ndarray
     places: np.ndarray
     size: int
+    axes: tuple[int, int, int] | None = None
+    sequences: int = 1
 
     def spread(self, array: np.ndarray, fill: float = 0.0) -> np.ndarray:
-        out = np.full((self.size, *array.shape[1:]), fill, array.dtype)
+        """The piece's array, from the whole batch's."""
+        out = np.full((self.size, array.shape[1]), fill, array.dtype)
         out[self.places] = array[self.source]
-        return out
+        return out.reshape(self.sequences, -1, out.shape[1]).transpose(self.axes).copy() if self.axes else out
+
+    def as_rows(self, array: np.ndarray) -> np.ndarray:
+        return array.transpose(np.argsort(self.axes)).reshape(self.size, -1) if self.axes else array
 
 
-def collect(arrays: list[np.ndarray], placements: list[Placement]) -> np.ndarray:
-    """Undo `spread` for all the pieces: the real rows, in the batch's order."""
+def collect(arrays: list[np.ndarray], placements: list[Placement] | None) -> np.ndarray:
+    """Undo `spread` for all the pieces. Without placements, the only array is returned as it is."""
+    if placements is None:
+        return arrays[0]
+    arrays = [each.as_rows(array) for array, each in zip(arrays, placements, strict=True)]
     whole = np.empty((sum(len(p.source) for p in placements), *arrays[0].shape[1:]), arrays[0].dtype)
-    for array, placement in zip(arrays, placements, strict=True):
+    for array, placement in zip(arrays, placements):
         whole[placement.source] = array[placement.places]
     return whole
 

@@ -10,8 +10,7 @@ from torch.nn.utils.rnn import PackedSequence
 
 from ..ops.sequence_attention.op import HEAD_WIDTH
 from .implementations import Direction, Implementation, Inputs, Results, by_name
-from .layouts import BUCKET, Layout, Piece, Placement, collect, pieces
-from .workload import OPERATORS
+from .layouts import BUCKET, Layout, Piece, Placement, pieces
 
 RECURRENT = ("rnn", "gru", "lstm")
 
@@ -49,11 +48,8 @@ def _convolutions(
 def _causal_self_attention(x: Any) -> Any:
     width = HEAD_WIDTH if x.shape[2] % HEAD_WIDTH == 0 else x.shape[2]
     heads = x.unflatten(2, (-1, width)).transpose(1, 2)
-    return (
-        functional.scaled_dot_product_attention(heads, heads, heads, is_causal=True)
-        .transpose(1, 2)
-        .flatten(2)
-    )
+    out = functional.scaled_dot_product_attention(heads, heads, heads, is_causal=True)
+    return out.transpose(1, 2).flatten(2)
 
 
 # Where there are two forms, which is faster depends on the machine. Both are timed, and the better counts.
@@ -103,33 +99,14 @@ def implementations(
         net.training = torch.is_grad_enabled()
         return net(PackedSequence(x, batch_sizes))[0].data if layout == "ragged" else net(x)[0]
 
-    yield _implementation(
-        inputs, device, parts, TorchForm(call, (1, 0, 2), packed=True), list(net.parameters())
-    )
+    form = TorchForm(call, (1, 0, 2), packed=True)
+    yield _implementation(inputs, device, parts, form, list(net.parameters()))
 
 
-class _Arrangement(NamedTuple):
-    """How one piece's array is kept: its placement, and its shape before `axes` reorder it."""
-
-    placement: Placement
-    shape: tuple[int, ...]
-    axes: tuple[int, ...]
-
-    def put(self, array: np.ndarray, fill: float, device: str) -> Any:
-        arranged = self.placement.spread(array, fill).reshape(self.shape).transpose(self.axes)
-        return torch.from_numpy(arranged.copy(order="C")).to(device)
-
-    def rows(self, array: np.ndarray) -> np.ndarray:
-        return array.transpose(np.argsort(self.axes)).reshape(self.placement.size, -1)
-
-
-def _arrange(
-    piece: Piece, pooled: bool, form: TorchForm, margins: tuple[int, int] = (0, 0), gap: int = 0
-) -> _Arrangement:
-    """`gap` is the zero steps between the sequences of a ragged piece."""
-    if pooled or (form.packed and not piece.padded):
-        placement = piece.placement("sequences" if pooled else "steps")
-        return _Arrangement(placement, (placement.size, -1), (0, 1))
+def _placement(piece: Piece, form: TorchForm, margins: tuple[int, int], gap: int) -> Placement:
+    """`margins` are zero steps at both ends, and `gap` those between the sequences of a ragged piece."""
+    if form.packed and not piece.padded:
+        return piece.placement("steps")
     count, seq = len(piece.sequences), piece.real.row_ids
     if piece.padded:
         steps = piece.longest + sum(margins)
@@ -137,19 +114,20 @@ def _arrange(
     else:
         count, steps = 1, piece.real.rows + (count - 1) * gap + sum(margins)
         places = seq * gap + np.arange(piece.real.rows)
-    return _Arrangement(
-        Placement(piece.rows, places + margins[0], count * steps), (count, steps, -1), form.axes
-    )
+    return Placement(piece.rows, places + margins[0], count * steps, form.axes, count)
 
 
 def _implementation(
     inputs: Inputs, device: str, parts: list[Piece], form: TorchForm, weights: list[Any]
 ) -> Implementation:
-    op, margins = OPERATORS[inputs.workload.op], form.margins(inputs.workload.taps)
-    ins = [_arrange(piece, False, form, margins, gap=sum(margins)) for piece in parts]
-    outs = [_arrange(piece, op.writes == "sequences", form, gap=sum(margins)) for piece in parts]
-    xs = [each.put(inputs.x, op.fill, device).requires_grad_() for each in ins]
-    grad_outs = [each.put(inputs.grad_out, 0.0, device) for each in outs]
+    op, margins = inputs.workload.timed, form.margins(inputs.workload.taps)
+    ins = [_placement(piece, form, margins, gap=sum(margins)) for piece in parts]
+    if op.writes == "sequences":
+        outs = [piece.placement("sequences") for piece in parts]
+    else:
+        outs = [_placement(piece, form, (0, 0), gap=sum(margins)) for piece in parts]
+    xs = [torch.from_numpy(each.spread(inputs.x, op.fill)).to(device).requires_grad_() for each in ins]
+    grad_outs = [torch.from_numpy(each.spread(inputs.grad_out)).to(device) for each in outs]
 
     def run(direction: Direction) -> Results:
         with torch.set_grad_enabled(direction == "both"):
@@ -160,14 +138,7 @@ def _implementation(
         grads = torch.autograd.grad(results, xs + weights, grad_outs)
         return Results(results, tuple(g.contiguous() if 0 in g.stride() else g for g in grads))
 
-    def joiner(arrangements: list[_Arrangement]) -> Callable[[list[np.ndarray]], np.ndarray]:
-        placements = [each.placement for each in arrangements]
-        return lambda arrays: collect(
-            [each.rows(array) for each, array in zip(arrangements, arrays)], placements
-        )
-
-    whole = {"x": joiner(ins), "out": joiner(outs)}
-    return Implementation(run, lambda results: by_name(results, lambda t: t.detach().cpu().numpy(), whole))
+    return Implementation(run, lambda results: by_name(results, lambda t: t.numpy(force=True), ins, outs))
 
 
 def settings() -> Any:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from .bench import Bench, Trial
 from .machine import commit, describe
 from .record import Record
-from .workload import MAX_CELLS, OPERATORS, Workload
+from .workload import MAX_CELLS, Workload
 
 SECONDS = 0.05  # of samples for each timing
 SIZES = (1, 4, 16, 64, 256, 1024, 4096, 16384)  # sequences
@@ -32,7 +32,7 @@ def plan(workloads: Sequence[Workload], swept: Sequence[Workload], max_cells: in
     for workload in swept:
         sized = [replace(workload, sequences=sequences) for sequences in SIZES]
         trials += [Trial("size", each) for each in sized if each.cells(padded=False) <= max_cells]
-        skewed = [replace(workload, skew=skew, like=()) for skew in SKEWS if not OPERATORS[workload.op].pads]
+        skewed = [replace(workload, skew=skew, like=()) for skew in SKEWS if not workload.timed.pads]
         trials += [Trial("skew", each) for each in skewed if each.cells(padded=True) <= max_cells]
     return trials
 
@@ -51,9 +51,8 @@ def run(trials: Sequence[Trial], bench: Bench) -> Iterator[RunProgress]:
         names = [f"{workload.op}, {workload.sequences:,} sequences, {' '.join(each)}" for each in variants]
         for number, (case, name) in enumerate(zip(bench.growing_case(trial), [*names, ""])):
             if number or not name:
-                record = replace(
-                    record, cases=(*earlier, case), complete=not name and done + 1 == len(trials)
-                )
+                is_last = not name and done + 1 == len(trials)
+                record = replace(record, cases=(*earlier, case), complete=is_last)
             yield RunProgress(record, (done + number / max(1, len(names))) / len(trials), name, bench.missing)
 
 
@@ -65,9 +64,9 @@ def measure(
     max_cells: int = MAX_CELLS,
     software_gpu: bool = False,
 ) -> Record:
-    """Time each workload on every backend present, ragged and against its rivals.
+    """Time each workload on every backend present, ragged and in the other layouts.
 
-    sweep adds other batch sizes and skews, and torch adds PyTorch as a rival. A workload that needs an
+    sweep adds other batch sizes and skews, and torch also times PyTorch. A workload that needs an
     array of more than max_cells is refused before anything runs. software_gpu lets a WebGPU adapter
     be timed though it runs on the CPU.
     """

@@ -28,9 +28,9 @@ class TargetVerdict(NamedTuple):
     def word(self) -> str:
         if not self.applies:
             return "not a GPU"
-        return (
-            "not measured" if self.measured is None else "met" if self.measured >= self.needed else "missed"
-        )
+        if self.measured is None:
+            return "not measured"
+        return "met" if self.measured >= self.needed else "missed"
 
 
 def trials(l2_bytes: int) -> list[Trial]:
@@ -86,16 +86,13 @@ def verdicts(record: Record) -> list[TargetVerdict]:
             found.append(TargetVerdict(target, OVER_PADDED_CONVOLUTION, _speed_up(case, PADDED, "both")))
         if case.op in ("gru", "lstm") and case.width in OVER_CUDNN:
             for direction, words in (("forward", "forward"), ("both", "forward and backward")):
-                target = f"{name}: {words}, speed-up over cuDNN packed"
-                found.append(
-                    TargetVerdict(target, OVER_CUDNN[case.width], _speed_up(case, PACKED, direction))
-                )
+                target, needed = f"{name}: {words}, speed-up over cuDNN packed", OVER_CUDNN[case.width]
+                found.append(TargetVerdict(target, needed, _speed_up(case, PACKED, direction)))
     backend = "browser" if record.machine.browser else "webgpu"
     software = record.machine.is_software(backend)
     for case in record.select("bandwidth"):
         name = f"{backend}{' on the CPU' * software}: {case.op}, {case.rows:,} rows: "
         name += "forward, share of copy bandwidth"
-        found.append(
-            TargetVerdict(name, WEBGPU_SHARE_OF_COPY, share_of_copy(record, case, backend), not software)
-        )
+        share = share_of_copy(record, case, backend)
+        found.append(TargetVerdict(name, WEBGPU_SHARE_OF_COPY, share, applies=not software))
     return found

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from ..backends.webgpu.launch import BLOCK
-from ..dispatch.declaration import DECLARED, Sizes
+from ..dispatch.declaration import DECLARED, Sizes, Timed
 from ..tensor.arrays import as_integer, as_real
 from ..tensor.errors import InputError
 from ..tensor.lod import LoD
@@ -17,13 +17,7 @@ from ..tensor.lod import LoD
 # Every way to time an operator, by name. Each op declares its own.
 OPERATORS = {name: timed for op in sorted(DECLARED) for name, timed in DECLARED[op].timed.items()}
 MAX_CELLS = 32_000_000  # in any one array: 128 MB of float32
-_LARGEST = {
-    "sequences": 1_000_000,
-    "mean_length": 1_000_000,
-    "width": 65_536,
-    "taps": 1_000,
-    "hidden": 65_536,
-}
+_LARGEST = {"sequences": 10**6, "mean_length": 10**6, "width": 2**16, "taps": 1_000, "hidden": 2**16}
 _MAX_SKEW = 3
 # The longest 0.5% are cut short, as in real data. Otherwise the share of padding would grow with the batch.
 _LONGEST_QUANTILE = 0.995
@@ -101,31 +95,45 @@ class Workload:
         return Sizes(self.width, self.taps, self.longest, self.hidden or self.width)
 
     @property
+    def timed(self) -> Timed:
+        return OPERATORS[self.op]
+
+    @property
+    def input_shape(self) -> tuple[int, int]:
+        return {"sequences": self.sequences, "nothing": 0}.get(self.timed.reads, self.rows), self.width
+
+    @property
+    def output_shape(self) -> tuple[int, int]:
+        rows = self.sequences if self.timed.writes == "sequences" else self.rows
+        return rows, self.timed.out_width(self.sizes)
+
+    @property
     def weight_scale(self) -> float:
         """Small enough that rounding errors shrink from step to step in a recurrent layer."""
         return 1 / math.sqrt(max(self.width, self.sizes.hidden))
 
     def stored_rows(self, padded: bool) -> int:
-        return self.sequences * self.longest if padded or OPERATORS[self.op].pads else self.rows
+        return self.sequences * self.longest if padded or self.timed.pads else self.rows
+
+    @property
+    def _weight_sizes(self) -> list[int]:
+        return [math.prod(shape) for shape in self.timed.weights(self.sizes)]
 
     def work(self, padded: bool) -> int:
         """Roughly, the multiplications of one forward pass. A row counts as a block of threads at least."""
-        op = OPERATORS[self.op]
-        weights = sum(map(math.prod, op.weights(self.sizes))) if op.reads != "nothing" else 0
-        return self.stored_rows(padded) * max(
-            BLOCK, weights, op.row_cells(self.sizes), op.row_work(self.sizes)
-        )
+        op = self.timed
+        weights = sum(self._weight_sizes) if op.reads != "nothing" else 0
+        row = max(BLOCK, weights, op.row_cells(self.sizes), op.row_work(self.sizes))
+        return self.stored_rows(padded) * row
 
     def cells(self, padded: bool) -> int:
         """The size of the largest array that timing this makes."""
-        op = OPERATORS[self.op]
-        # A row also costs a few int64 indices, which count when it is narrow.
-        row = max(8, op.row_cells(self.sizes))
-        return max([self.stored_rows(padded) * row, *map(math.prod, op.weights(self.sizes))])
+        row = max(8, self.timed.row_cells(self.sizes))  # a narrow row costs a few int64 indices all the same
+        return max([self.stored_rows(padded) * row, *self._weight_sizes])
 
     def check_size(self, max_cells: int) -> None:
         if (cells := self.cells(padded=True)) > max_cells:
-            op, name = OPERATORS[self.op], "width"
+            op, name = self.timed, "width"
             sizes = {"width": self.width, "hidden size": self.sizes.hidden, "number of taps": self.taps}
             for other, smallest in ("hidden size", {"hidden": 1}), ("number of taps", {"taps": 1}):
                 if op.row_cells(self.sizes._replace(**smallest)) < op.row_cells(self.sizes):

@@ -1,7 +1,6 @@
 """Listing the GPU launches of a call, without a GPU."""
 
 from collections.abc import Callable
-from itertools import chain
 from typing import Any
 
 from ..backends.webgpu.launch import Launches
@@ -19,4 +18,4 @@ def plan_launches(f: Callable[..., Any], *args: Any) -> Launches:
     """
     with backend("webgpu"), recording(dry=True) as calls:
         f(*args)
-    return Launches(chain.from_iterable(calls))
+    return Launches.joined(calls)

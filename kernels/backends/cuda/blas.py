@@ -38,7 +38,7 @@ def sparse_product(a: SparseMatrix, b: Array) -> Array:
 
     if not (a.data.size and b.size):
         return cupy.zeros((a.shape[0], b.shape[1]), b.dtype)
-    # CuPy wants column order. A row-order b is its own transpose in that, which saves copying it.
+    # CuPy wants column order. If b is in row order then b.T is in column order, so no copy is needed.
     flip = not b.flags.f_contiguous
     return cupyx.cusparse.spmm(_for_cusparse(a), b.T if flip else b, transb=flip)
 
@@ -50,7 +50,7 @@ def _for_cusparse(a: SparseMatrix) -> Any:
         numbered = _sorted_csr(a, module_of(a.data).arange(len(a.data), dtype=np.float64))
         a.derived[a.format] = numbered, numbered.data.astype(np.int64)
     numbered, order = a.derived[a.format]
-    if len(order) < len(a.data):  # Repeated entries were summed, which no order of the values can do.
+    if len(order) < len(a.data):  # Repeated entries were summed, so reordering the values is not enough.
         return _sorted_csr(a, a.data)
     matrix = copy.copy(numbered)
     matrix.data = a.data[order]

@@ -70,11 +70,8 @@ def _try_the_card(cupy: Any, runtime: Any) -> GpuStatus:
         return GpuStatus(False, _why_no_card(error, runtime.driverGetVersion() // 1000, cuda))
 
     name = runtime.getDeviceProperties(runtime.getDevice())["name"].decode()
-    for library, use in (
-        ("NVRTC", _run_kernels),
-        ("cuBLAS", _multiply_dense),
-        ("cuSPARSE", _multiply_sparse),
-    ):
+    checks = {"NVRTC": _run_kernels, "cuBLAS": _multiply_dense, "cuSPARSE": _multiply_sparse}
+    for library, use in checks.items():
         try:
             reports_gpu_errors(use)(cupy)
         except GpuError:

@@ -1,4 +1,4 @@
-"""The one way a CUDA kernel is launched.
+"""Launching CUDA kernels.
 
 CuPy hands a kernel whatever bytes it is given: it checks neither the number of arguments, nor their types,
 nor their strides. So `CudaKernel` reads the parameter list from the .cu file, and checks each argument.
@@ -19,7 +19,7 @@ from ...tensor.errors import InputError, InputTypeError
 FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 EACH_FLOAT = tuple((dtype,) for dtype in FLOATS)
 BLOCK = 128
-# Enough threads to fill a large card. It is not asked of the card, so sums are split the same way on all.
+# Enough threads to fill a large card. It is a constant, so that every card splits a sum in the same way.
 FULL_CARD = 2**18
 OPTIONS = ("--std=c++17",)
 # (dtype, columns in a pack): the card's widest load is 16 bytes, and a pack of one fits any array.
@@ -54,7 +54,7 @@ def read_source(path: Path) -> str:
 def lanes_for(width: int, *arrays: Any, most_bytes: int = 16) -> int:
     """Columns in a pack: `most_bytes` of them if every row starts at a multiple of that, else 1.
 
-    Being contiguous is not enough, since a view such as `flat[1:]` starts wherever it likes. Give every
+    Being contiguous is not enough, since a view such as `flat[1:]` may start at any address. Give every
     array of the kernel's type `T` that the caller supplied, outputs too: the launch checks them all.
     """
     lanes = most_bytes // arrays[0].itemsize
@@ -63,7 +63,7 @@ def lanes_for(width: int, *arrays: Any, most_bytes: int = 16) -> int:
 
 
 class CudaKernel:
-    """A `__global__` template and the instantiations we ship. The tests compile them all; no other runs.
+    """A `__global__` template and its variants. The tests compile them all, and no other may run.
 
     `kernel[x.dtype, 4]` is `name<float, 4>`. Call that with a thread count and the arguments by name.
     """
@@ -125,7 +125,7 @@ class Instance:
         self.bind(block, **arguments)(threads)
 
     def bind(self, block: int = BLOCK, /, **fixed: Any) -> Callable[..., None]:
-        """Check the arguments that stay the same through a loop once. The result takes the rest."""
+        """For a loop: check the fixed arguments once, and return a launcher that takes the others."""
         checked = self._fill([None] * len(self._parameters), fixed)
         remaining = self._parameters.keys() - fixed.keys()
 

@@ -1,4 +1,4 @@
-"""A LoD as kernels need it in order to split work by rows. Each form is made once for a LoD and a GPU."""
+"""Each row's place in its sequence, for kernels that split work by rows. It is computed once for a LoD."""
 
 from pathlib import Path
 from typing import NamedTuple

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ...tensor.device import GpuError
 
-STORAGE_BUFFERS = 8  # all that WebGPU promises a kernel. Asking for no more keeps ours portable.
+STORAGE_BUFFERS = 8  # the most that every adapter allows a kernel, so ours stay portable
 
 
 class WebGpuStatus(NamedTuple):
@@ -16,7 +16,7 @@ class WebGpuStatus(NamedTuple):
 
 
 _lock = threading.Lock()  # two threads that open a device together abort Python
-_opened: tuple[Any, WebGpuStatus, int] | None = None  # the device, what to say of it, and whose process it is
+_opened: tuple[Any, WebGpuStatus, int] | None = None  # the device, its status, and its process id
 
 
 def _open() -> tuple[Any, WebGpuStatus]:
@@ -55,7 +55,7 @@ def _is_lost(device: Any) -> bool:
 def _current() -> tuple[Any, WebGpuStatus]:
     """The device in use. One that is missing or lost is asked for again."""
     global _opened
-    if _opened and _opened[2] != os.getpid():  # the driver's threads were left behind, so it would hang
+    if _opened and _opened[2] != os.getpid():  # a fork lacks the driver's threads, so it would hang
         message = 'WebGPU was opened before this process forked. Start it with "spawn".'
         return None, WebGpuStatus(False, message)
     with _lock:

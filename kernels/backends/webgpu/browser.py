@@ -43,14 +43,13 @@ def browser_plan(
     seeds: dict[Hashable, dict[str, Any]] = {
         identity(each.values): {"seed": each.seed, "scale": each.scale} for each in made_there
     }
-    buffers: dict[Hashable, dict[str, Any]] = {}
     for launch in launches:
         check_limits(launch, MOST_BYTES)
-        for name, array in launch.arrays.items():
-            if identity(array) not in buffers:
-                buffer = buffers.setdefault(identity(array), {"cells": array.size})
-                if name in launch.reads and isinstance(array, np.ndarray) and array.size:
-                    buffer |= seeds.get(identity(array)) or {"data": _packed(array)}
+    buffers: dict[Hashable, dict[str, Any]] = {}
+    for key, (array, is_input) in launches.arrays().items():
+        buffers[key] = {"cells": array.size}
+        if is_input and isinstance(array, np.ndarray) and array.size:
+            buffers[key] |= seeds.get(key) or {"data": _packed(array)}
     for array in results.values():  # an empty result is in no launch
         buffers.setdefault(identity(array), {"cells": array.size})
     numbers = {key: number for number, key in enumerate(buffers)}

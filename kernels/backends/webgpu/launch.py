@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -108,13 +108,25 @@ class Launch:
 class Launches(tuple[Launch, ...]):
     """Launches in order, and their totals."""
 
+    @classmethod
+    def joined(cls, calls: Iterable[Launches]) -> Launches:
+        return cls(launch for call in calls for launch in call)
+
+    def arrays(self) -> dict[Hashable, tuple[Operand, bool]]:
+        """Each array by its identity, and whether it is an input: one whose first use reads it."""
+        found: dict[Hashable, tuple[Operand, bool]] = {}
+        for launch in self:
+            for name, array in launch.arrays.items():
+                found.setdefault(identity(array), (array, not launch.kernel.bindings[name].written))
+        return found
+
     @property
     def threads(self) -> int:
         return sum(launch.threads for launch in self)
 
     @property
     def idle(self) -> int:
-        """Threads that are started only because a block is never cut short."""
+        """Threads that have no work, and are started only to fill a block."""
         return sum(launch.threads - launch.busy for launch in self)
 
     @property

@@ -1,9 +1,9 @@
-"""The one way a WGSL kernel runs: carry its arrays to the GPU, queue its launches, carry the results back."""
+"""Running WGSL kernels: copy their arrays to the GPU, queue the launches, and copy the results back."""
 
 import functools
 import threading
 import time
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import islice
@@ -14,7 +14,7 @@ import numpy as np
 from ...dispatch.registry import LAUNCHERS
 from ...tensor.device import GpuError
 from .adapter import require_device
-from .launch import BLOCK, CELL_BYTES, Kernel, Launch, Launches, Operand, identity
+from .launch import BLOCK, CELL_BYTES, Kernel, Launch, Launches, identity
 
 # A turn is one iteration of a loop. Mesa's software driver silently ends a thread's loops after 65,535.
 MOST_TURNS = 60_000
@@ -90,23 +90,17 @@ class Resident:
             check_limits(launch, min(limits["max-storage-buffer-binding-size"], limits["max-buffer-size"]))
         self._finished = self.device.create_buffer(size=CELL_BYTES, usage="STORAGE|COPY_SRC")
         self._batches = 0
-        self.buffers: dict[Hashable, Any] = {}
+        arrays, usage = launches.arrays(), "STORAGE|COPY_SRC|COPY_DST"
+        self.buffers = {  # an empty buffer is not allowed
+            key: self.device.create_buffer(size=max(16, CELL_BYTES * array.size), usage=usage)
+            for key, (array, _) in arrays.items()
+        }
         self.inputs: list[np.ndarray] = []
         self.results: list[np.ndarray] = []
-        for launch in launches:
-            for name, array in launch.arrays.items():
-                if identity(array) not in self.buffers:
-                    self._allocate(array, written=launch.kernel.bindings[name].written)
+        for array, is_input in arrays.values():
+            if isinstance(array, np.ndarray) and array.size:
+                (self.inputs if is_input else self.results).append(array)
         self.upload()
-
-    def _allocate(self, array: Operand, written: bool) -> None:
-        # An empty buffer is not allowed.
-        buffer = self.device.create_buffer(
-            size=max(16, CELL_BYTES * array.size), usage="STORAGE|COPY_SRC|COPY_DST"
-        )
-        self.buffers[identity(array)] = buffer
-        if isinstance(array, np.ndarray) and array.size:
-            (self.results if written else self.inputs).append(array)
 
     def upload(self) -> None:
         for array in self.inputs:
@@ -115,9 +109,8 @@ class Resident:
 
     def encode(self, launches: Iterable[Launch]) -> Iterator[Any]:
         """The launches as batches of commands, each to be submitted by itself."""
-        return map(
-            self._commands, batches(launches, self.device.limits["max-compute-workgroups-per-dimension"])
-        )
+        most_blocks = self.device.limits["max-compute-workgroups-per-dimension"]
+        return map(self._commands, batches(launches, most_blocks))
 
     def _commands(self, batch: list[tuple[Launch, int, int]]) -> Any:
         device, slots = self.device, np.zeros((len(batch), _SLOT), np.uint8)
@@ -127,21 +120,18 @@ class Resident:
         for slot, (launch, first, blocks) in enumerate(batch):
             kernel = launch.kernel
             slots[slot, : kernel.sizes.itemsize] = launch.sizes(first).view(np.uint8)
-            entries = [
-                {"binding": 0, "resource": {"buffer": uniforms, "offset": slot * _SLOT, "size": _SLOT}}
-            ]
-            entries += [
-                {"binding": kernel.bindings[name].number, "resource": self.buffers[identity(array)]}
-                for name, array in launch.arrays.items()
-            ]
-            self._dispatch(commands, kernel, entries, blocks)
-        self._dispatch(commands, _COUNT, [{"binding": 0, "resource": self._finished}], 1)
+            bound = {0: {"buffer": uniforms, "offset": slot * _SLOT, "size": _SLOT}}
+            for name, array in launch.arrays.items():
+                bound[kernel.bindings[name].number] = self.buffers[identity(array)]
+            self._dispatch(commands, kernel, bound, blocks)
+        self._dispatch(commands, _COUNT, {0: self._finished}, 1)
         self._batches += 1
         commands.end()
         device.queue.write_buffer(uniforms, 0, slots)
         return encoder.finish()
 
-    def _dispatch(self, commands: Any, kernel: Kernel, entries: list[Any], blocks: int) -> None:
+    def _dispatch(self, commands: Any, kernel: Kernel, bound: dict[int, Any], blocks: int) -> None:
+        entries = [{"binding": number, "resource": resource} for number, resource in bound.items()]
         pipeline, layout = _pipeline(self.device, kernel)
         commands.set_pipeline(pipeline)
         commands.set_bind_group(0, self.device.create_bind_group(layout=layout, entries=entries))
@@ -192,7 +182,7 @@ _RUN: ContextVar[Callable[[Launches], None]] = ContextVar("run", default=execute
 
 
 def run(launches: Iterable[Launch]) -> None:
-    """Carry out one Function call."""
+    """Run the launches of one Function call."""
     _RUN.get()(Launches(launch for launch in launches if launch.blocks))
 
 

@@ -85,7 +85,7 @@ def _cases(draw: Draw) -> Cases:
 
 
 def centred(op: Run, piece: Piece, sizes: Sizes, device: str) -> Run:
-    """How an op with a window is timed."""
+    """Build the timed call of an op with a window, which is centred on each row."""
     return lambda *tensors: op(*tensors, sizes.taps, -(sizes.taps // 2))
 
 
