@@ -19,8 +19,8 @@ def one_head(packing: Packing, grad_out: K.LoDTensor | None, **settings: Any) ->
     if grad_out is None:
         return {"q": q, **K.attention_steps(q, q, v, **settings)}
 
-    def attend(*qkv: K.LoDTensor) -> tuple[Any, ...]:
-        steps = K.attention_steps(*qkv, **settings)
+    def attend(q: K.LoDTensor, k: K.LoDTensor, v: K.LoDTensor) -> tuple[Any, ...]:
+        steps = K.attention_steps(q, k, v, **settings)
         return steps["scores"], steps["weights"], steps["out"], steps["out"].data[packing.real]
 
     (scores, weights, out, _), pullback = K.vjp(attend, q, q, v)
