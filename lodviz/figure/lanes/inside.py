@@ -192,7 +192,7 @@ def draw_inside(tiles: Tiles, shown: LaneCell) -> Drawing:
             for col in cols:
                 step, value = tiles.steps.setdefault(vector.key(col), {}), vector.values[col]
                 if "face" not in step:  # a state is in two cells, and a weight in all
-                    step.update(face=tiles.face(vector, value)[:3], value=number(value, DIGITS))
+                    step.update(face=tiles.face(vector, value), value=number(value, DIGITS))
         tiles.note(f"cell {cell.place}", title=title(network, cell), slots=slots)
     for lane in (lane for lane in network.lanes if lane.seq in tiles.detailed):
         for vector in (*lane.after, *lane.arriving):

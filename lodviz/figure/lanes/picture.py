@@ -20,7 +20,7 @@ from ..style.look import NEUTRAL
 from ..style.text import count, number, shorten, text_width
 from ..tracing.arithmetic import DIGITS
 from .network import Lane, LaneCell, Vector, size_of
-from .tiles import Box, Point, Tiles, arrow, gradient_colour
+from .tiles import Box, Face, Point, Tiles, arrow, gradient_colour
 
 WIDTH = 820
 NUMBERED_STEPS = 8
@@ -111,9 +111,10 @@ class Lanes:
         """One tile for them all, with a word on it or else the last vector's number in the chosen column."""
         tiles, last = self.tiles, vectors[-1]
         col = min(self.network.col, len(last.values) - 1)
-        key, face = last.key(col), tiles.face(last, last.values[col])
+        value = last.values[col]
+        key, face, said = last.key(col), tiles.face(last, value), tiles.said(last, value)
         face = face._replace(words=(word or face.words) * (box.width >= 30))
-        self.canvas.cells.append(tiles.tile(box, key, face, min(box.height - 3, 15), **more))
+        self.canvas.cells.append(tiles.tile(box, key, face, said, min(box.height - 3, 15), **more))
         for vector in vectors:
             tiles.shown_by(vector, [key])
         return key
@@ -121,14 +122,14 @@ class Lanes:
     def _gradient(self, start: Point, end: Point, box: Box, vectors: Sequence[Vector], **more: Any) -> None:
         """An arrow as wide as the gradient is large, and a tile in `box` with that size on it."""
         tiles, first, size = self.tiles, vectors[0], size_of(vectors)
-        key, face = first.key(0), tiles.face(first, size)
+        key, said, font = first.key(0), tiles.said(first, size), min(14, box.height - 3)
         if len(vectors) > 1 or len(first.values) > 1:
             key = "‖" + ", ".join(f"{vector.name}[{vector.row}]" for vector in vectors) + "‖"
             self._explain_size(key, vectors)
         for vector in vectors:
             tiles.shown_by(vector, [key])
-        face = face if self.numbered else face._replace(words="", colour=NEUTRAL, opacity=0)
-        self.canvas.cells.append(tiles.tile(box, key, face, min(14, box.height - 3), class_="flow", **more))
+        face = tiles.face(first, size) if self.numbered else Face("", NEUTRAL, 0)
+        self.canvas.cells.append(tiles.tile(box, key, face, said, font, class_="flow", **more))
         if first.name in tiles.unknown:
             self._arrow(start, end, key, 1.6, NEUTRAL)
         else:

@@ -31,7 +31,6 @@ class Face(NamedTuple):
     words: str
     colour: str
     opacity: float
-    says: str  # what a screen reader hears after the key
 
 
 class Scale:
@@ -84,14 +83,13 @@ class Tiles:
         self._values = Scale(() if unknown else values)
 
     def face(self, vector: Vector, value: float) -> Face:
-        whose = "" if vector.seq is None else f" (sequence {self.network.labels[vector.seq]})"
         if vector.name in self.unknown:
-            return Face("?", NEUTRAL, 0.06, f"?{whose}")
+            return Face("?", NEUTRAL, 0.06)
         strength = (self.scale if vector.is_gradient else self._values).strength(value)
         signed = math.copysign(max(strength, 1e-9), value) if value and not math.isnan(value) else value
         own = NEUTRAL if vector.seq is None else self.network.labels.colour(vector.seq)
         colour, opacity = shade(signed, 1, vector.is_gradient, own)
-        return Face(number(value), colour, round(opacity, 2), number(value, DIGITS + 2) + whose)
+        return Face(number(value), colour, round(opacity, 2))
 
     def note(self, key: str, **facts: Any) -> None:
         self.steps.setdefault(key, {}).update(facts)
@@ -115,19 +113,23 @@ class Tiles:
             found += self._in_lanes.get((vector.name, vector.row), ())
         return list(dict.fromkeys(found))
 
-    def tile(self, box: Box, key: str, face: Face, font: float, **attributes: Any) -> str:
+    def tile(self, box: Box, key: str, face: Face, said: str, font: float, **attributes: Any) -> str:
+        """One number. `said` is what a screen reader hears after its key."""
         left, top = box.x - box.width / 2, box.y - box.height / 2
         frame = f' stroke="{POSITIVE}" stroke-width="2.5"' if key in self.asked else ""
         inside = (
             f'<rect x="{left:.1f}" y="{top:.1f}" width="{box.width:.1f}" height="{box.height:g}" rx="4" '
             f'fill="{face.colour}" fill-opacity="{face.opacity}"{frame}></rect>'
         ) + (text(box.x, box.y, face.words, fitted(face.words, box.width, font)) if face.words else "")
-        says = f"{key} = {face.says}"
-        return element("g", inside, data_cell=key, role="button", aria_label=says, **attributes)
+        return element("g", inside, data_cell=key, role="button", aria_label=f"{key} = {said}", **attributes)
 
     def number(self, box: Box, vector: Vector, col: int, font: float, **attributes: Any) -> str:
-        value = vector.values[col]
-        return self.tile(box, vector.key(col), self.face(vector, value), font, **attributes)
+        face, said = self.face(vector, vector.values[col]), self.said(vector, vector.values[col])
+        return self.tile(box, vector.key(col), face, said, font, **attributes)
+
+    def said(self, vector: Vector, value: float) -> str:
+        written = "?" if vector.name in self.unknown else number(value, DIGITS + 2)
+        return written if vector.seq is None else f"{written} (sequence {self.network.labels[vector.seq]})"
 
 
 def arrow(canvas: Canvas, points: list[Point], width: float = 1.6, colour: str = INK, **style: Any) -> None:

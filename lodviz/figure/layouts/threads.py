@@ -11,6 +11,7 @@ Its cells are those of any figure, so pointing, pinning and the arrow keys need 
 
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
@@ -74,6 +75,7 @@ class Thread(NamedTuple):
 Blocks = Mapping[int, Sequence[Thread]]  # by number
 
 
+@lru_cache
 def _dot(state: State, seq: int, size: float, faint: bool = False) -> str:
     """Threads are round, and numbers square. The four states differ in shape as well as in colour."""
     colour = sequence_colour(seq) if state in ("working", "partly wasted") else NEUTRAL

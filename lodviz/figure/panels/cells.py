@@ -114,7 +114,7 @@ class Cells:
     def _tile(self, colour: str, opacity: float, faint: bool = False) -> str:
         outline = {"stroke": INK, "stroke_opacity": 0.16} if faint else {}
         area = 1, 1, self.width - 2, self.height - 2
-        return rect(*area, rx=self.height // 8, fill=colour, fill_opacity=opacity, **outline)
+        return rect(*area, rx=self.height // 8, fill=colour, fill_opacity=round(opacity, 2), **outline)
 
     def _face(self, value: float, seq: int | None, padding: bool) -> str:
         panel = self.matrix.panel

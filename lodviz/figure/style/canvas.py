@@ -34,6 +34,7 @@ def text(x: float, y: float, words: str, size: float = 13, anchor: str = "middle
     return element("text", escape(words), x=x, y=y + size * 0.35, font_size=size, text_anchor=anchor, **style)
 
 
+@lru_cache(maxsize=1024)
 def rect(x: float, y: float, width: float, height: float, /, **style: object) -> str:
     return element("rect", x=x, y=y, width=width, height=height, **style)
 
@@ -119,7 +120,9 @@ class Canvas:
 
     def cell(self, key: str, face: str, says: str, x: float, y: float, **attributes: object) -> None:
         """Something to point at. `says` is what a screen reader hears."""
-        self.cells.append(moved(face, x, y, data_cell=key, role="button", aria_label=says, **attributes))
+        where = f"translate({x:g} {y:g})"
+        tag = element("g", face, data_cell=key, transform=where, role="button", aria_label=says, **attributes)
+        self.cells.append(tag)
 
     def chip_width(self, *seqs: int) -> float:
         """The width of the widest of these sequences' chips."""
