@@ -13,6 +13,17 @@ _WORDS = """[document.body.innerText,
 ].join("\\n")"""
 _IDLE = """document.documentElement.dataset.lodviz === "ready" &&
   !!document.querySelector('[data-test-script-state="notRunning"] .st-key-browser-address')"""
+# The old connection's last answer may be drawn late, so "ready" counts only after a new socket has opened.
+_NOTICE_RECONNECTING = """() => {
+  window.reconnected = false;
+  window.WebSocket = class extends WebSocket {
+    constructor(...given) {
+      super(...given);
+      delete document.documentElement.dataset.lodviz;
+      window.reconnected = true;
+    }
+  };
+}"""
 _FOLLOW = "(url) => { history.pushState({}, '', url); dispatchEvent(new PopStateEvent('popstate')); }"
 
 
@@ -107,8 +118,9 @@ class InChromium(Person):
 
     def reconnects(self, mend):
         """Call `mend`, and wait until a new connection has drawn the page."""
-        self.value("delete document.documentElement.dataset.lodviz")
+        self.value(_NOTICE_RECONNECTING)
         mend()
+        self.until(lambda: self.value("window.reconnected"))
         self.sees()
 
     def _click(self, path):
