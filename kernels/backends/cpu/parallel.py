@@ -25,7 +25,7 @@ from .spin import Counter, turns
 THREADS = max(1, numba.config.NUMBA_NUM_THREADS)
 
 # Handing work to a thread takes about as long as this many simple operations, so less is not shared.
-MIN_SHARE = 200_000
+MIN_SHARE = 400_000
 
 # glibc hands free memory back to the system when it exceeds twice the largest block ever freed. An output
 # and its gradient are just that much, so each training step would fault all its pages in again, which takes
