@@ -36,11 +36,11 @@ function report(again = false) {
 // ---- The address ----
 
 const pageName = () => pages.find((name) => location.pathname.endsWith(`/${name}`)) ?? "Start";
+const rootPath = () => location.pathname.replace(new RegExp(`/${pageName()}$`), "/").replace(/\/?$/, "/");
 
 /** @param {string} page @param {string} query */
 function addressOf(page, query) {
-  const root = location.pathname.replace(new RegExp(`/${pageName()}$`), "/");
-  const path = page === pageName() ? location.pathname : root.replace(/\/?$/, "/") + (page === "Start" ? "" : page);
+  const path = page === pageName() ? location.pathname : rootPath() + (page === "Start" ? "" : page);
   const embedding = [...new URLSearchParams(location.search)].filter(([name]) => name.startsWith("embed"));
   const search = [String(new URLSearchParams(embedding)), query].filter(Boolean).join("&");
   return location.origin + (search ? `${path}?${search}` : path);
@@ -241,7 +241,7 @@ let resting = 0; // the timer
 /** Python's answer, a refusal alone if there will never be one, or null if it is worth asking again.
  * @param {string} stage @param {object} action */
 async function post(stage, action) {
-  const url = `${addressOf("Start", "").split("?")[0].replace(/\/?$/, "/")}_lodviz/action`;
+  const url = `${rootPath()}_lodviz/action`;
   const body = JSON.stringify({ connection: state.connection, stage, action });
   const response = await fetch(url, { method: "POST", body, signal: AbortSignal.timeout(LONGEST_ACTION) });
   if (response.ok) return response.json();

@@ -59,7 +59,6 @@ def _warm() -> None:
     # A queue of its own, so that nobody's job waits behind this one.
     queue.Queue(patience=float("inf")).submit(render_every_page, every_choice=True).ended.wait()
     list(render_every_page(every_choice=False))
-    gc.freeze()  # Numba's and Plotly's objects stay for good, so no collection need visit them again
     _finished.set()
     from lodviz.views.timings.runs import compile_kernels  # here, because K.timing is slow to import
 

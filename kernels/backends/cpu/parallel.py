@@ -19,7 +19,6 @@ import numpy as np
 from numba.extending import register_jitable
 
 from ...dispatch.interrupts import uninterrupted
-from .jit import Input, jit
 from .spin import Counter, turns
 
 THREADS = max(1, numba.config.NUMBA_NUM_THREADS)
@@ -58,33 +57,23 @@ def split_sequences(offsets: np.ndarray, work: int) -> tuple[list[list[int]], di
     starts: Any = offsets.data  # Python reads a memoryview much faster than an array
     if shares == 1 or not (rows := starts[-1]):
         return [[0, sequences]], {}
-    # Long means over a quarter of a share, so looking at rows that far apart finds every one.
-    limit, long = max(1, rows // (4 * shares)), {}
-    if _longest(offsets) <= limit:
-        return [[0, *[bisect_left(starts, rows * at // shares) for at in range(1, shares)], sequences]], {}
 
     def cut(start: int, end: int) -> list[int]:
         return [start + row for row in split_rows(end - start, work * (end - start) // rows)]
 
+    # Long means over a quarter of a share, so looking at rows that far apart finds every one.
+    limit, long = max(1, rows // (4 * shares)), {}
     for row in range(0, rows, limit):
-        after = bisect_right(starts, row)
-        bounds = cut(starts[after - 1], starts[after])
-        if bounds[-1] - bounds[0] > limit and 2 < len(bounds) <= bounds[-1] - bounds[0]:
-            long[after - 1] = bounds
+        seq = bisect_right(starts, row) - 1
+        length = starts[seq + 1] - starts[seq]
+        if length > limit and 2 < len(bounds := cut(starts[seq], starts[seq + 1])) <= length:
+            long[seq] = bounds
     runs = []
     for before, last in pairwise([-1, *long, sequences]):
         if (first := before + 1) < last:
             cuts = cut(starts[first], starts[last])[1:-1]
             runs.append([first, *[bisect_left(starts, row, first) for row in cuts], last])
     return runs, long
-
-
-@jit
-def _longest(offsets: Input) -> int:
-    longest = 0
-    for seq in range(len(offsets) - 1):
-        longest = max(longest, offsets[seq + 1] - offsets[seq])
-    return longest
 
 
 @register_jitable(_nrt=False)
