@@ -20,7 +20,7 @@ SEQUENCE_CONV = Signature(
     outputs=(Arg("out", "rows outputs", "sequence"),),
     sources={
         "reference": "reference.py ops/context_projection/reference.py",
-        "cpu": "cpu.py ops/context_projection/cpu.py backends/cpu/simd/products.py",
+        "cpu": "cpu.py backends/cpu/simd/products.py",
         "gpu": "gpu.py ops/context_projection/kernel.cu backends/cuda/rows.cu backends/cuda/blas.py",
     },
     settings=CONTEXT_PROJECTION.settings,
